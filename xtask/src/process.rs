@@ -2,7 +2,9 @@
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc::{self, Sender};
+use std::{io, thread};
 
 use miette::{Result, bail, miette};
 use rustix::process::{Signal, getpid, getppid, set_parent_process_death_signal};
@@ -50,6 +52,24 @@ pub(crate) fn end_with_this_thread(command: &mut Command, signal: Signal) {
     };
     // SAFETY: the closure makes two system calls and neither allocates nor locks.
     unsafe { command.pre_exec(request_signal) };
+}
+
+/// Keeps alive the thread that spawned a child. The child is signalled when this is dropped.
+pub(crate) struct Tether {
+    _release: Sender<()>,
+}
+
+/// Starts a child that gets `signal` when this program ends, whichever thread called this.
+pub(crate) fn spawn_tethered(mut command: Command, signal: Signal) -> io::Result<(Child, Tether)> {
+    end_with_this_thread(&mut command, signal);
+    let (spawned, child) = mpsc::channel();
+    let (_release, released) = mpsc::channel();
+    thread::spawn(move || {
+        let _ = spawned.send(command.spawn());
+        drop(command);
+        let _ = released.recv();
+    });
+    Ok((child.recv().map_err(io::Error::other)??, Tether { _release }))
 }
 
 /// Finds a program on `PATH`.

@@ -5,7 +5,6 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
 use miette::{IntoDiagnostic, Result, WrapErr};
@@ -13,7 +12,8 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::process::Signal;
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 
-use crate::{process, text};
+use crate::process::{self, Tether};
+use crate::text;
 
 /// How much of QEMU's standard error is kept for an error message.
 const COMPLAINT_LIMIT: u64 = 64 * 1024;
@@ -32,7 +32,7 @@ pub(super) struct Emulator {
     child: Child,
     complaints: Option<JoinHandle<Vec<u8>>>,
     terminal: Option<Terminal>,
-    _keeps_parent_thread: Sender<()>,
+    _tether: Tether,
 }
 
 impl Emulator {
@@ -47,18 +47,8 @@ impl Emulator {
         }
         // If this program is killed, only QEMU can restore the terminal, and SIGTERM lets it.
         let signal = terminal.as_ref().map_or(Signal::KILL, |_| Signal::TERM);
-        process::end_with_this_thread(&mut command, signal);
-
-        // The signal follows the spawning thread, and the caller's may end while QEMU is wanted.
-        let (spawned, child) = mpsc::channel();
-        let (_keeps_parent_thread, released) = mpsc::channel();
-        thread::spawn(move || {
-            let _ = spawned.send(command.spawn());
-            drop(command);
-            let _ = released.recv();
-        });
-        let child = child.recv().into_diagnostic()?;
-        let mut child = child.into_diagnostic().wrap_err("cannot start QEMU")?;
+        let started = process::spawn_tethered(command, signal).into_diagnostic();
+        let (mut child, _tether) = started.wrap_err("cannot start QEMU")?;
 
         let output = child.stdout.take().expect("it was piped above");
         let stderr = child.stderr.take();
@@ -66,7 +56,7 @@ impl Emulator {
             child,
             complaints: stderr.map(|stderr| thread::spawn(|| collect(stderr))),
             terminal,
-            _keeps_parent_thread,
+            _tether,
         };
         Ok((emulator, output))
     }
@@ -102,7 +92,7 @@ impl Drop for Emulator {
 }
 
 /// Lets QEMU inherit a descriptor, and returns the number that it will have there.
-pub(super) fn hand_over(command: &mut Command, descriptor: OwnedFd) -> i32 {
+pub fn hand_over(command: &mut Command, descriptor: OwnedFd) -> i32 {
     let number = descriptor.as_raw_fd();
     let keep_open = move || Ok(fcntl_setfd(&descriptor, FdFlags::empty())?);
     // SAFETY: the closure makes one system call and neither allocates nor locks.

@@ -16,6 +16,7 @@ use super::emulator::{self, Emulator, Operator};
 use super::machine;
 use super::qmp::Qmp;
 use crate::files::FileContext;
+use crate::peers::{Peer, Peers};
 use crate::system::BuiltSystem;
 use crate::{Toolchain, text};
 
@@ -48,6 +49,7 @@ pub struct Guest {
     qmp: Qmp,
     end: Option<Instant>,
     system: Arc<BuiltSystem>,
+    peers: Peers,
 }
 
 impl Guest {
@@ -72,18 +74,29 @@ impl Guest {
         system: Arc<BuiltSystem>,
         options: &Options,
     ) -> Result<Self> {
-        Self::connect(command, system, options, Operator::Program)
+        Self::start_with_peers(command, system, Peers::default(), options)
+    }
+
+    /// The same, joined to `peers`.
+    pub fn start_with_peers(
+        command: Command,
+        system: Arc<BuiltSystem>,
+        peers: Peers,
+        options: &Options,
+    ) -> Result<Self> {
+        Self::connect(command, system, peers, options, Operator::Program)
     }
 
     pub(super) fn launch(options: &Options, operator: Operator, agent: bool) -> Result<Self> {
         let toolchain = Toolchain::new()?;
-        let (command, system) = machine::prepare(&toolchain, options, agent)?;
-        Self::connect(command, Arc::new(system), options, operator)
+        let (command, system, peers) = machine::prepare(&toolchain, options, agent)?;
+        Self::connect(command, Arc::new(system), peers, options, operator)
     }
 
     fn connect(
         mut command: Command,
         system: Arc<BuiltSystem>,
+        mut peers: Peers,
         options: &Options,
         operator: Operator,
     ) -> Result<Self> {
@@ -101,6 +114,7 @@ impl Guest {
         let socket = emulator::hand_over(&mut command, socket.into());
         command.args(["-chardev", &format!("socket,id=qmp,fd={socket}")]);
         command.args(["-mon", "chardev=qmp,mode=control"]);
+        peers.plug_into(&mut command);
         command.args(&options.qemu_args);
 
         let (mut emulator, output) = Emulator::start(command, operator)?;
@@ -117,7 +131,13 @@ impl Guest {
             qmp,
             end: options.timeout.and_then(|t| Instant::now().checked_add(t)),
             system,
+            peers,
         })
+    }
+
+    /// The emulated peer called `name`, at the far end of a sandbox's link.
+    pub fn peer(&mut self, name: &str) -> Result<&mut Peer> {
+        self.peers.get(name)
     }
 
     /// What was booted: its memory plan, files and symbols.
@@ -176,6 +196,7 @@ impl Guest {
     /// Kills QEMU with SIGKILL, as a power cut would.
     pub fn kill(&mut self) {
         self.emulator.kill();
+        self.peers.stop();
         // Completes the transcript and the log.
         let deadline = Instant::now() + Duration::from_secs(5);
         self.console.wait_until_closed(Some(deadline));

@@ -8,6 +8,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use super::{Options, emulator, raspi4b, virt};
 use crate::Toolchain;
 use crate::boards::{self, Model};
+use crate::peers::Peers;
 use crate::rootfs::{self, Extras};
 use crate::state::State;
 use crate::system::{self, BuiltSystem};
@@ -16,12 +17,12 @@ const NOTHING_UNASKED: [&str; 6] =
     ["-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"];
 const GDB_PORT: u16 = 1234;
 
-/// QEMU with everything but its console and monitor, and the system that it boots.
+/// QEMU with everything but its console and monitor, the system that it boots, and its peers.
 pub(super) fn prepare(
     toolchain: &Toolchain,
     options: &Options,
     agent: bool,
-) -> Result<(Command, BuiltSystem)> {
+) -> Result<(Command, BuiltSystem, Peers)> {
     let (manifest, model) = boards::choose(options.system.as_deref(), options.board)?;
     check(model, options)?;
     let state = options.state.as_deref().map(|path| State::open(toolchain, path)).transpose()?;
@@ -41,6 +42,10 @@ pub(super) fn prepare(
     } else {
         virt::boot(&mut qemu, toolchain, &manifest.machine, options, &system)?;
     }
+    let mut peers = Peers::new(options.console_log.as_deref());
+    if model == Model::QemuVirt && !options.native {
+        peers.provide_for(toolchain, &manifest)?;
+    }
     if let Some(state) = state {
         qemu.args(state.disk_arguments());
         // A native Linux could read the secret itself.
@@ -52,7 +57,7 @@ pub(super) fn prepare(
     if options.gdb {
         await_debugger(&mut qemu)?;
     }
-    Ok((qemu, system))
+    Ok((qemu, system, peers))
 }
 
 /// Refuses what it can before anything slow starts.

@@ -24,5 +24,6 @@ mod virt;
 pub use crate::boards::{Model, rpi4::Uart};
 pub use crate::firmware::Firmware;
 pub use agent::Output;
+pub use emulator::hand_over;
 pub use guest::{Guest, TimedOut};
 pub use options::Options;
