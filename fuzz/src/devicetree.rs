@@ -16,6 +16,7 @@ const ECHO: Tee = Tee {
     callers: VmSet(1),
     shared_memory: BLOCK,
     watchdog_ms: 1,
+    linux: None,
     image: &[0],
 };
 const TEES: &[Tee] = &[ECHO, Tee { name: "optee", kind: Kind::Optee, ..ECHO }];

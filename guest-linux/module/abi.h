@@ -3,7 +3,7 @@
 #ifndef LULL_ABI_H
 #define LULL_ABI_H
 
-#define LULL_ABI_VERSION	1
+#define LULL_ABI_VERSION	2
 
 #define LULL_UID_0		0x6c6c756c
 #define LULL_UID_1		0x4a8e41d7
@@ -20,11 +20,15 @@
 #define LULL_FN_READ_LOG	0xc6000006
 #define LULL_FN_COUNT_EXITS	0xc6000007
 #define LULL_FN_INTERRUPT	0xc6000008
+#define LULL_FN_RUN		0xc6000009
+#define LULL_FN_NOTIFY		0xc600000a
+#define LULL_FN_START_DMA	0xc6000104
 
 #define LULL_DONE		0
 #define LULL_PREEMPTED		1
 #define LULL_NEEDS_SERVICE	2
 #define LULL_UNFINISHED		3
+#define LULL_IDLE		4
 #define LULL_NOT_SUPPORTED	(-1)
 #define LULL_INVALID_ARGUMENT	(-2)
 #define LULL_DENIED		(-3)

@@ -3,7 +3,7 @@
 use num_enum::TryFromPrimitive;
 
 /// The revision of this interface. It rises when a function is added.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 
 /// What [`Function::Uid`] returns in w0-w3.
 pub const UID: [u32; 4] = [0x6c6c_756c, 0x4a8e_41d7, 0x93b1_5c02, 0xe7f4_68ad];
@@ -39,7 +39,13 @@ pub enum Function {
     /// Linux: `(vm, cause) -> (exits since boot)`.
     CountExits = 0xc600_0007,
     /// Linux: `(tee, interrupt ID)`. Runs the TEE's handler, and returns like `Call`.
+    ///
+    /// For an isolated Linux it only masks the interrupt and makes it pending there.
     Interrupt = 0xc600_0008,
+    /// Linux: `(isolated Linux)`. Lends it this core, or starts its own cores.
+    Run = 0xc600_0009,
+    /// Linux: `(isolated Linux)`. Isolated Linux: `()`. Rings the other's doorbell.
+    Notify = 0xc600_000a,
 
     /// TEE: `(reply length, error code) -> (caller, request length)`.
     ///
@@ -51,7 +57,7 @@ pub enum Function {
     WriteLog = 0xc600_0102,
     /// TEE or OP-TEE: `(kind, syndrome, pc, address)`. Stops the caller for good.
     Abort = 0xc600_0103,
-    /// TEE: `()`. Lets its devices reach its DMA memory, until it faults or is restarted.
+    /// TEE or isolated Linux: `()`. Lets its devices reach its DMA memory, until it faults or is restarted.
     StartDma = 0xc600_0104,
 }
 
@@ -67,6 +73,8 @@ pub enum Status {
     NeedsService = 2,
     /// The TEE is starting, or is inside an earlier call. `Resume` it until `Done`, then retry.
     Unfinished = 3,
+    /// The isolated Linux needs no time until it is interrupted, or x1 counter ticks have passed.
+    Idle = 4,
     /// No such function, or not for this caller.
     NotSupported = -1,
     /// No such VM or cause, or a VM of the wrong kind.

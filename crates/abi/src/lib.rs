@@ -9,6 +9,7 @@
 mod boot_info;
 mod call;
 mod device;
+pub mod isolated;
 pub mod layout;
 mod name;
 mod region;
@@ -35,6 +36,8 @@ pub const MAX_TEES: usize = 32;
 pub const MAX_VMS: usize = MAX_TEES + 1;
 /// The most OP-TEE instances: Linux's driver tells them apart by SMC and HVC alone.
 pub const MAX_OPTEES: usize = 2;
+/// The most TEEs that are an isolated Linux.
+pub const MAX_LINUX_VMS: usize = 8;
 /// The most cores that Lull runs on.
 pub const MAX_CORES: usize = 8;
 /// The most devices that one TEE owns or watches.

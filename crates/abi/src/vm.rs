@@ -71,6 +71,8 @@ pub enum Kind {
     Native = 1,
     /// OP-TEE's SMC interface.
     Optee = 2,
+    /// None: it is an isolated Linux, which takes no calls.
+    Linux = 3,
 }
 
 /// A TEE's state, as [`Function::Describe`](crate::Function::Describe) reports it.

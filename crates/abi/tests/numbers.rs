@@ -37,6 +37,7 @@ fn the_page_lists_every_function_and_status() {
 fn function_numbers_never_change() {
     use Function::*;
     let linux = [Version, Call, Resume, Forward, Restart, Describe, ReadLog, CountExits, Interrupt];
+    let linux = linux.into_iter().chain([Run, Notify]);
     let tee = [Reply, CallService, WriteLog, Abort, StartDma];
     let pinned = (0xc600_0000..).zip(linux).chain((0xc600_0100..).zip(tee));
     for (number, function) in pinned.chain([(0x8600_ff01, Uid)]) {
@@ -48,7 +49,8 @@ fn function_numbers_never_change() {
 #[test]
 fn statuses_never_change() {
     use Status::*;
-    assert_eq!([Done, Preempted, NeedsService, Unfinished].map(|s| s as i64), [0, 1, 2, 3]);
+    let outcomes = [Done, Preempted, NeedsService, Unfinished, Idle];
+    assert_eq!(outcomes.map(|status| status as i64), [0, 1, 2, 3, 4]);
     let errors = [NotSupported, InvalidArgument, Denied, Busy, Stopped, TooLarge, NothingToDo];
     assert_eq!(errors.map(|status| status as i64), [-1, -2, -3, -4, -5, -6, -7]);
 }
@@ -61,7 +63,7 @@ fn states_causes_and_kinds_never_change() {
     let causes = [Hvc, Smc, Interrupt, Abort, Register, Other];
     assert_eq!(causes.map(|cause| cause as u64), [0, 1, 2, 3, 4, 5]);
     assert_eq!(variants::<_, ExitCause>(0..256_u64).len(), ExitCause::COUNT);
-    assert_eq!([Kind::Native as u32, Kind::Optee as u32], [1, 2]);
+    assert_eq!([Kind::Native, Kind::Optee, Kind::Linux].map(|kind| kind as u32), [1, 2, 3]);
     assert_eq!([AbortKind::Panic as u64, AbortKind::Exception as u64], [0, 1]);
 }
 

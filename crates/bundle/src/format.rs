@@ -42,3 +42,12 @@ pub struct TeeEntry {
     pub shared_memory: u64,
     pub image: Region,
 }
+
+/// One follows the [`TeeEntry`]s for each of them that is an isolated Linux.
+#[derive(FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct LinuxEntry {
+    pub initrd: Region,
+    pub cmdline: Region,
+    pub cores: u64,
+}

@@ -20,7 +20,7 @@ pub struct Devices {
 pub struct Assignment {
     /// The device.
     pub device: DeviceName,
-    /// The number of a native TEE.
+    /// The number of a native TEE or an isolated Linux.
     pub owner: u32,
 }
 
@@ -74,13 +74,14 @@ impl Contents<'_> {
     /// What can be checked without knowing the board.
     pub(crate) fn check_devices(&self) -> Result<(), Error> {
         let Devices { assignments, watches } = &self.devices;
-        let native = |number: u32| -> Option<&Tee> {
-            self.tees.get(number.checked_sub(1)? as usize).filter(|tee| tee.kind == Kind::Native)
+        let tee = |number: u32| -> Option<&Tee> { self.tees.get(number.checked_sub(1)? as usize) };
+        let is_assignment = |entry: &Assignment| {
+            entry.device.get().is_some()
+                && tee(entry.owner).is_some_and(|tee| tee.kind != Kind::Optee)
         };
-        let is_assignment =
-            |entry: &Assignment| entry.device.get().is_some() && native(entry.owner).is_some();
         let is_watch = |watch: &Watch| {
-            let has_time = native(watch.watcher).is_some_and(|tee| tee.watchdog_ms > 0);
+            let has_time = tee(watch.watcher)
+                .is_some_and(|tee| tee.kind == Kind::Native && tee.watchdog_ms > 0);
             watch.device.get().is_some()
                 && watch.size > 0
                 && (watch.offset | watch.size).is_multiple_of(4)

@@ -16,17 +16,19 @@ extern crate alloc;
 mod format;
 mod image_header;
 mod io;
+mod isolated;
 mod pe_header;
 mod read;
 mod write;
 
 pub use image_header::kernel_size;
 pub use io::{Assignment, Devices, Watch};
+pub use isolated::{IsolatedLayout, IsolatedLinux};
 pub use read::{Bundle, Layout, size_in_memory};
 pub use write::write;
 
 use alloc::{string::String, vec::Vec};
-use lull_abi::{BLOCK, Kind, MAX_OPTEES, MAX_TEES, Name, VmId, VmSet, layout};
+use lull_abi::{BLOCK, Kind, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEES, Name, VmId, VmSet, layout};
 
 /// The longest kernel command line that arm64 Linux takes, in bytes.
 pub const MAX_CMDLINE: usize = 2047;
@@ -68,7 +70,10 @@ pub struct Tee<'a> {
     /// For OP-TEE, and for a TEE that watches registers: how long it may keep one of Linux's interrupts waiting.
     pub watchdog_ms: u32,
     /// A flat image, loaded at [`layout::MEMORY`]. Memory past its end starts as zero.
+    /// For an isolated Linux it is the kernel's `Image`.
     pub image: &'a [u8],
+    /// The rest of an isolated Linux.
+    pub linux: Option<IsolatedLinux<'a>>,
 }
 
 /// Why a bundle cannot be read or written.
@@ -85,7 +90,9 @@ pub enum Error {
     NotAKernel,
     #[error("the kernel command line is longer than {MAX_CMDLINE} bytes or holds a NUL")]
     Cmdline,
-    #[error("a system has at most {MAX_TEES} TEEs, of which {MAX_OPTEES} can be OP-TEE")]
+    #[error(
+        "a system has at most {MAX_TEES} TEEs, of which {MAX_OPTEES} can be OP-TEE and {MAX_LINUX_VMS} Linux"
+    )]
     TooManyTees,
     #[error("TEE {name:?} {problem}")]
     Tee { name: String, problem: &'static str },
@@ -95,11 +102,14 @@ impl Contents<'_> {
     /// The rules that hold for every bundle, checked on writing and again on reading.
     fn check(&self) -> Result<(), Error> {
         kernel_size(self.kernel)?;
-        if self.cmdline.len() > MAX_CMDLINE || self.cmdline.contains('\0') {
+        if !is_cmdline(self.cmdline) {
             return Err(Error::Cmdline);
         }
-        let optees = self.tees.iter().filter(|tee| tee.kind == Kind::Optee).count();
-        if self.tees.len() > MAX_TEES || optees > MAX_OPTEES {
+        let count = |kind| self.tees.iter().filter(|tee| tee.kind == kind).count();
+        if self.tees.len() > MAX_TEES
+            || count(Kind::Optee) > MAX_OPTEES
+            || count(Kind::Linux) > MAX_LINUX_VMS
+        {
             return Err(Error::TooManyTees);
         }
         for (id, tee) in VmId::tees().zip(&self.tees) {
@@ -118,7 +128,7 @@ impl Contents<'_> {
             .filter(|(other, tee)| *other != id && tee.kind == Kind::Native);
         let possible_callers: VmSet = match tee.kind {
             Kind::Native => native_tees.map(|(other, _)| other).chain([VmId::LINUX]).collect(),
-            Kind::Optee => [VmId::LINUX].into_iter().collect(),
+            Kind::Optee | Kind::Linux => [VmId::LINUX].into_iter().collect(),
         };
         if Name::new(tee.name).is_none() {
             Some("has an invalid name")
@@ -133,7 +143,11 @@ impl Contents<'_> {
         } else if tee.kind == Kind::Optee && !(is_size(tee.shared_memory) && tee.watchdog_ms > 0) {
             Some("has an invalid shared memory size or watchdog time")
         } else {
-            None
+            self.problem_with_linux(tee)
         }
     }
+}
+
+fn is_cmdline(text: &str) -> bool {
+    text.len() <= MAX_CMDLINE && !text.contains('\0')
 }

@@ -1,8 +1,10 @@
 //! Reads a bundle, trusting nothing in it.
 
-use crate::format::{ANY_ADDRESS, HAS_DEVICES, Header, MAGIC, SMALL_PAGES, TeeEntry, VERSION};
+use crate::format::{
+    ANY_ADDRESS, HAS_DEVICES, Header, LinuxEntry, MAGIC, SMALL_PAGES, TeeEntry, VERSION,
+};
 use crate::image_header::{ImageHeader, kernel_size};
-use crate::{Contents, Devices, Error, Tee};
+use crate::{Contents, Devices, Error, IsolatedLinux, Tee};
 use alloc::vec::Vec;
 use core::mem::offset_of;
 use lull_abi::{BLOCK, Kind, MAX_TEES, Name, Region};
@@ -66,22 +68,26 @@ impl<'a> Bundle<'a> {
         }
 
         let private = part(bytes, Region::new(0, header.initrd.start), "initrd")?;
-        let (entries, rest) = entries
+        let (entries, mut rest) = entries
             .split_at_checked(usize::from(header.tee_count) * size_of::<TeeEntry>())
             .ok_or(Error::Damaged("table"))?;
+        let kernel = part(bytes, header.kernel, "kernel")?;
+        let mut tees = Vec::new();
+        for entry in entries.chunks(size_of::<TeeEntry>()) {
+            tees.push(parse_tee(entry, &mut rest, private, (header.kernel, kernel))?);
+        }
         let devices = match header.flags & HAS_DEVICES {
             0 => Devices::default(),
             _ => Devices::parse(rest).ok_or(Error::Damaged("devices"))?,
         };
-        let tees = entries.chunks(size_of::<TeeEntry>()).map(|entry| parse_tee(entry, private));
         let cmdline = part(private, header.cmdline, "command line")?;
         let contents = Contents {
             runtime: part(private, header.runtime, "runtime")?,
-            kernel: part(bytes, header.kernel, "kernel")?,
+            kernel,
             initrd: part(bytes, header.initrd, "initrd")?,
             cmdline: str::from_utf8(cmdline).map_err(|_| Error::Damaged("command line"))?,
             small_pages: header.flags & SMALL_PAGES != 0,
-            tees: tees.collect::<Result<Vec<_>, _>>()?,
+            tees,
             devices,
         };
         contents.check()?;
@@ -94,20 +100,42 @@ impl<'a> Bundle<'a> {
     }
 }
 
-fn parse_tee<'a>(bytes: &'a [u8], private: &'a [u8]) -> Result<Tee<'a>, Error> {
+/// `rest` is the part of the table that has yet to be read.
+fn parse_tee<'a>(
+    bytes: &'a [u8],
+    rest: &mut &[u8],
+    private: &'a [u8],
+    (kernel_range, kernel): (Region, &'a [u8]),
+) -> Result<Tee<'a>, Error> {
     let damaged = || Error::Damaged("table");
     let entry = TeeEntry::read_from_bytes(bytes).map_err(|_| damaged())?;
     let (name, _) =
         Name::ref_from_prefix(&bytes[offset_of!(TeeEntry, name)..]).map_err(|_| damaged())?;
+    let kind = Kind::try_from(entry.kind).map_err(|_| damaged())?;
+    let linux = (kind == Kind::Linux).then(|| parse_linux(rest, private)).transpose()?;
+    let shares_kernel = linux.is_some() && entry.image == kernel_range;
     Ok(Tee {
         name: name.get().ok_or_else(damaged)?,
-        kind: Kind::try_from(entry.kind).map_err(|_| damaged())?,
+        kind,
         memory: entry.memory,
         address: (entry.address != ANY_ADDRESS).then_some(entry.address),
         callers: entry.callers,
         shared_memory: entry.shared_memory,
         watchdog_ms: entry.watchdog_ms,
-        image: part(private, entry.image, "TEE images")?,
+        image: if shares_kernel { kernel } else { part(private, entry.image, "TEE images")? },
+        linux,
+    })
+}
+
+fn parse_linux<'a>(rest: &mut &[u8], private: &'a [u8]) -> Result<IsolatedLinux<'a>, Error> {
+    const PART: &str = "isolated Linux";
+    let entry;
+    (entry, *rest) = LinuxEntry::read_from_prefix(rest).map_err(|_| Error::Damaged(PART))?;
+    let cmdline = part(private, entry.cmdline, PART)?;
+    Ok(IsolatedLinux {
+        initrd: part(private, entry.initrd, PART)?,
+        cmdline: str::from_utf8(cmdline).map_err(|_| Error::Damaged(PART))?,
+        cores: entry.cores.try_into().map_err(|_| Error::Damaged(PART))?,
     })
 }
 

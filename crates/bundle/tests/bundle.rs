@@ -2,7 +2,8 @@
 
 use lull_abi::{BLOCK, DeviceName, Kind, MAX_TEES, MIB, Region, VmSet};
 use lull_bundle::{
-    Assignment, Bundle, Contents, Devices, Error, MAX_CMDLINE, Tee, Watch, size_in_memory, write,
+    Assignment, Bundle, Contents, Devices, Error, IsolatedLinux, MAX_CMDLINE, Tee, Watch,
+    size_in_memory, write,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -37,6 +38,7 @@ fn sample() -> Contents<'static> {
         callers: VmSet(1),
         shared_memory: 0,
         watchdog_ms: 0,
+        linux: None,
         image: b"echo's image",
     };
     let optee = Tee {
@@ -47,6 +49,7 @@ fn sample() -> Contents<'static> {
         callers: VmSet(1),
         shared_memory: 16 * MIB,
         watchdog_ms: 5000,
+        linux: None,
         image: b"OP-TEE's image",
     };
     Contents {
@@ -76,7 +79,10 @@ fn version_1() -> Vec<u8> {
 fn assert_sound(bytes: &[u8]) {
     let Ok(Bundle { contents, layout }) = Bundle::parse(bytes) else { return };
     let end_of = |part: &[u8]| (part.as_ptr_range().end.addr() - bytes.as_ptr().addr()) as u64;
-    let mut secrets = contents.tees.iter().map(|tee| tee.image).chain([contents.runtime]);
+    let images =
+        contents.tees.iter().map(|tee| tee.image).filter(|&image| image != contents.kernel);
+    let initrds = contents.tees.iter().filter_map(|tee| Some(tee.linux?.initrd));
+    let mut secrets = images.chain(initrds).chain([contents.runtime]);
     assert!(secrets.all(|part| end_of(part) <= layout.initrd.start));
     assert!(layout.initrd.end() <= layout.kernel);
     assert!(end_of(contents.kernel) + BLOCK <= layout.device_tree.start);
@@ -123,6 +129,66 @@ fn version_1_with_devices_still_reads_and_is_still_written() {
     bytes[TABLE + TABLE_SIZE..][..devices.len()].copy_from_slice(&devices);
     assert_eq!(Bundle::parse(&bytes).unwrap().contents, with_devices(|_, _| {}));
     assert!(write(&LOADER, &with_devices(|_, _| {})).unwrap() == bytes);
+}
+
+fn isolated(name: &'static str, kernel: &'static [u8], cores: u8) -> Tee<'static> {
+    let linux = Some(IsolatedLinux { initrd: b"its initrd", cmdline: "quiet", cores });
+    Tee {
+        name,
+        kind: Kind::Linux,
+        memory: 8 * MIB,
+        address: None,
+        image: kernel,
+        linux,
+        ..sample().tees[0]
+    }
+}
+
+#[test]
+fn version_1_with_an_isolated_linux_still_reads() {
+    let words =
+        |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
+    let entry = [
+        &b"wifi"[..],
+        &[0; 28],
+        &words(&[3, 8 * MIB, u64::MAX, 1, 0, BLOCK, 64]),
+        &words(&[0x8000, 10, 0x800a, 5, 0b110]),
+    ]
+    .concat();
+    let mut bytes = version_1();
+    bytes[TABLE + 12] = 3;
+    bytes[TABLE + TABLE_SIZE..][..entry.len()].copy_from_slice(&entry);
+    bytes[0x8000..][..15].copy_from_slice(b"its initrdquiet");
+    assert_eq!(Bundle::parse(&bytes).unwrap().contents.tees[2], isolated("wifi", &KERNEL, 0b110));
+}
+
+#[test]
+fn each_kernel_is_stored_once() {
+    const OTHER: [u8; HEADER_SIZE] = image_header(0, MIB);
+    let tees = [("a", &KERNEL), ("b", &OTHER), ("c", &KERNEL), ("d", &OTHER)];
+    let tees = tees.map(|(name, kernel)| isolated(name, kernel, 0)).into();
+    let contents = Contents { tees, ..with_devices(|_, _| {}) };
+    let bytes = write(&LOADER, &contents).unwrap();
+    assert_eq!(Bundle::parse(&bytes).unwrap().contents, contents);
+    assert_sound(&bytes);
+    for kernel in [KERNEL, OTHER] {
+        assert_eq!(bytes.windows(HEADER_SIZE).filter(|part| *part == kernel).count(), 1);
+    }
+}
+
+#[test]
+fn an_isolated_linux_needs_a_kernel_room_and_cores_of_its_own() {
+    let good = isolated("a", &KERNEL, 0b10);
+    for (other, wanted) in [
+        (isolated("b", &KERNEL, 0b110), "shares a core"),
+        (isolated("b", b"text", 0), "not an uncompressed"),
+        (Tee { memory: 4 * MIB, ..isolated("b", &KERNEL, 0) }, "larger than its memory"),
+        (Tee { linux: None, ..isolated("b", &KERNEL, 0) }, "do not suit its kind"),
+        (Tee { callers: VmSet(0), ..isolated("b", &KERNEL, 0) }, "do not suit its kind"),
+    ] {
+        let error = write(&LOADER, &Contents { tees: vec![good, other], ..sample() }).unwrap_err();
+        assert!(error.to_string().contains(wanted), "{error}");
+    }
 }
 
 #[test]

@@ -46,6 +46,7 @@ pub fn kind_name(kind: Kind) -> &'static str {
     match kind {
         Kind::Native => "native",
         Kind::Optee => "optee",
+        Kind::Linux => "linux",
     }
 }
 

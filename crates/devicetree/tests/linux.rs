@@ -15,7 +15,17 @@ const I2C: Region = Region::new(0xf710_2000, PAGE);
 
 fn tee(name: &'static str, kind: Kind, callers: u64) -> Tee<'static> {
     let (memory, shared_memory, callers) = (BLOCK, BLOCK, VmSet(callers));
-    Tee { name, kind, memory, address: None, callers, shared_memory, watchdog_ms: 1, image: &[0] }
+    Tee {
+        name,
+        kind,
+        memory,
+        address: None,
+        callers,
+        shared_memory,
+        watchdog_ms: 1,
+        image: &[0],
+        linux: None,
+    }
 }
 
 /// The tree as Linux reads it. Of a board that Lull does not know, Linux owns the GIC and I2C.

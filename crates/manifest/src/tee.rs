@@ -70,6 +70,7 @@ impl Tee {
             shared_memory: self.optee().map_or(0, |optee| *optee.shared_memory),
             watchdog_ms: self.optee().map_or(self.watch_time_ms, |optee| optee.watchdog_ms),
             image,
+            linux: None,
         }
     }
 }

@@ -13,7 +13,17 @@ static IMAGE: [u8; MIB as usize] = [0; MIB as usize];
 
 fn native(name: &'static str, memory: u64, address: Option<u64>) -> Tee<'static> {
     let (kind, callers, image) = (Kind::Native, VmSet(1), &IMAGE[..1]);
-    Tee { name, kind, memory, address, callers, shared_memory: 0, watchdog_ms: 0, image }
+    Tee {
+        name,
+        kind,
+        memory,
+        address,
+        callers,
+        shared_memory: 0,
+        watchdog_ms: 0,
+        image,
+        linux: None,
+    }
 }
 
 fn machine(start: u64, size: u64) -> Machine {

@@ -18,7 +18,17 @@ const DEVICES: [Region; 3] = [
 
 fn native(memory: u64, callers: VmSet) -> Tee<'static> {
     let (name, kind, image) = ("tee", Kind::Native, b"image");
-    Tee { name, kind, memory, address: None, callers, shared_memory: 0, watchdog_ms: 0, image }
+    Tee {
+        name,
+        kind,
+        memory,
+        address: None,
+        callers,
+        shared_memory: 0,
+        watchdog_ms: 0,
+        image,
+        linux: None,
+    }
 }
 
 /// Each VM's leaves, by its number.

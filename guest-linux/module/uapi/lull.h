@@ -18,6 +18,7 @@
 
 #define LULL_KIND_NATIVE	1
 #define LULL_KIND_OPTEE		2
+#define LULL_KIND_LINUX		3
 
 #define LULL_STATE_READY	0
 #define LULL_STATE_RUNNING	1
@@ -132,5 +133,8 @@ struct lull_exits {
 #define LULL_IOC_READ_LOG	_IOWR(LULL_IOC_MAGIC, 0x43, struct lull_log)
 #define LULL_IOC_COUNT_EXITS	_IOR(LULL_IOC_MAGIC, 0x44, struct lull_exits)
 #define LULL_IOC_RESTART	_IO(LULL_IOC_MAGIC, 0x45)
+#define LULL_IOC_RUN		_IO(LULL_IOC_MAGIC, 0x46)
+/* For /dev/lull-channel, inside an isolated Linux. */
+#define LULL_IOC_START_DMA	_IO(LULL_IOC_MAGIC, 0x47)
 
 #endif /* _UAPI_LULL_H */
