@@ -29,6 +29,11 @@ pub fn read_text(path: &Path) -> Result<String> {
     fs::read_to_string(path).cannot("read", path)
 }
 
+/// The length of a file, in bytes.
+pub fn size(path: &Path) -> Result<u64> {
+    Ok(fs::metadata(path).cannot("read", path)?.len())
+}
+
 /// Creates a folder and its parents.
 pub fn create_folder(path: &Path) -> Result<()> {
     fs::create_dir_all(path).cannot("create", path)

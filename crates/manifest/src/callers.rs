@@ -52,6 +52,10 @@ fn check_caller(tees: &[Tee], service: VmId, item: &Value) -> Result<VmId, Error
         let message = format!("`{word}` is an OP-TEE, which cannot call other TEEs");
         return Err(item.error(message, "remove it from `callers`"));
     }
+    if caller != VmId::LINUX && tees[slot(caller)].linux_vm().is_some() {
+        let message = format!("`{word}` is a Linux VM, which cannot call TEEs");
+        return Err(item.error(message, "remove it from `callers`"));
+    }
     if let Some(chain) = call_chain(tees, service, caller, &mut VmSet::default()) {
         let names: Vec<&str> = chain.iter().map(|&vm| name_of(tees, vm)).collect();
         return Err(item.error(

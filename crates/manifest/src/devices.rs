@@ -3,7 +3,7 @@
 use crate::error::{Error, Located, shorten, suggest};
 use crate::value::{Table, Value};
 use crate::{Manifest, Tee, optee};
-use lull_abi::{DeviceName, MAX_DEVICES, VmId};
+use lull_abi::{DeviceName, Kind, MAX_DEVICES, VmId};
 use lull_boards::Board;
 use lull_bundle::{Assignment, Devices, Watch};
 use lull_devices::{Error as DeviceError, Machine, pci};
@@ -140,7 +140,11 @@ fn words(value: &Value) -> Result<u32, Error> {
 
 fn watcher(value: &Value, tees: &[Tee]) -> Result<VmId, Error> {
     let word = value.string("monitor")?;
-    let natives = || VmId::tees().zip(tees).filter(|(_, tee)| tee.optee().is_none());
+    let natives = || VmId::tees().zip(tees).filter(|(_, tee)| tee.kind() == Kind::Native);
+    if tees.iter().any(|tee| *tee.name == word && tee.kind() == Kind::Linux) {
+        let message = format!("`{word}` is a Linux VM, which cannot watch registers");
+        return Err(value.error(message, "report to a native TEE"));
+    }
     let Some((id, _)) = natives().find(|(_, tee)| *tee.name == word) else {
         let names: Vec<&str> = natives().map(|(_, tee)| tee.name.as_str()).collect();
         let help = if names.is_empty() { "add one".into() } else { suggest(word, &names) };

@@ -1,6 +1,6 @@
 //! Checks that the files a manifest names are there.
 
-use crate::{Error, Located, Manifest, Program};
+use crate::{Error, Linux, Located, Manifest, Program};
 use std::fs::{self, File};
 use std::path::PathBuf;
 
@@ -11,13 +11,12 @@ enum Wanted {
     Folder,
     FolderWith(&'static str),
     FileOrFolder,
+    /// A folder that stands for `/`.
+    Tree,
 }
 
 pub(crate) fn check(manifest: &Manifest) -> Result<(), Error> {
-    let linux = &manifest.linux;
-    check_each(&linux.kernel, "kernel", Wanted::File)?;
-    check_each(&linux.build_dir, "kernel build tree", Wanted::FolderWith("Module.symvers"))?;
-    check_each(&linux.initrd, "initrd", Wanted::File)?;
+    check_linux(&manifest.linux)?;
     manifest.tees.iter().try_for_each(|tee| match &tee.program {
         Program::Crate(folder) => check_one(folder, "crate", Wanted::FolderWith("Cargo.toml")),
         Program::Image(file) => check_one(file, "image", Wanted::File),
@@ -28,7 +27,17 @@ pub(crate) fn check(manifest: &Manifest) -> Result<(), Error> {
             check_each(&optee.tas, "TA", Wanted::FileOrFolder)?;
             check_each(&optee.clients, "client", Wanted::Folder)
         }
+        Program::Linux(vm) => {
+            check_linux(&vm.linux)?;
+            check_each(&vm.add, "addition", Wanted::Tree)
+        }
     })
+}
+
+fn check_linux(linux: &Linux) -> Result<(), Error> {
+    check_each(&linux.kernel, "kernel", Wanted::File)?;
+    check_each(&linux.build_dir, "kernel build tree", Wanted::FolderWith("Module.symvers"))?;
+    check_each(&linux.initrd, "initrd", Wanted::File)
 }
 
 fn check_each<'a>(
@@ -55,12 +64,15 @@ fn check_one(path: &Located<PathBuf>, what: &str, wanted: Wanted) -> Result<(), 
         Wanted::File | Wanted::FileOrFolder if found.is_file() => {
             File::open(&path.value).map(drop).map_err(unreadable)
         }
-        Wanted::Folder | Wanted::FileOrFolder if found.is_dir() => Ok(()),
+        Wanted::Folder | Wanted::Tree | Wanted::FileOrFolder if found.is_dir() => Ok(()),
         Wanted::FolderWith(file) if path.join(file).is_file() => Ok(()),
         Wanted::FolderWith(file) => Err(refuse(
             &format!("is not a folder with a {file}"),
             &format!("name the folder that holds {file}"),
         )),
+        Wanted::Tree => {
+            Err(refuse("is not a folder", "name a folder that stands for the VM's `/`"))
+        }
         Wanted::Folder => Err(refuse("is not a folder", "name the folder of its source")),
         Wanted::File | Wanted::FileOrFolder => Err(refuse("is not a file", "name the file itself")),
     }

@@ -13,6 +13,9 @@ const DEVICE_TREE_OFFSET: u64 = 128 * MIB;
 /// What Linux uses of its memory before it unpacks the initrd.
 const KERNEL_OVERHEAD: u64 = 64 * MIB;
 
+/// What Debian's kernel needs in a VM beside its image and files, to boot and run a few programs.
+const VM_OVERHEAD: u64 = 32 * MIB;
+
 const MORE_MEMORY: &str = "give the machine more, with --memory or `memory` under `[machine]`";
 
 /// The sizes, in bytes, of what the firmware loads.
@@ -33,7 +36,44 @@ impl BootImage {
     }
 }
 
+/// The sizes, in bytes, of what an isolated Linux boots from.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LinuxImage {
+    /// Its kernel in memory.
+    pub kernel: u64,
+    /// Its initrd.
+    pub initrd: u64,
+    /// The files in that initrd.
+    pub unpacked: u64,
+}
+
 impl Tee {
+    /// Checks that this isolated Linux can boot from `image`.
+    pub fn check_linux_size(&self, image: LinuxImage) -> Result<(), Error> {
+        // What a user's kernel does with its initrd, and needs for itself, is not known.
+        let is_stock = self.linux_vm().is_some_and(|vm| vm.linux.kernel.is_none());
+        let to_run = if is_stock { image.unpacked.saturating_add(VM_OVERHEAD) } else { 0 };
+        let blocks = [BLOCK, image.kernel, image.initrd, to_run].map(|size| size.div_ceil(BLOCK));
+        let needed = blocks.iter().sum::<u64>().saturating_mul(BLOCK);
+        if needed <= *self.memory {
+            return Ok(());
+        }
+        let message = format!(
+            "`{}` needs {} MiB to boot its kernel of {} MiB and its initrd of {} MiB, and has {}",
+            *self.name,
+            needed / MIB,
+            image.kernel.div_ceil(MIB),
+            image.initrd.div_ceil(MIB),
+            Size(*self.memory),
+        );
+        let help = if needed <= MAX_MEMORY {
+            format!("use `memory = \"{}\"` or more", Size(needed))
+        } else {
+            format!("put less in it: a VM has at most {}", Size(MAX_MEMORY))
+        };
+        Err(self.memory.at.error(message, help))
+    }
+
     /// Checks that a program of `size` bytes in memory leaves this TEE a heap.
     pub fn check_image_size(&self, size: u64) -> Result<(), Error> {
         let mut needed = size.saturating_add(MIN_HEAP);

@@ -11,6 +11,7 @@ mod error;
 mod files;
 mod fit;
 mod linux;
+mod linux_vm;
 mod machine;
 mod optee;
 mod source;
@@ -19,8 +20,9 @@ mod units;
 mod value;
 
 pub use error::{Error, Located, Location};
-pub use fit::{BootImage, MIN_HEAP};
+pub use fit::{BootImage, LinuxImage, MIN_HEAP};
 pub use linux::Linux;
+pub use linux_vm::{LinuxVm, Sandbox, USB_CLASSES};
 pub use machine::{DEFAULT_MACHINE_MEMORY, Machine, parse_machine_memory};
 pub use optee::Optee;
 pub use source::MAX_MANIFEST_SIZE;

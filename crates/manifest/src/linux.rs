@@ -2,11 +2,15 @@
 
 use crate::Size;
 use crate::error::{Error, Located, shorten};
-use crate::value::Value;
+use crate::value::{Table, Value};
 use lull_abi::{BLOCK, PAGE};
 use std::path::PathBuf;
 
-/// What the main Linux is made of.
+/// The keys that an isolated Linux has too.
+pub(crate) const KEYS: [&str; 6] =
+    ["kernel", "build-dir", "initrd", "cmdline", "packages", "modules"];
+
+/// What a Linux is made of.
 #[derive(Clone, Debug, Default)]
 pub struct Linux {
     /// The user's kernel, in place of Debian's.
@@ -28,8 +32,13 @@ pub struct Linux {
 impl Linux {
     pub(crate) fn read(value: &Value) -> Result<Self, Error> {
         let table = value.table("linux")?;
-        let keys = ["kernel", "build-dir", "initrd", "cmdline", "packages", "modules", "page-size"];
-        table.allow(&keys)?;
+        table.allow(&[&KEYS[..], &["page-size"]].concat())?;
+        let linux = Self::read_shared_keys(&table)?;
+        let small_pages = table.read("page-size", is_small_page)?.unwrap_or_default();
+        Ok(Self { small_pages, ..linux })
+    }
+
+    pub(crate) fn read_shared_keys(table: &Table) -> Result<Self, Error> {
         let linux = Self {
             kernel: table.read("kernel", Value::path)?,
             build_dir: table.read("build-dir", Value::path)?,
@@ -37,7 +46,7 @@ impl Linux {
             cmdline: table.read("cmdline", cmdline)?,
             packages: table.read_list("packages", "strace", package)?,
             modules: table.read_list("modules", "loop", module)?,
-            small_pages: table.read("page-size", is_small_page)?.unwrap_or_default(),
+            small_pages: false,
         };
         if let (Some(build_dir), None) = (&linux.build_dir, &linux.kernel) {
             return Err(build_dir.at.error(

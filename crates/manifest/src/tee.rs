@@ -1,6 +1,7 @@
 //! The `[tee.NAME]` tables.
 
 use crate::error::{Error, Located, shorten};
+use crate::linux_vm::{self, LinuxVm};
 use crate::optee::{self, Optee};
 use crate::units::Size;
 use crate::value::{Table, Value};
@@ -8,6 +9,7 @@ use crate::{callers, devices};
 use lull_abi::{
     BLOCK, DeviceName, Kind, MAX_OPTEES, MAX_TEES, MIB, Name, VmSet, layout::MAX_MEMORY,
 };
+use lull_bundle::IsolatedLinux;
 use std::path::PathBuf;
 
 /// The TEEs that come with Lull. Each is a package of that name in `tee-vms`.
@@ -15,6 +17,7 @@ pub const BUILTINS: [&str; 3] = ["echo", "microphone", "sha256"];
 
 const RESERVED_NAMES: [&str; 4] = ["linux", "lull", "hypervisor", "control"];
 const DEFAULT_MEMORY: u64 = 4 * MIB;
+const KINDS: [&str; 3] = ["native", "optee", "linux"];
 const COMMON_KEYS: [&str; 4] = ["kind", "memory", "address", "callers"];
 const PROGRAM_KEYS: [&str; 3] = ["crate", "image", "builtin"];
 
@@ -48,6 +51,8 @@ pub enum Program {
     Builtin(Located<&'static str>),
     /// OP-TEE.
     Optee(Box<Optee>),
+    /// An isolated Linux.
+    Linux(Box<LinuxVm>),
 }
 
 impl Tee {
@@ -59,18 +64,38 @@ impl Tee {
         }
     }
 
-    /// The bundle's entry for this TEE, given its flat image.
+    /// Its settings, if it is an isolated Linux.
+    pub fn linux_vm(&self) -> Option<&LinuxVm> {
+        match &self.program {
+            Program::Linux(vm) => Some(vm),
+            _ => None,
+        }
+    }
+
+    /// What kind of VM it is.
+    pub fn kind(&self) -> Kind {
+        match self.program {
+            Program::Optee(_) => Kind::Optee,
+            Program::Linux(_) => Kind::Linux,
+            Program::Crate(_) | Program::Image(_) | Program::Builtin(_) => Kind::Native,
+        }
+    }
+
+    /// The bundle's entry for this TEE, given its flat image. An isolated Linux's image is its
+    /// kernel, and its initrd and command line are left empty.
     pub fn with_image<'a>(&'a self, image: &'a [u8]) -> lull_bundle::Tee<'a> {
         lull_bundle::Tee {
             name: &self.name,
-            kind: self.optee().map_or(Kind::Native, |_| Kind::Optee),
+            kind: self.kind(),
             memory: *self.memory,
             address: self.address.as_deref().copied(),
             callers: self.callers,
             shared_memory: self.optee().map_or(0, |optee| *optee.shared_memory),
             watchdog_ms: self.optee().map_or(self.watch_time_ms, |optee| optee.watchdog_ms),
             image,
-            linux: None,
+            linux: self
+                .linux_vm()
+                .map(|vm| IsolatedLinux { cores: vm.core_mask(), ..IsolatedLinux::default() }),
         }
     }
 }
@@ -113,6 +138,7 @@ pub(crate) fn read_all(value: &Value) -> Result<Vec<Tee>, Error> {
             "move its TAs into one of the others",
         ));
     }
+    linux_vm::check_all(&tees, &tables)?;
     callers::resolve(&mut tees, &tables)?;
     Ok(tees)
 }
@@ -129,23 +155,46 @@ fn table_of<'a>(entry: &Value<'a>) -> Result<Table<'a>, Error> {
 }
 
 fn read_one(name: &str, table: &Table) -> Result<Tee, Error> {
-    let kind = table.read("kind", |kind| kind.choice("kind of TEE", &["native", "optee"]))?;
-    let (program, memory) = if kind == Some("optee") {
+    let kind = table.read("kind", |kind| kind.choice("kind of TEE", &KINDS))?;
+    if kind != Some("linux") {
+        let help = "remove it, or use `kind = \"linux\"`";
+        refuse_keys(table, &linux_vm::keys(), "Linux VMs", help)?;
+    }
+    let memory_or = |default| -> Result<_, Error> {
+        let memory = table.read("memory", |value| memory_size(name, value))?;
+        Ok(memory.unwrap_or_else(|| table.default(default)))
+    };
+    let (program, memory) = if kind == Some("linux") {
+        let help = "remove it; `kernel`, `packages` and `add` say what a Linux VM runs";
+        refuse_keys(table, &PROGRAM_KEYS, "native TEEs", help)?;
+        refuse_keys(table, &optee::KEYS, "OP-TEE", help)?;
+        let help = "remove it; a Linux VM takes no calls, and has a channel to the main Linux";
+        refuse_keys(table, &["callers"], "native TEEs and OP-TEE", help)?;
+        table
+            .allow(&[&["kind", "memory", "address", "devices"], &linux_vm::keys()[..]].concat())?;
+        let vm = linux_vm::read(name, table)?;
+        (Program::Linux(Box::new(vm)), memory_or(linux_vm::DEFAULT_MEMORY)?)
+    } else if kind == Some("optee") {
         refuse_keys(
             table,
             &PROGRAM_KEYS,
             "native TEEs",
             "remove it; `source` names OP-TEE's code",
         )?;
-        refuse_keys(table, &["devices"], "native TEEs", "give the device to a native TEE")?;
+        refuse_keys(
+            table,
+            &["devices"],
+            "native TEEs and Linux VMs",
+            "give the device to one of those",
+        )?;
         table.allow(&[&COMMON_KEYS[..], &optee::KEYS].concat())?;
         let (optee, memory) = optee::read(name, table)?;
         (Program::Optee(Box::new(optee)), memory)
     } else {
         refuse_keys(table, &optee::KEYS, "OP-TEE", "remove it, or add `kind = \"optee\"`")?;
         table.allow(&[&COMMON_KEYS[..], &PROGRAM_KEYS, &["devices"]].concat())?;
-        let memory = table.read("memory", |value| memory_size(name, value))?;
-        (native_program(name, table)?, memory.unwrap_or_else(|| table.default(DEFAULT_MEMORY)))
+        let memory = memory_or(DEFAULT_MEMORY)?;
+        (native_program(name, table)?, memory)
     };
     let address = |value: &Value| Ok(value.locate(value.bytes("an address", "0x70000000")?));
     Ok(Tee {
@@ -173,7 +222,8 @@ fn native_program(name: &str, table: &Table) -> Result<Program, Error> {
     match (given.next(), given.next()) {
         (None, _) => Err(table.location().error(
             format!("`{name}` has nothing to run"),
-            "add `crate = \"FOLDER\"`, `image = \"FILE\"`, `builtin = \"echo\"` or `kind = \"optee\"`",
+            "add `crate = \"FOLDER\"`, `image = \"FILE\"`, `builtin = \"echo\"`, \
+             `kind = \"optee\"` or `kind = \"linux\"`",
         )),
         (Some(first), Some(second)) => Err(second.key_location().error(
             format!("`{name}` has both `{}` and `{}`", first.key, second.key),

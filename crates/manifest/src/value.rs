@@ -162,6 +162,14 @@ impl<'a> Value<'a> {
         })
     }
 
+    /// `true` or `false`. It may be in quotes.
+    pub fn boolean(&self) -> Result<bool, Error> {
+        let quoted = || self.raw.as_str()?.trim().to_ascii_lowercase().parse().ok();
+        let help = || format!("write `{} = true`", shorten(self.key));
+        let truth = self.raw.as_bool().or_else(quoted);
+        truth.ok_or_else(|| self.mismatch("`true` or `false`", &help()))
+    }
+
     /// A size or an address. `what` is "a size" or "an address".
     pub fn bytes(&self, what: &str, example: &str) -> Result<u64, Error> {
         let bytes = match self.raw {

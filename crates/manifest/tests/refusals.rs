@@ -267,7 +267,10 @@ fn devices_and_watches() {
         ),
     ];
     assert_refused(ECHO, &cases);
-    assert_refused(OPTEE, &[("devices = ['rtc']", "4:1", "native TEEs only", "a native TEE")]);
+    assert_refused(
+        OPTEE,
+        &[("devices = ['rtc']", "4:1", "native TEEs and Linux VMs only", "one of those")],
+    );
 }
 
 #[test]

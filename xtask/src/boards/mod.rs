@@ -42,6 +42,15 @@ impl Model {
         }
     }
 
+    /// How many cores it has, unless the user chooses.
+    pub fn cores(self) -> Option<u8> {
+        match self {
+            Self::QemuVirt => None,
+            Self::Rpi4 => Some(4),
+            Self::Hikey => Some(8),
+        }
+    }
+
     /// The system in `hyp/systems` that is meant for it.
     pub fn usual_system(self) -> &'static str {
         if self == Self::QemuVirt { system::DEFAULT } else { self.board().name }

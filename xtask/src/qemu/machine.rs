@@ -29,6 +29,7 @@ pub(super) fn prepare(
     let wanted = system::Options {
         board: Some(model.board()),
         memory: if model == Model::Rpi4 { Some(raspi4b::MEMORY) } else { options.memory },
+        cpus: options.cpus,
         native: options.native,
         kernel_arguments: state.iter().map(State::kernel_argument).collect(),
         extras: Extras { host_folders: options.add.clone(), agent },

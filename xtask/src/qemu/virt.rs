@@ -13,10 +13,9 @@ use super::emulator::preload;
 use crate::Toolchain;
 use crate::files::{self, FileContext};
 use crate::firmware::{self, Firmware, tf_a, u_boot};
-use crate::system::BuiltSystem;
+use crate::system::{BuiltSystem, DEFAULT_CPUS};
 
 const DEFAULT_GIC: u8 = 3;
-const DEFAULT_CPUS: u8 = 2;
 const DEFAULT_CPU: &str = "cortex-a53";
 const FLASH_SIZE: u64 = 64 * MIB;
 /// The virtio devices that QEMU gives a legacy interface by default.

@@ -58,6 +58,10 @@ impl Archive {
         self.add_folders(&top)?;
         for (path, metadata) in entries {
             let name = top.join(path.strip_prefix(source).unwrap_or(&path));
+            // The links themselves, where a tree has them, stay where they are.
+            let is_top_link = metadata.is_symlink() && name.iter().count() == 1;
+            let name = if is_top_link { name } else { merged(name) };
+            self.add_folders(name.parent().unwrap_or(&name))?;
             self.add_entry(&name, &path, &metadata)?;
         }
         Ok(())
@@ -152,10 +156,12 @@ fn archive_path(destination: &str) -> Result<PathBuf> {
             _ => bail!("{destination:?} cannot name a file in Linux: write it without `..`"),
         }
     }
-    if MERGED_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
-        return Ok(Path::new("usr").join(path));
-    }
-    Ok(path)
+    Ok(merged(path))
+}
+
+fn merged(path: PathBuf) -> PathBuf {
+    let is_merged = MERGED_FOLDERS.iter().any(|folder| path.starts_with(folder));
+    if is_merged { Path::new("usr").join(path) } else { path }
 }
 
 #[cfg(test)]

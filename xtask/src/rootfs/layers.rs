@@ -31,27 +31,40 @@ const LINKS: [(&str, &str); 4] =
 
 /// The archive of busybox, the C library and `extra` packages.
 pub(super) fn packages(toolchain: &Toolchain, extra: &[Package]) -> Result<PathBuf> {
-    let mut packages = BTreeSet::from(BASE_PACKAGES.map(Package::new));
-    packages.extend(extra.iter().cloned());
-    let recipe = Recipe::new("rootfs", 1).with(format!("{packages:?}"));
+    let recipe = Recipe::new("rootfs", 1).with(format!("{:?}", with_base(extra)));
     let label = "Fetching the root file system's packages";
     layer(toolchain, &recipe, label, |tree, entry| {
-        for folder in EMPTY_FOLDERS {
-            files::create_folder(&tree.join(folder))?;
-        }
-        debian::unpack(&download(toolchain, &packages)?, tree)?;
-        for folder in UNUSED_FOLDERS {
-            files::discard(&tree.join(folder));
-        }
-        for (link, target) in LINKS {
-            if tree.join(link).symlink_metadata().is_err() {
-                files::symlink(target, &tree.join(link))?;
-            }
-        }
-        files::copy(&tree.join(VERSIONS), &entry.join(VERSIONS))?;
-        files::create_folder(&tree.join("etc/lull"))?;
-        files::rename(&tree.join(VERSIONS), &tree.join("etc/lull").join(VERSIONS))
+        unpack_packages(toolchain, extra, tree)?;
+        files::copy(&tree.join("etc/lull").join(VERSIONS), &entry.join(VERSIONS))
     })
+}
+
+fn with_base(extra: &[Package]) -> BTreeSet<Package> {
+    BASE_PACKAGES.map(Package::new).into_iter().chain(extra.iter().cloned()).collect()
+}
+
+/// Makes `tree` a root with busybox, the C library and `extra` packages.
+pub(super) fn unpack_packages(toolchain: &Toolchain, extra: &[Package], tree: &Path) -> Result<()> {
+    debian::unpack(&download(toolchain, &with_base(extra))?, tree)?;
+    for folder in UNUSED_FOLDERS {
+        files::discard(&tree.join(folder));
+    }
+    make_skeleton(tree)?;
+    files::create_folder(&tree.join("etc/lull"))?;
+    files::rename(&tree.join(VERSIONS), &tree.join("etc/lull").join(VERSIONS))
+}
+
+/// Gives `tree` the folders and links that every root has.
+pub(super) fn make_skeleton(tree: &Path) -> Result<()> {
+    for folder in EMPTY_FOLDERS {
+        files::create_folder(&tree.join(folder))?;
+    }
+    for (link, target) in LINKS {
+        if tree.join(link).symlink_metadata().is_err() {
+            files::symlink(target, &tree.join(link))?;
+        }
+    }
+    Ok(())
 }
 
 /// Where two suites bring the same package, the one from outside the usual suite is kept.
@@ -78,19 +91,27 @@ pub(super) fn modules(toolchain: &Toolchain, extra: &[String]) -> Result<PathBuf
     let recipe = Recipe::new("modules", 1).with_path(&kernel.root);
     let recipe = recipe.with(format!("{names:?}"));
     layer(toolchain, &recipe, "Collecting modules", |tree, _| {
-        let folder = tree.join("usr/lib/modules").join(&kernel.release);
-        let lists = ["modules.builtin", "modules.builtin.modinfo", "modules.order"];
-        let mut wanted = Vec::from(lists.map(String::from));
-        for name in names {
-            wanted.extend(module_files(&kernel, name)?);
-        }
-        for file in wanted {
-            files::copy(&kernel.modules().join(&file), &folder.join(&file))?;
-        }
-        let mut depmod = kernel.kmod("depmod");
-        depmod.arg("--basedir").arg(tree.join("usr"));
-        process::run(depmod.arg(&kernel.release)).map(drop)
+        copy_modules(&kernel, names, tree)?;
+        index_modules(&kernel, tree)
     })
+}
+
+/// Copies stock modules into `tree`, with those that they depend on.
+pub(super) fn copy_modules(kernel: &Kernel, names: BTreeSet<&str>, tree: &Path) -> Result<()> {
+    let folder = tree.join("usr/lib/modules").join(&kernel.release);
+    let lists = ["modules.builtin", "modules.builtin.modinfo", "modules.order"];
+    let mut wanted = Vec::from(lists.map(String::from));
+    for name in names {
+        wanted.extend(module_files(kernel, name)?);
+    }
+    wanted.iter().try_for_each(|file| files::copy(&kernel.modules().join(file), &folder.join(file)))
+}
+
+/// Writes the lists by which modprobe finds the modules in `tree`.
+pub(super) fn index_modules(kernel: &Kernel, tree: &Path) -> Result<()> {
+    let mut depmod = kernel.kmod("depmod");
+    depmod.arg("--basedir").arg(tree.join("usr"));
+    process::run(depmod.arg(&kernel.release)).map(drop)
 }
 
 /// The files that loading a module takes, relative to the kernel's module folder.
@@ -121,10 +142,15 @@ fn layer(
     let entry = toolchain.cache().entry(recipe, label, |entry| {
         let tree = entry.join("tree");
         fill(&tree, entry)?;
-        let mut archive = Archive::after(&[], &entry.join(LAYER))?;
-        archive.add("/", &tree)?;
-        files::discard(&tree);
-        archive.finish()
+        pack(&tree, &entry.join(LAYER))
     })?;
     Ok(entry.join(LAYER))
+}
+
+/// Replaces `tree` with an archive of it.
+pub(super) fn pack(tree: &Path, output: &Path) -> Result<()> {
+    let mut archive = Archive::after(&[], output)?;
+    archive.add("/", tree)?;
+    files::discard(tree);
+    archive.finish()
 }

@@ -2,6 +2,8 @@
 
 mod archive;
 mod layers;
+mod pick;
+mod small;
 
 use std::path::{Path, PathBuf};
 
@@ -11,6 +13,7 @@ use crate::cross::{Build, Target};
 use crate::debian::{Dependencies, SUITE};
 use crate::{Toolchain, workspace};
 use archive::Archive;
+pub use small::SmallRoot;
 
 /// Where init looks for Lull's kernel module.
 pub const MODULE_PATH: &str = "/usr/lib/lull/lull.ko";

@@ -95,7 +95,8 @@ fn find_tee<'a>(tees: &'a [Tee], name: &str) -> Result<&'a Tee> {
 
 fn guess_tee<'a>(tees: &'a [Tee], log: &str) -> Result<&'a Tee> {
     let is_optees = log.lines().any(|text| line::optee_words(text).is_some());
-    let fitting: Vec<_> = tees.iter().filter(|tee| !is_optees || tee.optee().is_some()).collect();
+    let fits = |tee: &&Tee| tee.linux_vm().is_none() && (!is_optees || tee.optee().is_some());
+    let fitting: Vec<_> = tees.iter().filter(fits).collect();
     match fitting[..] {
         [only] => Ok(only),
         [first, ..] if is_optees => {

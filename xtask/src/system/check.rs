@@ -18,6 +18,9 @@ pub struct Check {
     /// The machine's memory, such as 2G [default: the manifest's, or 1G]
     #[arg(long, value_name = "SIZE")]
     memory: Option<String>,
+    /// The number of its cores, from 1 to 8 [default: the board's, the manifest's, or 2]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
+    cpus: Option<u8>,
 }
 
 impl Check {
@@ -25,7 +28,7 @@ impl Check {
     pub fn run(&self) -> Result<()> {
         let memory = self.memory.as_deref().map(parse_machine_memory).transpose()?;
         let manifest = super::load(&self.system)?;
-        let options = Options { memory, ..Options::default() };
+        let options = Options { memory, cpus: self.cpus, ..Options::default() };
         let system = super::build(&Toolchain::new()?, &manifest, &options)?;
         let bundle = system.bundle.as_ref().expect("only a native build has no bundle");
         let (board, memory) = (options.board_for(&manifest), options.memory_for(&manifest));

@@ -1,12 +1,12 @@
 //! Provides Linux's kernel, root file system and command line.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use lull_bundle::MAX_CMDLINE;
-use lull_manifest::{Located, Manifest, Size};
+use lull_manifest::{Linux, Located, Manifest, Size};
 use miette::{Report, Result, bail};
 
 use super::program::{self, MAX_SIZE, Program};
@@ -14,15 +14,20 @@ use super::{Options, lmbench, module};
 use crate::Toolchain;
 use crate::boards::Model;
 use crate::cross::{Build, Target};
-use crate::files::{self, FileContext};
+use crate::files;
 use crate::rootfs::{LULLCTL_PATH, MODULE_PATH, Package, Rootfs};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 pub fn cmdline(manifest: &Manifest, options: &Options) -> Result<String> {
-    let own = manifest.linux.cmdline.as_ref();
     let mut words = vec![Model::of(options.board_for(manifest)).console_argument()];
     words.extend(options.kernel_arguments.iter().map(String::as_str));
+    join_cmdline(words, &manifest.linux)
+}
+
+/// A command line of `words` and then the manifest's.
+pub fn join_cmdline<'a>(mut words: Vec<&'a str>, linux: &'a Linux) -> Result<String> {
+    let own = linux.cmdline.as_ref();
     words.extend(own.map(|own| own.as_str()).filter(|own| !own.is_empty()));
     let cmdline = words.join(" ");
     if cmdline.len() <= MAX_CMDLINE {
@@ -96,19 +101,18 @@ pub fn provide_kernel(
     files::write(&path, own).map(|()| path)
 }
 
-/// How many bytes the user's initrd and added folders will put in the root file system.
-pub fn size_of_own_files(manifest: &Manifest, options: &Options) -> Result<u64> {
-    let mut size = manifest.linux.initrd.as_ref().map_or(Ok(0), |initrd| size_of(initrd))?;
-    for folder in &options.extras.host_folders {
+/// How many bytes the user's `initrd` and added `folders` will put in a root file system.
+pub fn size_of_files<'a>(
+    initrd: Option<&Located<PathBuf>>,
+    folders: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<u64> {
+    let mut size = initrd.map_or(Ok(0), |initrd| files::size(initrd))?;
+    for folder in folders {
         for entry in files::walk(folder)?.iter().filter(|entry| entry.file_type().is_file()) {
-            size = size.saturating_add(size_of(entry.path())?);
+            size = size.saturating_add(files::size(entry.path())?);
         }
     }
     Ok(size)
-}
-
-pub fn size_of(file: &Path) -> Result<u64> {
-    Ok(fs::metadata(file).cannot("read", file)?.len())
 }
 
 /// What the manifest's `[linux]` table and this run ask for.
@@ -135,35 +139,45 @@ pub fn build_initrd(
     mut rootfs: Rootfs,
     folder: &Path,
 ) -> Result<PathBuf> {
-    let mut lullctl = Build::package("lullctl", Target::Linux);
-    if rootfs.own_initrd.is_some() {
-        lullctl = lullctl.statically_linked();
-    }
-    let lullctl_copy = folder.join("lullctl");
-    {
-        // Cargo puts both kinds of build at one path, and another run may want the other kind.
-        let _lock = toolchain.cache().lock("lullctl")?;
-        files::copy(&toolchain.build(&lullctl)?, &lullctl_copy)?;
-    }
-    rootfs.files.push((LULLCTL_PATH.into(), lullctl_copy));
+    let lullctl = build_program(toolchain, "lullctl", &rootfs, folder)?;
+    rootfs.files.push((LULLCTL_PATH.into(), lullctl));
     rootfs.files.push((MODULE_PATH.into(), module::build(toolchain, &manifest.linux)?));
     lmbench::complete(toolchain, &mut rootfs, folder)?;
 
     let path = folder.join("initrd.cpio");
-    toolchain.build_rootfs(&rootfs, &path).map_err(|error| point_at_entry(manifest, error))?;
+    toolchain
+        .build_rootfs(&rootfs, &path)
+        .map_err(|error| point_at_entry(&manifest.linux, "Linux", error))?;
     Ok(path)
 }
 
+/// Builds one of Lull's programs so that it runs on `rootfs`, and returns its copy in `folder`.
+pub fn build_program(
+    toolchain: &Toolchain,
+    package: &str,
+    rootfs: &Rootfs,
+    folder: &Path,
+) -> Result<PathBuf> {
+    let mut build = Build::package(package, Target::Linux);
+    if rootfs.own_initrd.is_some() {
+        build = build.statically_linked();
+    }
+    // Cargo puts both kinds of build at one path, and another run may want the other kind.
+    let _lock = toolchain.cache().lock(package)?;
+    let copy = folder.join(package);
+    files::copy(&toolchain.build(&build)?, &copy).map(|()| copy)
+}
+
 /// Adds the line of the package or module that `error` blames, if it blames one.
-pub fn point_at_entry(manifest: &Manifest, error: Report) -> Report {
+pub fn point_at_entry(linux: &Linux, whose: &str, error: Report) -> Report {
     // Earlier lines list every package. The last ends with the culprit, or quotes it.
     let cause = error.root_cause().to_string();
     let verdict = cause.lines().last().unwrap_or_default();
     let culprit = verdict.split(['"', '\'']).nth(1).or(verdict.rsplit(' ').next());
-    let mut entries = manifest.linux.packages.iter().chain(&manifest.linux.modules);
+    let mut entries = linux.packages.iter().chain(&linux.modules);
     match entries.find(|entry| entry.split('/').next() == culprit) {
         Some(entry) => {
-            error.wrap_err(format!("cannot add `{}` to Linux\n--> {}", entry.value, entry.at))
+            error.wrap_err(format!("cannot add `{}` to {whose}\n--> {}", entry.value, entry.at))
         }
         None => error,
     }

@@ -10,6 +10,7 @@ pub mod program;
 mod tees;
 #[cfg(test)]
 mod tests;
+pub mod vms;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -21,6 +22,7 @@ use lull_manifest::{BootImage, DEFAULT_MACHINE_MEMORY, Manifest, Tee};
 use lull_plan::Plan;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
+use crate::boards::Model;
 use crate::cache::RunFolder;
 use crate::cross::{Build, Target};
 use crate::rootfs::{Extras, Rootfs};
@@ -29,6 +31,8 @@ use tees::TeeImage;
 
 /// The system that is meant when none is named.
 pub const DEFAULT: &str = "default";
+/// How many cores QEMU's `virt` has if neither the manifest nor a flag says.
+pub const DEFAULT_CPUS: u8 = 2;
 
 /// What one run asks for beyond the manifest.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +41,8 @@ pub struct Options {
     pub board: Option<&'static Board>,
     /// Overrides the size of the manifest's machine, in bytes.
     pub memory: Option<u64>,
+    /// Overrides the number of its cores.
+    pub cpus: Option<u8>,
     /// Builds Linux alone, to boot without the hypervisor.
     pub native: bool,
     /// Words for the kernel's command line. The manifest's come after them, and so win.
@@ -54,6 +60,13 @@ impl Options {
     /// The size of the machine's memory that `manifest` is planned for.
     pub fn memory_for(&self, manifest: &Manifest) -> u64 {
         self.memory.or(manifest.machine.memory).unwrap_or(DEFAULT_MACHINE_MEMORY)
+    }
+
+    /// Checks that the machine has the cores that `manifest` gives to its VMs.
+    fn check_cores(&self, manifest: &Manifest) -> Result<()> {
+        let fixed = Model::of(self.board_for(manifest)).cores();
+        let count = fixed.or(self.cpus).or(manifest.machine.cpus).unwrap_or(DEFAULT_CPUS);
+        Ok(manifest.check_cores(count, fixed.is_none())?)
     }
 }
 
@@ -151,9 +164,13 @@ fn locate(system: &Path) -> Result<PathBuf> {
 pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> Result<BuiltSystem> {
     let cmdline = linux::cmdline(manifest, options)?;
     let own_kernel = manifest.linux.kernel.as_ref().map(linux::read_kernel).transpose()?;
-    let own_files = linux::size_of_own_files(manifest, options)?;
+    let own_files =
+        linux::size_of_files(manifest.linux.initrd.as_ref(), &options.extras.host_folders)?;
     let least = BootImage { size: own_files, initrd: own_files };
     let tees = if options.native { &[] } else { manifest.tees.as_slice() };
+    if !options.native {
+        options.check_cores(manifest)?;
+    }
     let unbuilt: Vec<_> = tees.iter().map(|tee| tee.with_image(&[])).collect();
     plan(manifest, options, least, &unbuilt)?;
 
@@ -163,8 +180,10 @@ pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> R
         Some(shipped) => prebuilt::unpack(toolchain, &shipped, &options.extras, folder.path())?,
         None => {
             let mut rootfs = linux::rootfs(manifest, options);
+            let images = tees::build(toolchain, tees, folder.path(), &mut rootfs)?;
+            vms::install(toolchain, tees, folder.path(), &mut rootfs)?;
             Parts {
-                images: tees::build(toolchain, tees, folder.path(), &mut rootfs)?,
+                images,
                 kernel: linux::provide_kernel(toolchain, own_kernel, folder.path())?,
                 initrd: linux::build_initrd(toolchain, manifest, rootfs, folder.path())?,
             }
@@ -172,8 +191,8 @@ pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> R
     };
     let mut system = BuiltSystem { bundle: None, kernel, initrd, cmdline, folder };
     if options.native {
-        let initrd = linux::size_of(&system.initrd)?;
-        let loaded = initrd + linux::size_of(&system.kernel)?;
+        let initrd = files::size(&system.initrd)?;
+        let loaded = initrd + files::size(&system.kernel)?;
         manifest.check_initrd(initrd, options.memory_for(manifest).saturating_sub(loaded))?;
     } else {
         system.bundle = Some(pack(toolchain, manifest, options, &system, &images)?);
@@ -188,9 +207,16 @@ pub fn build_tee(
     tee: &Tee,
     folder: &Path,
 ) -> Result<(PathBuf, Option<optee::Instance>)> {
+    if tee.linux_vm().is_some() {
+        bail!(
+            help = "Linux names the functions in its own backtraces: read `lullctl log`",
+            "`{}` is a Linux VM, whose symbols Lull does not have",
+            *tee.name
+        );
+    }
     let mut images = tees::build(toolchain, slice::from_ref(tee), folder, &mut Rootfs::default())?;
     let TeeImage { elf, optee, .. } = images.remove(0);
-    Ok((elf, optee))
+    Ok((elf.expect("only a Linux VM has no symbols"), optee))
 }
 
 fn plan(
@@ -224,7 +250,7 @@ fn pack(
         initrd: &files::read(&system.initrd)?,
         cmdline: &system.cmdline,
         small_pages: manifest.linux.small_pages,
-        tees: tees().map(|(tee, image)| tee.with_image(&image.flat)).collect(),
+        tees: tees().map(|(tee, image)| image.entry(tee)).collect(),
         devices: manifest.devices(),
     };
     let bundle = lull_bundle::write(&loader, &contents).into_diagnostic();
@@ -235,7 +261,9 @@ fn pack(
     let plan = plan(manifest, options, boot, &contents.tees)?;
     let path = system.folder().join("lull.img");
     files::write(&path, bundle)?;
-    let tee_elfs = tees().map(|(tee, image)| (tee.name.value.clone(), image.elf.clone())).collect();
+    let tee_elfs = tees()
+        .filter_map(|(tee, image)| Some((tee.name.value.clone(), image.elf.clone()?)))
+        .collect();
     let optees = images.iter().filter_map(|image| image.optee.clone()).collect();
     Ok(BuiltBundle { path, plan, loader_elf, runtime_elf, tee_elfs, optees })
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 use lull_bundle::Bundle;
 use miette::Result;
 
-use super::Parts;
 use super::tees::TeeImage;
+use super::{Parts, vms};
 use crate::Toolchain;
 use crate::dist::prebuilt::{BUNDLE, symbols_of};
 use crate::files::{self, FileContext};
@@ -29,8 +29,12 @@ pub(super) fn unpack(
     toolchain.extend_rootfs(&base, extras, &initrd)?;
     let image = |tee: &lull_bundle::Tee| TeeImage {
         flat: tee.image.to_vec(),
-        elf: shipped.join(symbols_of(tee.name)),
+        elf: tee.linux.is_none().then(|| shipped.join(symbols_of(tee.name))),
         optee: None,
+        linux: tee.linux.as_ref().map(|linux| vms::Boot {
+            initrd: linux.initrd.to_vec(),
+            cmdline: linux.cmdline.to_owned(),
+        }),
     };
     Ok(Parts { kernel, initrd, images: contents.tees.iter().map(image).collect() })
 }

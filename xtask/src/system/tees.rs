@@ -8,6 +8,7 @@ use lull_manifest::{Location, Program as Source, Tee};
 use miette::{Result, WrapErr};
 
 use super::program::{self, Program};
+use super::vms;
 use crate::cross::{Build, Target};
 use crate::rootfs::Rootfs;
 use crate::{Toolchain, files, optee};
@@ -15,12 +16,25 @@ use crate::{Toolchain, files, optee};
 /// A TEE's program.
 #[derive(Debug)]
 pub struct TeeImage {
-    /// What is loaded at [`MEMORY`].
+    /// What is loaded at [`MEMORY`], or an isolated Linux's kernel.
     pub flat: Vec<u8>,
-    /// Its symbols.
-    pub elf: PathBuf,
+    /// Its symbols. An isolated Linux has none.
+    pub elf: Option<PathBuf>,
     /// All that was built for it, if it is an OP-TEE.
     pub optee: Option<optee::Instance>,
+    /// The rest of it, if it is an isolated Linux.
+    pub linux: Option<vms::Boot>,
+}
+
+impl TeeImage {
+    /// The bundle's entry for `tee`, whose image this is.
+    pub fn entry<'a>(&'a self, tee: &'a Tee) -> lull_bundle::Tee<'a> {
+        let mut entry = tee.with_image(&self.flat);
+        if let (Some(linux), Some(boot)) = (&mut entry.linux, &self.linux) {
+            (linux.initrd, linux.cmdline) = (&boot.initrd, &boot.cmdline);
+        }
+        entry
+    }
 }
 
 /// Returns an image for each of `tees`, and adds to `rootfs` what they need in Linux.
@@ -37,6 +51,8 @@ pub fn build(
             native_image(tee, file, &file.at)?;
         } else if let Some(settings) = tee.optee() {
             optee::check(tee, settings)?;
+        } else if let Some(vm) = tee.linux_vm() {
+            vms::check(tee, vm)?;
         }
     }
     let mut crates = Crates { toolchain, folder, built: BTreeMap::new() };
@@ -54,8 +70,12 @@ pub fn build(
         Source::Optee(settings) => {
             let instance = optee::build(toolchain, tee, settings, folder)?;
             instance.install(rootfs);
-            let (flat, elf) = (files::read(&instance.image)?, instance.elf.clone());
-            Ok(TeeImage { flat, elf, optee: Some(instance) })
+            let (flat, elf) = (files::read(&instance.image)?, Some(instance.elf.clone()));
+            Ok(TeeImage { flat, elf, optee: Some(instance), linux: None })
+        }
+        Source::Linux(vm) => {
+            let (flat, boot) = vms::build(toolchain, tee, vm, folder)?;
+            Ok(TeeImage { flat, elf: None, optee: None, linux: Some(boot) })
         }
     };
     tees.iter().map(image).collect()
@@ -99,5 +119,6 @@ pub(super) fn native_image(tee: &Tee, elf: &Path, at: &Location) -> Result<TeeIm
         }
     }
     tee.check_image_size(program.size)?;
-    Ok(TeeImage { flat: program.flatten().map_err(refuse)?, elf: elf.to_owned(), optee: None })
+    let flat = program.flatten().map_err(refuse)?;
+    Ok(TeeImage { flat, elf: Some(elf.to_owned()), optee: None, linux: None })
 }

@@ -122,7 +122,7 @@ fn a_failed_download_points_at_the_package_at_fault() {
     let (_folder, manifest) = manifest_beside(b"", "linux.packages = ['locate',\n'nosuch']");
     let headline = |verdict: &str| {
         let error = miette::miette!("cannot get locate, nosuch from Debian:\n{verdict}");
-        linux::point_at_entry(&manifest, error).to_string()
+        linux::point_at_entry(&manifest.linux, "Linux", error).to_string()
     };
     for verdict in ["E: Unable to locate package nosuch", "E: Package 'nosuch' has no candidate"] {
         assert!(headline(verdict).ends_with("lull.toml:3:1"), "{}", headline(verdict));
