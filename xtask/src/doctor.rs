@@ -11,17 +11,21 @@ use crate::cache::Cache;
 use crate::cross::Target;
 use crate::cross::sysroot::Rustc;
 use crate::debian::{VERSIONS, host, mirror};
-use crate::{dist, files, process, text, workspace};
+use crate::{dist, files, process, python, text, workspace};
 
 /// What a first run needs free for the cache.
 const SPACE_NEEDED: u64 = 2 << 30;
 /// The packages worth naming among an entry's many. A name that ends in `-` is a prefix.
-const NOTABLE: [&str; 7] = [
+const NOTABLE: [&str; 11] = [
+    "bumble",
     "busybox",
     "gcc-14-aarch64-linux-gnu",
     "libc6",
     "linux-image-",
+    "mypy",
+    "python3",
     "qemu-system-arm",
+    "ruff",
     "rustc",
     "shellcheck",
 ];
@@ -75,7 +79,16 @@ fn examine(cache: &Cache) -> Vec<(&'static str, Finding)> {
     }
     findings.push(("Debian mirror", debian_mirror()));
     findings.push((host::KEYRING.name, host_package(host::KEYRING)));
+    findings.extend(python::SETS.map(|set| (set.name, python_packages(cache, set))));
     findings
+}
+
+fn python_packages(cache: &Cache, set: python::Packages) -> Finding {
+    if cache.contains(&set.recipe()) {
+        Present("in the cache".into())
+    } else {
+        Automatic("will be fetched with Debian's pip and your pip settings".into())
+    }
 }
 
 fn cache_folder(root: &Path) -> Finding {

@@ -18,6 +18,7 @@ pub mod optee;
 pub mod peers;
 pub mod process;
 pub mod progress;
+pub mod python;
 pub mod qemu;
 pub mod rootfs;
 pub mod state;

@@ -1,4 +1,4 @@
-//! The `lint` suite: rustfmt, Clippy and ShellCheck.
+//! The `lint` suite: rustfmt, Clippy, ShellCheck, Ruff and mypy.
 
 use std::fs::File;
 use std::io::Read;
@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::cross::Build;
 use crate::workspace::{self, Workspace};
-use crate::{Toolchain, optee, process};
+use crate::{Toolchain, optee, process, python};
 
 /// Runs every check, even after one has failed, and says whether all passed.
 pub(super) fn run(toolchain: &Toolchain, workspace: &Workspace) -> Result<bool> {
@@ -31,6 +31,7 @@ pub(super) fn run(toolchain: &Toolchain, workspace: &Workspace) -> Result<bool> 
     let tools = toolchain.debian().tools("shellcheck", &["shellcheck"])?;
     let scripts = shell_scripts(workspace::root());
     passed &= process::run_visibly(tools.command("shellcheck").args(scripts))?;
+    passed &= python::lint(toolchain)?;
     Ok(passed)
 }
 

@@ -9,7 +9,7 @@ use miette::{IntoDiagnostic, Result, bail};
 
 use crate::cross::Target;
 use crate::workspace::{self, Workspace};
-use crate::{Toolchain, process};
+use crate::{Toolchain, process, python};
 
 /// Each of this package's integration tests is a suite.
 const SYSTEM_TESTS: &str = "lull-system-tests";
@@ -42,7 +42,7 @@ pub fn main(arguments: &Arguments) -> Result<bool> {
         let start = Instant::now();
         let outcome = match suite {
             "lint" => lint::run(&toolchain, &workspace),
-            "host" => host(&workspace, arguments),
+            "host" => host(&toolchain, &workspace, arguments),
             _ => system(suite, &tool, arguments),
         };
         let passed = outcome.unwrap_or_else(|failure| {
@@ -84,7 +84,7 @@ fn choose<'a>(workspace: &'a Workspace, wanted: Option<&'a str>) -> Result<Vec<&
     }
 }
 
-fn host(workspace: &Workspace, arguments: &Arguments) -> Result<bool> {
+fn host(toolchain: &Toolchain, workspace: &Workspace, arguments: &Arguments) -> Result<bool> {
     let mut cargo = cargo_test(arguments);
     for member in &workspace.members {
         let triple = member.triple.as_deref();
@@ -93,7 +93,9 @@ fn host(workspace: &Workspace, arguments: &Arguments) -> Result<bool> {
             cargo.args(["--package", &member.name]);
         }
     }
-    process::run_visibly(cargo.arg("--").args(&arguments.test_args))
+    let passed = process::run_visibly(cargo.arg("--").args(&arguments.test_args))?;
+    // The arguments are for Rust's test programs, and pick among their tests.
+    Ok(passed & (!arguments.test_args.is_empty() || python::test(toolchain)?))
 }
 
 fn system(suite: &str, tool: &Path, arguments: &Arguments) -> Result<bool> {
