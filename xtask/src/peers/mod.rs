@@ -1,6 +1,7 @@
 //! What a sandbox meets on QEMU's `virt` machine: its emulated hardware, and the programs at the
 //! far end of that hardware's link.
 
+mod bluetooth;
 mod peer;
 
 use std::ffi::OsString;
@@ -8,7 +9,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lull_manifest::{Manifest, Tee};
+use lull_manifest::{Manifest, Sandbox, Tee};
 use miette::{Result, miette};
 
 use crate::Toolchain;
@@ -23,6 +24,7 @@ pub struct Peers {
     arguments: Vec<OsString>,
     descriptors: Vec<OwnedFd>,
     console_log: Option<PathBuf>,
+    state: Option<PathBuf>,
     folder: Option<RunFolder>,
 }
 
@@ -32,13 +34,21 @@ impl Peers {
         Self { console_log: console_log.map(Path::to_owned), ..Self::default() }
     }
 
+    /// Has the peers keep what they remember in a state folder.
+    pub fn with_state(self, folder: Option<&Path>) -> Self {
+        Self { state: folder.map(Path::to_owned), ..self }
+    }
+
     /// Adds the hardware of each sandbox in `manifest`, and starts its peers.
     pub fn provide_for(&mut self, toolchain: &Toolchain, manifest: &Manifest) -> Result<()> {
         manifest.tees.iter().try_for_each(|tee| self.provide(toolchain, tee))
     }
 
-    fn provide(&mut self, _toolchain: &Toolchain, _tee: &Tee) -> Result<()> {
-        Ok(())
+    fn provide(&mut self, toolchain: &Toolchain, tee: &Tee) -> Result<()> {
+        match tee.linux_vm().and_then(|vm| vm.sandbox) {
+            Some(Sandbox::Bluetooth) => bluetooth::provide(self, toolchain, tee),
+            _ => Ok(()),
+        }
     }
 
     /// Adds arguments for the machine's QEMU. They follow the console's, so a `-serial` is UART 1.

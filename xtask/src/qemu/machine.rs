@@ -43,7 +43,7 @@ pub(super) fn prepare(
     } else {
         virt::boot(&mut qemu, toolchain, &manifest.machine, options, &system)?;
     }
-    let mut peers = Peers::new(options.console_log.as_deref());
+    let mut peers = Peers::new(options.console_log.as_deref()).with_state(options.state.as_deref());
     if model == Model::QemuVirt && !options.native {
         peers.provide_for(toolchain, &manifest)?;
     }

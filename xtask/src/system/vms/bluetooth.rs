@@ -5,8 +5,8 @@ use super::Role;
 pub const ROLE: Role = Role {
     agent: "lull-bluetooth",
     folder: "tee-vms/bluetooth",
-    packages: &["bluez"],
-    keep: &["/usr/bin/btattach", "/usr/libexec/bluetooth/bluetoothd"],
-    modules: &["hci_uart"],
+    packages: &["bluez", "dbus-daemon"],
+    keep: &["/usr/bin/btattach", "/usr/bin/dbus-daemon", "/usr/libexec/bluetooth/bluetoothd"],
+    modules: &["cmac", "evdev", "hci_uart", "hid-generic", "uhid"],
     main_modules: &["evdev", "uinput"],
 };
