@@ -1,10 +1,11 @@
-//! Safe wrappers for the ioctls. All of the crate's `unsafe` is here.
+//! Safe wrappers for the ioctls and `mmap`. All of the crate's `unsafe` is here.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::ptr;
 
-use crate::uapi;
+use crate::{Window, uapi};
 
 /// An open file in `/dev/lull`.
 #[derive(Debug)]
@@ -58,6 +59,30 @@ impl Device {
     pub fn restart(&self) -> io::Result<()> {
         // SAFETY: this ioctl ignores its argument.
         unsafe { self.ioctl(uapi::IOC_RESTART, &mut ()) }
+    }
+
+    pub fn run(&self) -> io::Result<()> {
+        // SAFETY: this ioctl ignores its argument.
+        unsafe { self.ioctl(uapi::IOC_RUN, &mut ()) }
+    }
+
+    pub fn start_dma(&self) -> io::Result<()> {
+        // SAFETY: this ioctl ignores its argument.
+        unsafe { self.ioctl(uapi::IOC_START_DMA, &mut ()) }
+    }
+
+    /// Maps the window for as long as the process lives.
+    pub fn map_window(&self) -> io::Result<&'static Window> {
+        let (size, access) = (size_of::<Window>(), libc::PROT_READ | libc::PROT_WRITE);
+        let file = self.0.as_raw_fd();
+        // SAFETY: the kernel chooses the address, so no other mapping is replaced.
+        let start = unsafe { libc::mmap(ptr::null_mut(), size, access, libc::MAP_SHARED, file, 0) };
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the mapping is aligned, of this size and never removed. Atomics may hold any
+        // bits, and may be changed by others at any time.
+        Ok(unsafe { &*start.cast() })
     }
 
     /// # Safety

@@ -6,6 +6,7 @@
 //! # Ok::<(), lull_client::Error>(())
 //! ```
 
+mod channel;
 mod device;
 mod error;
 mod escape;
@@ -15,6 +16,7 @@ mod system;
 mod tee;
 pub mod uapi;
 
+pub use channel::{Channel, Window};
 pub use error::{Error, Result};
 pub use escape::Escaped;
 pub use info::{Exits, Info, kind_name, state_name};

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use lull_abi::Name;
 
 use crate::device::Device;
-use crate::{Error, Exits, Info, Log, Result, Tee};
+use crate::{Channel, Error, Exits, Info, Log, Result, Tee};
 
 const DEVICES: &str = "dev/lull";
 const CLASS: &str = "sys/class/lull";
@@ -46,6 +46,21 @@ impl Lull {
             Ok(file) => Ok(Tee::new(name, path, Device(file))),
             Err(error) => Err(self.explain(name, error)),
         }
+    }
+
+    /// Opens the channel to an isolated Linux VM.
+    pub fn open_channel(&self, name: &str) -> Result<Channel> {
+        self.check_name(name)?;
+        Channel::open(&self.device_path(name)).map_err(|error| self.explain(name, error))
+    }
+
+    /// One TEE. Any user may ask.
+    pub fn info(&self, name: &str) -> Result<Info> {
+        let known = self.names()?;
+        if !known.iter().any(|other| other == name) {
+            return Err(Error::UnknownName { name: name.to_owned(), known });
+        }
+        Info::read(name.to_owned(), &self.root.join(CLASS).join(name))
     }
 
     /// Every TEE, in the manifest's order. Any user may ask.

@@ -12,6 +12,8 @@ pub const IOC_CALL: Ioctl = _IOWR::<Call>(MAGIC, 0x40);
 pub const IOC_READ_LOG: Ioctl = _IOWR::<Log>(MAGIC, 0x43);
 pub const IOC_COUNT_EXITS: Ioctl = _IOR::<Exits>(MAGIC, 0x44);
 pub const IOC_RESTART: Ioctl = _IO(MAGIC, 0x45);
+pub const IOC_RUN: Ioctl = _IO(MAGIC, 0x46);
+pub const IOC_START_DMA: Ioctl = _IO(MAGIC, 0x47);
 
 /// `struct lull_call`.
 #[derive(Debug, Default)]

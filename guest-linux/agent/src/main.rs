@@ -4,7 +4,6 @@
 
 #![forbid(unsafe_code)]
 
-mod job;
 mod session;
 
 use std::fs::File;

@@ -4,8 +4,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 
 use lull_agent_protocol::{Decoded, Reply, Request, VERSION};
-
-use crate::job::Job;
+use lull_job::{Job, Output};
 
 /// What a shell reports for a command that it cannot execute.
 const CANNOT_EXECUTE: u8 = 126;
@@ -53,7 +52,11 @@ impl Session {
         let (None, Some(job)) = (&self.reply, &mut self.job) else {
             return Ok(None);
         };
-        self.reply = job.next(console)?;
+        self.reply = job.next(console)?.map(|output| match output {
+            Output::Stdout(bytes) => Reply::Stdout(bytes),
+            Output::Stderr(bytes) => Reply::Stderr(bytes),
+            Output::Exit(status) => Reply::Exit(status),
+        });
         if let Some(Reply::Exit(_)) = self.reply {
             self.job = None;
         }

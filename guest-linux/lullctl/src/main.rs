@@ -3,17 +3,22 @@
 #![forbid(unsafe_code)]
 
 mod call;
+mod daemon;
 mod log;
 mod ping;
+mod run;
 mod status;
 mod table;
+mod usb;
+mod vm;
 
+use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroU32;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use lull_client::Lull;
+use lull_client::{Escaped, Lull};
 
 /// Calls and manages the TEEs of the Lull hypervisor.
 #[derive(Parser)]
@@ -61,6 +66,32 @@ enum Command {
         /// The TEE
         name: String,
     },
+    /// Runs a command in an isolated Linux VM, and exits with its status
+    Run {
+        /// The VM. Its table in the manifest must say `commands = true`
+        name: String,
+        /// A line for the VM's shell, or a program and its arguments
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        command: Vec<OsString>,
+    },
+    /// Waits until an isolated Linux VM is up
+    Wait {
+        /// The VM
+        name: String,
+        /// Fail after so many seconds
+        #[arg(short, long, value_name = "SECONDS")]
+        timeout: Option<NonZeroU32>,
+    },
+    /// Says whether an isolated Linux VM is up, and how often it has failed
+    Status {
+        /// The VM
+        name: String,
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Asks the USB sandbox
+    Usb(usb::Arguments),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -71,6 +102,9 @@ enum Failure {
     Input(io::Error),
     #[error("cannot write to standard output: {0}")]
     Output(#[from] io::Error),
+    /// The text may be a sandbox's.
+    #[error("{}", Escaped::line(.0.as_bytes()))]
+    Vm(String),
 }
 
 fn main() -> ExitCode {
@@ -82,7 +116,7 @@ fn main() -> ExitCode {
         }
     };
     match run(cli.command, &mut BufWriter::new(io::stdout().lock())) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(status) => status,
         // The reader has all that it wants, as with `lullctl log | head`.
         Err(Failure::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => {
             ExitCode::SUCCESS
@@ -95,7 +129,7 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
+fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
     let lull = Lull::new();
     match command {
         Command::List { json } => status::list(&lull.list()?, json, out)?,
@@ -103,7 +137,12 @@ fn run(command: Command, out: &mut impl Write) -> Result<(), Failure> {
         Command::Call { name } => call::run(&lull, &name, out)?,
         Command::Ping { name, count } => ping::run(&lull, &name, count, out)?,
         Command::Log { name } => log::run(&lull, &name, out)?,
-        Command::Restart { name } => lull.restart(&name)?,
+        Command::Restart { name } => vm::restart(&lull, &name)?,
+        Command::Run { name, command } => return run::run(&name, &command, out),
+        Command::Wait { name, timeout } => vm::wait(&name, timeout)?,
+        Command::Status { name, json } => vm::status(&name, json, out)?,
+        Command::Usb(arguments) => usb::run(&arguments, out)?,
     }
-    Ok(out.flush()?)
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
 }

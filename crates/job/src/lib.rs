@@ -1,5 +1,7 @@
 //! One running shell command.
 
+#![forbid(unsafe_code)]
+
 use std::ffi::OsStr;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -8,13 +10,23 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 
-use lull_agent_protocol::Reply;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{ioctl_fionread, retry_on_intr};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process_group, pidfd_open};
 
 /// Small, so that a frame seldom meets a kernel message and is cheap to send again.
 const CHUNK: u64 = 4096;
+
+/// What a command does next.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Output {
+    /// Part of its standard output.
+    Stdout(Vec<u8>),
+    /// Part of its standard error.
+    Stderr(Vec<u8>),
+    /// Its exit status, or 128 plus the signal that killed it.
+    Exit(u8),
+}
 
 /// A shell and its output. Dropping it kills the command unless it has ended.
 pub struct Job {
@@ -26,7 +38,7 @@ pub struct Job {
 
 struct Stream {
     pipe: PipeReader,
-    reply: fn(Vec<u8>) -> Reply,
+    output: fn(Vec<u8>) -> Output,
     /// How much was in the pipe when the shell ended, and is still to be sent.
     left: u64,
 }
@@ -47,17 +59,17 @@ impl Job {
         Ok(Self {
             shell_ended: pidfd_open(Pid::from_child(&shell), PidfdFlags::empty())?,
             shell: Some(shell),
-            streams: vec![Stream::new(stdout, Reply::Stdout), Stream::new(stderr, Reply::Stderr)],
+            streams: vec![Stream::new(stdout, Output::Stdout), Stream::new(stderr, Output::Stderr)],
             status: None,
         })
     }
 
     /// Waits for output or the end. Returns nothing if `interruption` has input first.
-    pub fn next(&mut self, interruption: BorrowedFd) -> io::Result<Option<Reply>> {
+    pub fn next(&mut self, interruption: BorrowedFd) -> io::Result<Option<Output>> {
         loop {
             if let Some(status) = self.status {
                 let unsent = self.streams.iter_mut().find(|stream| stream.left > 0);
-                return unsent.map_or(Ok(Some(Reply::Exit(status))), Stream::read_leftover);
+                return unsent.map_or(Ok(Some(Output::Exit(status))), Stream::read_leftover);
             }
             let mut sources = vec![interruption, self.shell_ended.as_fd()];
             sources.extend(self.streams.iter().map(|stream| stream.pipe.as_fd()));
@@ -68,10 +80,10 @@ impl Job {
                     let mut stream = self.streams.remove(source - 2);
                     let bytes = stream.read(CHUNK)?;
                     if !bytes.is_empty() {
-                        let reply = (stream.reply)(bytes);
+                        let output = (stream.output)(bytes);
                         // To the back, so that a busy stream cannot starve the other.
                         self.streams.push(stream);
-                        return Ok(Some(reply));
+                        return Ok(Some(output));
                     }
                 }
             }
@@ -105,8 +117,8 @@ impl Drop for Job {
 }
 
 impl Stream {
-    fn new(pipe: PipeReader, reply: fn(Vec<u8>) -> Reply) -> Self {
-        Self { pipe, reply, left: 0 }
+    fn new(pipe: PipeReader, output: fn(Vec<u8>) -> Output) -> Self {
+        Self { pipe, output, left: 0 }
     }
 
     fn read(&mut self, limit: u64) -> io::Result<Vec<u8>> {
@@ -116,10 +128,10 @@ impl Stream {
         Ok(bytes)
     }
 
-    fn read_leftover(&mut self) -> io::Result<Option<Reply>> {
+    fn read_leftover(&mut self) -> io::Result<Option<Output>> {
         let bytes = self.read(self.left.min(CHUNK))?;
         self.left -= bytes.len() as u64;
-        Ok(Some((self.reply)(bytes)))
+        Ok(Some((self.output)(bytes)))
     }
 
     fn has_writer(&self) -> bool {

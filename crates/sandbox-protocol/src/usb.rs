@@ -1,0 +1,34 @@
+//! The USB sandbox's messages.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Protocol, Role};
+
+/// The USB sandbox's protocol.
+pub struct Usb;
+
+impl Protocol for Usb {
+    const ROLE: Role = Role::Usb;
+    type Request = Request;
+    type Reply = Device;
+}
+
+/// What `lullctl usb` asks.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Request {
+    /// One reply for each device that is plugged in.
+    List,
+}
+
+/// A device, as it describes itself.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Device {
+    /// Its bus and port, such as `1-2`.
+    pub port: String,
+    /// Its vendor's and product's numbers.
+    pub id: [u16; 2],
+    /// Its maker's and its own name.
+    pub name: String,
+    /// The class of each interface, and whether it is let through.
+    pub interfaces: Vec<(String, bool)>,
+}

@@ -1,0 +1,146 @@
+//! What an agent's threads share, and their way to the main Linux.
+
+use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use lull_channel::Lane;
+use lull_sandbox_protocol::Settings;
+use lull_sandbox_protocol::control::MAX_STORED;
+use lull_sandbox_protocol::input::Event;
+use rustix::event::{EventfdFlags, eventfd};
+
+use crate::requests::{Handler, Pending};
+use crate::{Result, evdev};
+
+/// How many messages of input events may wait for the ring.
+const INPUT_BACKLOG: usize = 64;
+
+/// The main Linux. What it is told here it is told again after each reset of the channel.
+#[derive(Clone)]
+pub struct Host(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub settings: Settings,
+    /// Set once the role has started.
+    pub handler: OnceLock<Option<Handler>>,
+    /// Wakes the channel's thread.
+    pub alarm: OwnedFd,
+    /// Wakes the other threads.
+    pub changed: Condvar,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub is_welcome: bool,
+    pub mac_address: Option<[u8; 6]>,
+    pub stored: Vec<u8>,
+    pub link: bool,
+    pub untold: Untold,
+    pub requests: Vec<Pending>,
+    /// Encoded replies. Credit bounds their number.
+    pub replies: VecDeque<Vec<u8>>,
+    pub input: VecDeque<Vec<u8>>,
+    pub new_frame_device: Option<OwnedFd>,
+}
+
+/// What this session has yet to be told.
+#[derive(Default)]
+pub(crate) struct Untold {
+    pub hello: bool,
+    pub stored: bool,
+    pub link: bool,
+    pub ready: bool,
+    pub pong: bool,
+}
+
+impl Host {
+    pub(crate) fn new(settings: Settings) -> Result<Self> {
+        Ok(Self(Arc::new(Shared {
+            settings,
+            handler: OnceLock::new(),
+            alarm: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
+            changed: Condvar::new(),
+            state: Mutex::default(),
+        })))
+    }
+
+    /// What the manifest says of this VM.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// What this or an earlier generation last stored. At first, nothing.
+    pub fn stored(&self) -> Vec<u8> {
+        self.state().stored.clone()
+    }
+
+    /// Has the main Linux keep `data`, in place of what it kept.
+    pub fn store(&self, data: Vec<u8>) -> Result<()> {
+        if data.len() > MAX_STORED {
+            let size = data.len();
+            return Err(format!("cannot store {size} bytes: the limit is {MAX_STORED}").into());
+        }
+        self.change(|state| (state.stored, state.untold.stored) = (data, true));
+        Ok(())
+    }
+
+    /// Sets the carrier of the main Linux's network interface.
+    pub fn set_link(&self, is_up: bool) {
+        self.change(|state| (state.link, state.untold.link) = (is_up, true));
+    }
+
+    /// The address of that interface. Only a WiFi sandbox has one.
+    pub fn mac_address(&self) -> Option<[u8; 6]> {
+        self.state().mac_address
+    }
+
+    /// Joins that interface to `device`, a packet socket or TAP file, in place of any earlier one.
+    pub fn forward_frames(&self, device: OwnedFd) -> Result<()> {
+        rustix::io::ioctl_fionbio(&device, true)?;
+        self.change(|state| state.new_frame_device = Some(device));
+        Ok(())
+    }
+
+    /// Passes on the events of every input device, present and future. Call it once.
+    pub fn forward_input(&self) -> Result<()> {
+        evdev::forward_all(self.clone())
+    }
+
+    /// Passes on input events. Waits if the main Linux is behind.
+    pub fn send_input(&self, events: &[Event]) {
+        for events in events.chunks(Lane::Input.capacity() / Event::SIZE) {
+            let message = events.iter().flat_map(|event| event.to_bytes()).collect();
+            self.wait_until(|state| state.input.len() < INPUT_BACKLOG).input.push_back(message);
+            self.sound_alarm();
+        }
+    }
+
+    pub(crate) fn wait_for_welcome(&self) {
+        drop(self.wait_until(|state| state.is_welcome));
+    }
+
+    pub(crate) fn become_ready(&self, handler: Option<Handler>) {
+        self.change(|state| state.untold.ready = self.0.handler.set(handler).is_ok());
+    }
+
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
+        self.0.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn wait_until(&self, holds: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let state = self.0.changed.wait_while(self.state(), |state| !holds(state));
+        state.unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn sound_alarm(&self) {
+        // It can fail only if it is sounding already.
+        let _ = rustix::io::write(&self.0.alarm, &1_u64.to_ne_bytes());
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state());
+        self.sound_alarm();
+    }
+}

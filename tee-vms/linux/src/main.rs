@@ -1,0 +1,7 @@
+//! The agent of a VM without a role. It answers `lullctl wait` and `lullctl run`.
+
+#![forbid(unsafe_code)]
+
+fn main() -> std::process::ExitCode {
+    lull_vm_agent::serve_plain()
+}
