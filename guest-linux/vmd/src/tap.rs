@@ -1,0 +1,45 @@
+//! The network interface that the main Linux gets from a WiFi sandbox.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::net::UnixDatagram;
+
+use lull_channel::FramePump;
+
+use crate::{Context, Result, sys};
+
+/// It lasts as long as the daemon, so its addresses and routes outlive the VM's restarts.
+pub struct Tap {
+    pub pump: FramePump<File>,
+    pub mac_address: [u8; 6],
+    has_carrier: bool,
+}
+
+impl Tap {
+    /// Creates the interface, up but without carrier. It has as much of the VM's name as fits.
+    pub fn new(vm: &str) -> Result<Self> {
+        let name: String = vm.chars().take(libc::IFNAMSIZ - 1).collect();
+        let mut options = File::options();
+        let tun =
+            options.read(true).write(true).custom_flags(libc::O_NONBLOCK).open("/dev/net/tun");
+        let tun = tun.cannot("open /dev/net/tun, which needs the module `tun`")?;
+        Self::create(tun, &name).cannot(format_args!("create the network interface `{name}`"))
+    }
+
+    fn create(tun: File, name: &str) -> io::Result<Self> {
+        sys::create_tap(&tun, name)?;
+        sys::set_carrier(&tun, false)?;
+        sys::bring_up(UnixDatagram::unbound()?, name)?;
+        let address = fs::read_to_string(format!("/sys/class/net/{name}/address"))?;
+        let address = u64::from_str_radix(&address.trim().replace(':', ""), 16);
+        let [_, _, mac_address @ ..] = address.map_err(io::Error::other)?.to_be_bytes();
+        Ok(Self { pump: FramePump::new(tun), mac_address, has_carrier: false })
+    }
+
+    pub fn set_carrier(&mut self, is_on: bool) {
+        if is_on != self.has_carrier && sys::set_carrier(self.pump.device(), is_on).is_ok() {
+            self.has_carrier = is_on;
+        }
+    }
+}
