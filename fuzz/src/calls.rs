@@ -24,7 +24,7 @@ pub fn check(input: &[u8]) {
 /// The firmware gets only known calls, and no address but EL2's.
 fn firmware_call(input: &mut Unstructured) -> Result<()> {
     let (registers, has_smmu) = input.arbitrary()?;
-    let cores = Cores { mpidrs: &MPIDRS, current: 1, el2_entry: EL2_ENTRY, has_smmu };
+    let cores = Cores { mpidrs: &MPIDRS, current: 1, dedicated: 0, el2_entry: EL2_ENTRY, has_smmu };
     match firmware::decide(registers, cores) {
         Action::Return(_) => {}
         Action::Forward([0xc400_0004, mpidr, 0, 0]) => assert!(MPIDRS.contains(&mpidr)),

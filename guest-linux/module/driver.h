@@ -5,11 +5,14 @@
 
 #include <linux/arm-smccc.h>
 #include <linux/fs.h>
+#include <linux/interrupt.h>
 #include <linux/list.h>
 #include <linux/of.h>
+#include <linux/poll.h>
 #include <linux/sched.h>
 #include <linux/spinlock.h>
 #include <linux/sysfs.h>
+#include <linux/wait.h>
 
 #include "abi.h"
 #include "uapi/lull.h"
@@ -46,6 +49,20 @@ struct lull_line {
 };
 
 /**
+ * struct lull_channel - what the main Linux shares with an isolated one
+ * @window: the physical address of their memory
+ * @irq: the doorbell that the other side rings, or 0 if there is no channel
+ * @rung: bit 0 is set, and @irq is disabled, from a ring until it is read
+ * @readers: who waits for that
+ */
+struct lull_channel {
+	phys_addr_t window;
+	unsigned int irq;
+	unsigned long rung;
+	wait_queue_head_t readers;
+};
+
+/**
  * struct lull_vm - Linux or a TEE
  * @name: its label in the device tree
  * @id: its number in hypercalls, which is also its minor number
@@ -55,6 +72,10 @@ struct lull_line {
  * @device: its entry in /sys/class/lull
  * @lines: the interrupts that are passed on to it
  * @line_count: how many of @lines are in use
+ * @channel: for an isolated Linux, as are the next three
+ * @cores: the cores that are its alone, as bits
+ * @runner: the thread inside LULL_IOC_RUN
+ * @kicked: something has changed since @runner last entered the VM
  * @lock: guards @owner and @queue
  * @owner: the one caller that may run the TEE and use the fields after @queue
  * @queue: the callers that wait, oldest first
@@ -71,6 +92,11 @@ struct lull_vm {
 	struct device *device;
 	struct lull_line lines[LULL_MAX_TEE_DEVICES];
 	unsigned int line_count;
+
+	struct lull_channel channel;
+	u32 cores;
+	struct task_struct __rcu *runner;
+	bool kicked;
 
 	spinlock_t lock;
 	struct lull_caller *owner;
@@ -95,6 +121,20 @@ int lull_call(struct lull_vm *tee, struct lull_call *call);
 int lull_interrupt(struct lull_vm *tee, u32 id);
 int lull_restart(struct lull_vm *tee);
 
+/* channel.c */
+int lull_open_channel(struct lull_vm *vm, struct device_node *node);
+void lull_close_channel(struct lull_vm *vm);
+ssize_t lull_channel_read(struct file *file, char __user *buffer, size_t size,
+			  loff_t *position);
+ssize_t lull_channel_write(struct file *file, const char __user *buffer,
+			   size_t size, loff_t *position);
+__poll_t lull_channel_poll(struct file *file, poll_table *table);
+int lull_channel_mmap(struct file *file, struct vm_area_struct *area);
+
+/* guest.c */
+int lull_guest_init(struct device_node *node);
+void lull_guest_exit(void);
+
 /* hypercall.c */
 int lull_errno(long status);
 int lull_identify(unsigned int *tee_count);
@@ -109,6 +149,12 @@ void lull_unpark_lines(struct lull_vm *tee);
 
 /* ioctl.c */
 extern const struct file_operations lull_fops;
+
+/* isolated.c */
+void lull_kick(struct lull_vm *vm);
+void lull_notice_stop(struct lull_vm *vm);
+irqreturn_t lull_pass_to_isolated(int irq, void *data);
+int lull_run_isolated(struct lull_vm *vm);
 
 /* lock.c */
 int lull_must_give_up(const struct lull_caller *caller);

@@ -56,18 +56,33 @@ void lull_unpark_lines(struct lull_vm *tee)
 
 int lull_request_lines(struct lull_vm *tee, struct device_node *node)
 {
+	bool is_isolated = tee->kind == LULL_KIND_LINUX;
+	int err;
+
+	/* The first interrupt of an isolated Linux is its doorbell. */
+	if (is_isolated) {
+		err = lull_open_channel(tee, node);
+		if (err)
+			return err;
+	}
+
 	while (tee->line_count < ARRAY_SIZE(tee->lines)) {
 		struct lull_line *line = &tee->lines[tee->line_count];
-		int err;
 
-		line->irq = irq_of_parse_and_map(node, tee->line_count);
+		line->irq = irq_of_parse_and_map(node,
+						 is_isolated + tee->line_count);
 		if (!line->irq)
 			break;
 
 		line->tee = tee;
 		line->id = irqd_to_hwirq(irq_get_irq_data(line->irq));
-		err = request_threaded_irq(line->irq, NULL, lull_pass_on,
-					   IRQF_ONESHOT, tee->name, line);
+		if (is_isolated)
+			err = request_irq(line->irq, lull_pass_to_isolated,
+					  IRQF_NO_THREAD, tee->name, line);
+		else
+			err = request_threaded_irq(line->irq, NULL,
+						   lull_pass_on, IRQF_ONESHOT,
+						   tee->name, line);
 		if (err)
 			return err;
 
@@ -84,4 +99,5 @@ void lull_free_lines(struct lull_vm *tee)
 
 		free_irq(line->irq, line);
 	}
+	lull_close_channel(tee);
 }

@@ -118,6 +118,12 @@ static long lull_ioctl(struct file *file, unsigned int cmd, unsigned long value)
 		if (!is_tee)
 			return -ENOTTY;
 		return capable(CAP_SYS_ADMIN) ? lull_restart(vm) : -EPERM;
+	case LULL_IOC_RUN:
+		if (!is_tee)
+			return -ENOTTY;
+		if (!(file->f_mode & FMODE_WRITE))
+			return -EBADF;
+		return lull_run_isolated(vm);
 	default:
 		return -ENOTTY;
 	}
@@ -135,6 +141,10 @@ static int lull_open(struct inode *inode, struct file *file)
 const struct file_operations lull_fops = {
 	.owner = THIS_MODULE,
 	.open = lull_open,
+	.read = lull_channel_read,
+	.write = lull_channel_write,
+	.poll = lull_channel_poll,
+	.mmap = lull_channel_mmap,
 	.unlocked_ioctl = lull_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 };

@@ -23,6 +23,7 @@ static struct lull_vm lull_vms[LULL_MAX_TEES + 1] = {
 };
 static unsigned int lull_tee_count;
 static int lull_major;
+static bool lull_is_guest;
 
 struct lull_vm *lull_find_vm(unsigned long id)
 {
@@ -71,9 +72,12 @@ static int __init lull_read_tee(struct device_node *node)
 		tee->kind = LULL_KIND_NATIVE;
 	else if (!strcmp(kind, "optee"))
 		tee->kind = LULL_KIND_OPTEE;
+	else if (!strcmp(kind, "linux"))
+		tee->kind = LULL_KIND_LINUX;
 	else
 		return -EINVAL;
 
+	of_property_read_u32(node, "lull,cores", &tee->cores);
 	tee->id = id;
 	tee->unfinished = true;
 	spin_lock_init(&tee->lock);
@@ -189,6 +193,7 @@ static void lull_remove_devices(void)
 
 static const struct of_device_id lull_of_match[] = {
 	{ .compatible = "lull,hypervisor" },
+	{ .compatible = "lull,channel" },
 	{ }
 };
 MODULE_DEVICE_TABLE(of, lull_of_match);
@@ -202,6 +207,13 @@ static int __init lull_init(void)
 	hypervisor = of_find_matching_node(NULL, lull_of_match);
 	if (!hypervisor)
 		return -ENODEV;
+
+	lull_is_guest = of_device_is_compatible(hypervisor, "lull,channel");
+	if (lull_is_guest) {
+		err = lull_guest_init(hypervisor);
+		of_node_put(hypervisor);
+		return err;
+	}
 
 	err = lull_identify(&lull_tee_count) ?: lull_read_tees(hypervisor) ?:
 	      lull_request_interrupts(hypervisor);
@@ -238,6 +250,11 @@ module_init(lull_init);
 
 static void __exit lull_exit(void)
 {
+	if (lull_is_guest) {
+		lull_guest_exit();
+		return;
+	}
+
 	lull_remove_devices();
 	unregister_chrdev(lull_major, "lull");
 	class_unregister(&lull_class);

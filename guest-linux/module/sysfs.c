@@ -7,7 +7,13 @@
 
 static const char *lull_kind_name(u32 kind)
 {
-	return kind == LULL_KIND_OPTEE ? "optee" : "native";
+	static const char *const names[] = {
+		[LULL_KIND_NATIVE] = "native",
+		[LULL_KIND_OPTEE] = "optee",
+		[LULL_KIND_LINUX] = "linux",
+	};
+
+	return names[kind];
 }
 
 static const char *lull_state_name(u32 state)

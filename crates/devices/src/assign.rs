@@ -38,6 +38,8 @@ pub fn assign(machine: &Machine, tees: &[Tee], wanted: &Devices) -> Result<Io, E
         sharing.share_pci(bus)?;
     }
     wanted.watches.iter().try_for_each(|watch| sharing.watch(watch))?;
+    let isolated = VmId::tees().zip(tees).filter(|(_, tee)| tee.linux.is_some()).map(|(id, _)| id);
+    sharing.io.doorbells = isolated.zip(machine.board.first_doorbell..).collect();
     Ok(sharing.io)
 }
 
@@ -124,7 +126,7 @@ impl Sharing<'_> {
     fn assign_board_device(&mut self, name: DeviceName, device: &Device) -> Result<(), Error> {
         self.io.linux.remove(device.registers.rounded_out(PAGE));
         let info = DeviceInfo { name, interrupt: device.interrupt, ..DeviceInfo::default() };
-        self.give(self.owner_of(name), info, &[device.registers], Access::Device)
+        self.give(self.owner_of(name), info, &[device.registers], Access::Device).map(drop)
     }
 
     /// Finds room for `registers` in the address space of `tee`, and adds the device to its list.
@@ -134,7 +136,7 @@ impl Sharing<'_> {
         mut info: DeviceInfo,
         registers: &[Region],
         access: Access,
-    ) -> Result<(), Error> {
+    ) -> Result<&mut TeeDevice, Error> {
         let earlier = self.io.devices_of(tee).flat_map(|device| &device.grants);
         let ends = earlier.map(|grant| grant.address + grant.memory.size);
         let mut next = ends.max().unwrap_or(layout::DEVICES.start);
@@ -151,7 +153,8 @@ impl Sharing<'_> {
         if next > layout::DEVICES.end() || self.io.devices_of(tee).count() == MAX_TEE_DEVICES {
             return Err(Error::TooMuch(Owned { device: info.name, owner: self.name(tee) }));
         }
-        self.io.devices.push(TeeDevice { tee, info, grants });
-        Ok(())
+        let index = self.io.devices.len();
+        self.io.devices.push(TeeDevice { tee, info, grants, configuration: Vec::new() });
+        Ok(&mut self.io.devices[index])
     }
 }

@@ -106,11 +106,20 @@ impl Bus {
 
     /// The first enabled node below `parent` that is one of `models`, with the bus that it is on.
     pub fn find<'a>(&self, parent: &'a Node, models: &[&str]) -> Option<(&'a Node, Self)> {
+        self.find_by(parent, &|node, _| node.is_any_of(models))
+    }
+
+    /// Likewise, the first that `is_wanted`.
+    pub fn find_by<'a>(
+        &self,
+        parent: &'a Node,
+        is_wanted: &impl Fn(&Node, &Self) -> bool,
+    ) -> Option<(&'a Node, Self)> {
         parent.children.iter().filter(|child| child.is_enabled()).find_map(|child| {
-            if child.is_any_of(models) {
+            if is_wanted(child, self) {
                 Some((child, self.clone()))
             } else {
-                self.below(child).find(child, models)
+                self.below(child).find_by(child, is_wanted)
             }
         })
     }

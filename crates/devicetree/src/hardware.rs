@@ -16,6 +16,7 @@ pub(crate) const PSCI: &[&str] = &["arm,psci-1.0", "arm,psci-0.2"];
 
 /// The places of the timers in the timer node's `interrupts`.
 pub(crate) const PHYSICAL_TIMER: usize = 1;
+const VIRTUAL_TIMER: usize = 2;
 const HYPERVISOR_TIMER: usize = 3;
 const PRIVATE_INTERRUPTS: core::ops::Range<u32> = 16..FIRST_SHARED_INTERRUPT;
 pub(crate) const FIRST_SHARED_INTERRUPT: u32 = 32;
@@ -35,6 +36,8 @@ pub struct Hardware {
     pub gic: Gic,
     /// The interrupt ID of EL2's timer; always a PPI.
     pub timer_interrupt: u32,
+    /// That of the virtual timer.
+    pub virtual_timer_interrupt: u32,
     /// The PCI host bridge, if it is of the generic kind.
     pub pci: Option<Host>,
     /// The registers of the SMMUv3 through which all of that bridge's DMA goes.
@@ -134,7 +137,10 @@ impl Hardware {
             mpidrs,
             start: start.ok_or(Error::Missing("PSCI firmware or spin table"))?,
             gic: Gic::read(root).ok_or(Error::Missing("GICv2 or GICv3"))?,
-            timer_interrupt: read_timer_interrupt(root).ok_or(Error::Missing("EL2 timer"))?,
+            timer_interrupt: read_timer_interrupt(root, HYPERVISOR_TIMER)
+                .ok_or(Error::Missing("EL2 timer"))?,
+            virtual_timer_interrupt: read_timer_interrupt(root, VIRTUAL_TIMER)
+                .ok_or(Error::Missing("virtual timer"))?,
             pci: pci::read_host(root),
             smmu: pci::read_smmu(root),
             entropy: seed.unwrap_or_default().into(),
@@ -179,8 +185,24 @@ pub(crate) fn interrupt_cells(root: &Node) -> usize {
     gic.and_then(|(gic, _)| gic.cell("#interrupt-cells", 0)).unwrap_or_default().max(3) as usize
 }
 
-fn read_timer_interrupt(root: &Node) -> Option<u32> {
+/// How an interrupt is signalled.
+#[derive(Clone, Copy)]
+pub(crate) enum Trigger {
+    RisingEdge = 1,
+    HighLevel = 4,
+}
+
+/// The cells that name a GIC's interrupt. A GIC that has three drops the last.
+pub(crate) fn specifier(id: u32, trigger: Trigger) -> [u64; 4] {
+    let (kind, number) = match id.checked_sub(FIRST_SHARED_INTERRUPT) {
+        Some(number) => (0, number),
+        None => (1, id % PRIVATE_INTERRUPTS.start),
+    };
+    [kind, number.into(), trigger as u64, 0]
+}
+
+fn read_timer_interrupt(root: &Node, place: usize) -> Option<u32> {
     let (timer, _) = Bus::root(root).find(root, TIMER)?;
-    let number = timer.cell("interrupts", HYPERVISOR_TIMER * interrupt_cells(root) + 1)?;
+    let number = timer.cell("interrupts", place * interrupt_cells(root) + 1)?;
     number.checked_add(PRIVATE_INTERRUPTS.start).filter(|id| PRIVATE_INTERRUPTS.contains(id))
 }

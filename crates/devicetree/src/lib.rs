@@ -1,4 +1,4 @@
-//! Reads the firmware's device tree, and builds Linux's from what Linux owns.
+//! Reads the firmware's device tree, and builds each Linux's from what that Linux owns.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -9,6 +9,7 @@ mod blob;
 mod bus;
 mod console;
 mod hardware;
+mod isolated;
 mod linux;
 mod pci;
 mod tree;
@@ -16,6 +17,7 @@ mod tree;
 pub use bus::Bus;
 pub use console::find_console;
 pub use hardware::{Gic, Hardware, Start, find_board, has_psci};
+pub use isolated::isolated_tree;
 pub use linux::{Chosen, linux_tree};
 pub use tree::{Node, Tree};
 

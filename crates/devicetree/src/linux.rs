@@ -2,11 +2,11 @@
 
 use crate::bus::Bus;
 use crate::hardware::{
-    FIRST_SHARED_INTERRUPT, GIC_V2, GIC_V3, PHYSICAL_TIMER, PSCI, TIMER, interrupt_cells, is_cpu,
-    is_memory,
+    GIC_V2, GIC_V3, PHYSICAL_TIMER, PSCI, TIMER, Trigger, interrupt_cells, is_cpu, is_memory,
+    specifier,
 };
 use crate::{Hardware, Node, Tree, pci};
-use alloc::{collections::BTreeSet, format, string::String, vec::Vec};
+use alloc::{format, string::String, vec::Vec};
 use lull_abi::{Kind, Region, VmId};
 use lull_bundle::Tee;
 use lull_plan::{Io, Plan};
@@ -71,6 +71,7 @@ pub fn linux_tree(
         hypervisor_node(plan, tees, &filter),
     ]);
     add_optee_nodes(&mut children, tees);
+    hide_dedicated_cores(&mut children, tees);
 
     let mut root =
         Node { name: source.name.clone(), properties: source.properties.clone(), children };
@@ -87,18 +88,13 @@ struct Filter<'a> {
 }
 
 impl Filter<'_> {
-    /// The cells that name the interrupts which Linux passes on to `tee`.
-    fn interrupts_of(&self, tee: VmId) -> Vec<u64> {
-        const SHARED: u64 = 0;
-        const HIGH_LEVEL: u64 = 4;
-        let ids = self.io.devices_of(tee).map(|device| device.info.interrupt);
-        let numbers: BTreeSet<u32> =
-            ids.filter_map(|id| id.checked_sub(FIRST_SHARED_INTERRUPT)).collect();
-        let cells = |number: u32| [SHARED, number.into(), HIGH_LEVEL, 0];
-        numbers
-            .into_iter()
-            .flat_map(|number| cells(number).into_iter().take(self.interrupt_cells))
-            .collect()
+    /// The cells that name the doorbell of `tee`, if it has one, and the interrupts which Linux
+    /// passes on to it. Those of a VM with cores of its own go straight there.
+    fn interrupts_of(&self, id: VmId, tee: &Tee) -> Vec<u64> {
+        let doorbell = self.io.doorbell_of(id).map(|line| specifier(line, Trigger::RisingEdge));
+        let lines = self.io.interrupts_of(id).into_iter().filter(|_| tee.cores() == 0);
+        let all = doorbell.into_iter().chain(lines.map(|line| specifier(line, Trigger::HighLevel)));
+        all.flat_map(|cells| cells.into_iter().take(self.interrupt_cells)).collect()
     }
 
     /// Copies `node` and its children as far as Linux owns them.
@@ -133,7 +129,7 @@ impl Filter<'_> {
     }
 }
 
-fn chosen_node(firmware: Option<Node>, chosen: Chosen) -> Node {
+pub(crate) fn chosen_node(firmware: Option<Node>, chosen: Chosen) -> Node {
     let mut node = Node::new("chosen").with_strings("bootargs", &[chosen.cmdline]);
     if let Some(Node { properties, children, .. }) = firmware {
         let is_kept = |(name, _): &(String, _)| CHOSEN_PROPERTIES.contains(&name.as_str());
@@ -166,8 +162,15 @@ fn hypervisor_node(plan: &Plan, tees: &[Tee], filter: &Filter) -> Node {
                 .with_strings("lull,kind", &["optee"])
                 .with_strings("lull,method", conduits.next().as_slice());
         }
-        let mut node = node.with_strings("lull,kind", &["native"]);
-        let interrupts = filter.interrupts_of(id);
+        let mut node = match tee.linux {
+            Some(linux) => node.with_strings("lull,kind", &["linux"]).with_numbers(
+                "lull,cores",
+                1,
+                &[linux.cores.into()],
+            ),
+            None => node.with_strings("lull,kind", &["native"]),
+        };
+        let interrupts = filter.interrupts_of(id, tee);
         if !interrupts.is_empty() {
             node = node.with_numbers("interrupts", 1, &interrupts);
         }
@@ -196,6 +199,17 @@ fn add_optee_nodes(top_level: &mut Vec<Node>, tees: &[Tee]) {
     match top_level.iter_mut().find(|node| node.name == "firmware") {
         Some(firmware) => firmware.children.extend(nodes),
         None => top_level.push(Node::new("firmware").with_children(nodes)),
+    }
+}
+
+/// Linux skips a core that has failed. Other nodes point to these, so they stay in the tree.
+fn hide_dedicated_cores(top_level: &mut [Node], tees: &[Tee]) {
+    let cpus = top_level.iter_mut().filter(|node| node.name == "cpus");
+    let cpus = cpus.flat_map(|node| &mut node.children).filter(|node| is_cpu(node));
+    for (core, cpu) in (0..u8::BITS).zip(cpus) {
+        if tees.iter().any(|tee| (tee.cores() >> core) & 1 == 1) {
+            *cpu = core::mem::take(cpu).with_strings("status", &["fail"]);
+        }
     }
 }
 

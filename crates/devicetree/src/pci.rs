@@ -13,11 +13,11 @@ const SMMU: &[&str] = &["arm,smmu-v3"];
 /// An entry of `ranges`: the kind of space, a PCI address, a physical address and a size.
 const RANGE_CELLS: usize = 7;
 const SPACE: u32 = 0b11 << 24;
-const MEMORY_32: u32 = 0b10 << 24;
+pub(crate) const MEMORY_32: u32 = 0b10 << 24;
 const SLOT_SHIFT: u32 = 11;
 const ALL_FUNCTIONS: u32 = 0x1_0000;
 
-fn host_node(root: &Node) -> Option<&Node> {
+pub(crate) fn host_node(root: &Node) -> Option<&Node> {
     let mut hosts = root.children.iter().filter(|node| node.is_any_of(HOST) && node.is_enabled());
     // A second bridge would do DMA that Lull knows nothing of.
     hosts

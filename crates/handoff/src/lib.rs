@@ -9,7 +9,10 @@ mod io;
 
 pub use io::{MAX_STREAMS, MAX_WATCHES, Smmu, Stream, Watch, Watched};
 
-use lull_abi::{BLOCK, MAX_CORES, MAX_OPTEES, MAX_TEE_DEVICES, MAX_VMS, PAGE, Region, Uart, VmSet};
+use lull_abi::{
+    BLOCK, MAX_CORES, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEE_DEVICES, MAX_VMS, PAGE, Region, Uart,
+    VmSet,
+};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// Where the runtime is linked: above every physical address, which EL2 maps to itself.
@@ -73,6 +76,8 @@ pub struct System {
     pub smmu: Smmu,
     /// The interrupts that Linux may pass on to each VM, then zeros.
     pub interrupts: [[u32; MAX_TEE_DEVICES]; MAX_VMS],
+    /// The TEEs that are an isolated Linux, then zeros.
+    pub linux_vms: [LinuxVm; MAX_LINUX_VMS],
 }
 
 impl System {
@@ -82,7 +87,7 @@ impl System {
     }
 }
 
-/// The parts of the GIC that the watchdog needs.
+/// The parts of the GIC that the watchdog and an isolated Linux need.
 #[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout)]
 #[repr(C)]
 pub struct Gic {
@@ -93,6 +98,10 @@ pub struct Gic {
     pub private_interrupts: [u64; MAX_CORES],
     /// The interrupt ID of EL2's timer.
     pub timer_interrupt: u64,
+    /// The interrupt ID of the virtual timer.
+    pub virtual_timer_interrupt: u64,
+    /// The distributor.
+    pub distributor: Region,
 }
 
 /// One VM.
@@ -111,6 +120,32 @@ pub struct Vm {
     pub callers: VmSet,
     /// Its private memory.
     pub memory: Region,
-    /// The protected copy of its image.
-    pub image: Region,
+    /// What it is loaded from, then empty pieces.
+    pub pieces: [Piece; 4],
+}
+
+/// A part of a VM's image.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Piece {
+    /// Its protected copy.
+    pub copy: Region,
+    /// Where it goes in the VM's memory.
+    pub offset: u64,
+}
+
+/// What an isolated Linux has beyond a [`Vm`].
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct LinuxVm {
+    /// Its number.
+    pub id: u64,
+    /// Its kernel's entry point.
+    pub entry: u64,
+    /// The physical addresses of the two seeds in its loaded tree; zeros if it has none.
+    pub seeds: [u64; 2],
+    /// The interrupt by which it rings the main Linux.
+    pub doorbell: u32,
+    /// The cores that are its alone: bit n is core n. Its vCPUs run on them in order.
+    pub cores: u32,
 }

@@ -1,7 +1,7 @@
 //! Who owns what lies outside RAM. `lull-devices` decides it.
 
 use crate::{Grant, RegionSet};
-use alloc::vec::Vec;
+use alloc::{collections::BTreeSet, vec::Vec};
 use lull_abi::{DeviceInfo, Region, VmId};
 use lull_handoff::{Stream, Watch};
 
@@ -24,6 +24,8 @@ pub struct Io {
     pub pci_reserved: Region,
     /// Every device that can do DMA through the SMMU.
     pub streams: Vec<Stream>,
+    /// The interrupt by which each isolated Linux rings the main one.
+    pub doorbells: Vec<(VmId, u32)>,
 }
 
 /// A device that a TEE owns or watches.
@@ -35,6 +37,8 @@ pub struct TeeDevice {
     pub info: DeviceInfo,
     /// The registers.
     pub grants: Vec<Grant>,
+    /// The configuration space that an isolated Linux would see; empty unless it is a PCI function.
+    pub configuration: Vec<u32>,
 }
 
 impl Io {
@@ -46,6 +50,17 @@ impl Io {
     /// The devices of `tee`, in the order of its `BootInfo`.
     pub fn devices_of(&self, tee: VmId) -> impl Iterator<Item = &TeeDevice> {
         self.devices.iter().filter(move |device| device.tee == tee)
+    }
+
+    /// The interrupts of the devices that `tee` owns, each once and in order.
+    pub fn interrupts_of(&self, tee: VmId) -> Vec<u32> {
+        let ids = self.devices_of(tee).map(|device| device.info.interrupt);
+        ids.filter(|&id| id != 0).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The interrupt by which `vm` rings the main Linux, if it is an isolated Linux.
+    pub fn doorbell_of(&self, vm: VmId) -> Option<u32> {
+        self.doorbells.iter().find(|(owner, _)| *owner == vm).map(|&(_, interrupt)| interrupt)
     }
 
     /// Whether `vm` owns a device that can do DMA.

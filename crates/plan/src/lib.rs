@@ -8,10 +8,12 @@
 
 extern crate alloc;
 
+mod copies;
 mod io;
 mod region_set;
 mod stage2;
 
+pub use copies::LinuxCopies;
 pub use io::{Io, TeeDevice};
 pub use region_set::RegionSet;
 pub use stage2::Grant;
@@ -63,6 +65,8 @@ pub struct Placement {
     pub boot_info: u64,
     /// The copy of its image, inside [`Plan::images`].
     pub image: Region,
+    /// The copies of the other parts of an isolated Linux, there too.
+    pub linux: Option<LinuxCopies>,
 }
 
 /// Memory that a caller shares with a TEE.
@@ -107,7 +111,7 @@ pub fn plan(machine: &Machine, tees: &[Tee]) -> Result<Plan, Error> {
 
     let hypervisor =
         free.take_highest(hypervisor_size(machine)).ok_or(Error::NoRoomForHypervisor)?;
-    let images_size = tees.iter().map(copy_size).sum::<u64>().next_multiple_of(BLOCK);
+    let images_size = copies::place(tees, 0).1.next_multiple_of(BLOCK);
     let images = free.take_highest(images_size).ok_or(Error::NoRoomForHypervisor)?;
 
     // Windows go first, so that OP-TEE's lie as high as they can.
@@ -118,16 +122,12 @@ pub fn plan(machine: &Machine, tees: &[Tee]) -> Result<Plan, Error> {
         }
     }
 
-    let mut placements = Vec::new();
-    let mut next_copy = images.start;
-    for tee in tees {
-        let memory = match fixed_memory(tee) {
+    let (mut placements, _) = copies::place(tees, images.start);
+    for (tee, placement) in tees.iter().zip(&mut placements) {
+        placement.memory = match fixed_memory(tee) {
             Some(memory) => memory,
             None => take(&mut free, tee, tee.memory)?,
         };
-        let image = Region::new(next_copy + PAGE, tee.image.len() as u64);
-        placements.push(Placement { memory, boot_info: next_copy, image });
-        next_copy += copy_size(tee);
     }
 
     let taken: RegionSet = [hypervisor, images]
@@ -178,13 +178,8 @@ fn reserve_fixed(machine: &Machine, tees: &[Tee], free: &mut RegionSet) -> Resul
     Ok(())
 }
 
-/// A page for the `BootInfo`, then the image.
-fn copy_size(tee: &Tee) -> u64 {
-    PAGE + (tee.image.len() as u64).next_multiple_of(PAGE)
-}
-
 fn take_window(free: &mut RegionSet, tee: &Tee) -> Result<Region, Error> {
-    if tee.kind == Kind::Native {
+    if tee.kind != Kind::Optee {
         return take(free, tee, layout::WINDOW_SIZE);
     }
     // OP-TEE's messages hold physical addresses, so it must see this memory where Linux does.

@@ -68,7 +68,7 @@ impl Plan {
         let window = |&Window { caller, service, memory }| {
             let address = match tee.kind {
                 Kind::Optee if service == id => memory.start,
-                Kind::Native if service == id => layout::window_from(caller),
+                Kind::Native | Kind::Linux if service == id => layout::window_from(caller),
                 Kind::Native if caller == id => layout::window_to(service),
                 _ => return None,
             };
@@ -78,13 +78,16 @@ impl Plan {
         own.into_iter().chain(self.windows.iter().filter_map(window)).chain(devices).collect()
     }
 
-    /// All that the devices of `vm` can reach: no window, no register, and none of a TEE's code.
+    /// All that the devices of `vm` can reach: no window, no register, and none of a native TEE's code.
     pub fn dma_grants(&self, vm: VmId) -> Vec<Grant> {
         let Some(place) = vm.index().checked_sub(1).map(|index| self.tees[index]) else {
             let ram = self.linux.rounded_in(PAGE);
             return ram.iter().map(|ram| Grant::identity(ram, Access::Data)).collect();
         };
-        let seen = layout::dma_memory(place.memory.size);
+        let seen = match place.linux {
+            Some(_) => Region::new(layout::MEMORY, place.memory.size),
+            None => layout::dma_memory(place.memory.size),
+        };
         let memory = Region::new(place.memory.end() - seen.size, seen.size);
         [Grant::at(seen.start, memory, Access::Data)].into()
     }

@@ -27,6 +27,8 @@ pub enum Cause {
     SError,
     Watchdog,
     BrokenProtocol,
+    Reset,
+    PoweredOff,
 }
 
 impl Fault {
@@ -50,6 +52,8 @@ impl fmt::Display for Fault {
             Cause::SError => "asynchronous abort",
             Cause::Watchdog => "watchdog: it did not yield to an interrupt in time",
             Cause::BrokenProtocol => "unexpected return to the dispatcher",
+            Cause::Reset => "it asked for a reset",
+            Cause::PoweredOff => "it powered itself off",
         };
         write!(f, "{cause}, pc {:#x}", self.pc)?;
         let Cause::Exception { syndrome, address, physical } = self.cause else { return Ok(()) };

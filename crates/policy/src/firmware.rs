@@ -3,6 +3,8 @@
 /// SMCCC's and PSCI's result for a function that does not exist.
 pub const NOT_SUPPORTED: i64 = -1;
 pub(crate) const INVALID_PARAMETERS: i64 = -2;
+pub(crate) const DENIED: i64 = -3;
+pub(crate) const ALREADY_ON: i64 = -4;
 
 /// Asks for the calling convention's version. Every guest may.
 pub const SMCCC_VERSION: u32 = 0x8000_0000;
@@ -16,7 +18,7 @@ const SPECTRE_BHB_WORKAROUND: u32 = 0x8000_3fff;
 
 /// Set in the number of a function that takes 64-bit arguments.
 const WIDE: u32 = 1 << 30;
-const PSCI_VERSION: u32 = 0x8400_0000;
+pub(crate) const PSCI_VERSION: u32 = 0x8400_0000;
 pub(crate) const CPU_SUSPEND: u32 = 0x8400_0001;
 pub(crate) const CPU_OFF: u32 = 0x8400_0002;
 pub(crate) const CPU_ON: u32 = 0x8400_0003;
@@ -37,6 +39,8 @@ pub struct Cores<'a> {
     pub mpidrs: &'a [u64],
     /// The index of the core that is asking.
     pub current: usize,
+    /// The cores that other VMs own: bit n is core n.
+    pub dedicated: u32,
     /// Where firmware must start a core, so that it runs under stage 2.
     pub el2_entry: u64,
     /// Whether an SMMU confines DMA. It would come back from a system suspend wide open.
@@ -69,8 +73,7 @@ pub enum Action {
 /// Decides what Linux's call with `registers` x0-x3 does.
 pub fn decide(registers: [u64; 4], cores: Cores) -> Action {
     let function = registers[0] as u32;
-    let width = if function & WIDE == 0 { u32::MAX.into() } else { u64::MAX };
-    let [_, first, second, third] = registers.map(|register| register & width);
+    let [first, second, third] = arguments(registers);
     let core_of = |mpidr: u64| cores.mpidrs.iter().position(|&known| known == mpidr);
     let (here, el2) = (cores.current, cores.el2_entry);
     let wide = u64::from(function | WIDE);
@@ -92,6 +95,11 @@ pub fn decide(registers: [u64; 4], cores: Cores) -> Action {
         MIGRATE_INFO_TYPE => Action::Return(NO_MIGRATION_NEEDED),
         CPU_SUSPEND => power_up(here, second, third, [wide, u64::from(first as u32), el2, 0]),
         SYSTEM_SUSPEND if !cores.has_smmu => power_up(here, first, second, [wide, el2, 0, 0]),
+        CPU_ON | AFFINITY_INFO
+            if core_of(first).is_some_and(|core| (cores.dedicated >> core) & 1 == 1) =>
+        {
+            Action::Return(DENIED)
+        }
         CPU_ON => match core_of(first) {
             Some(core) => power_up(core, second, third, [wide, first, el2, 0]),
             None => Action::Return(INVALID_PARAMETERS),
@@ -103,6 +111,17 @@ pub fn decide(registers: [u64; 4], cores: Cores) -> Action {
         SYSTEM_OFF | SYSTEM_RESET => Action::ScrubThen([function.into(), 0, 0, 0]),
         _ => Action::Return(NOT_SUPPORTED),
     }
+}
+
+/// The call that starts the core `mpidr` at `el2_entry`.
+pub fn start_core(mpidr: u64, el2_entry: u64) -> [u64; 4] {
+    [(CPU_ON | WIDE).into(), mpidr, el2_entry, 0]
+}
+
+/// x1-x3 of a call, at the width of its function.
+pub(crate) fn arguments([function, arguments @ ..]: [u64; 4]) -> [u64; 3] {
+    let width = if function as u32 & WIDE == 0 { u32::MAX.into() } else { u64::MAX };
+    arguments.map(|argument| argument & width)
 }
 
 /// The 32-bit number of a function that comes in both widths; any other number as it is.

@@ -1,8 +1,8 @@
 //! Stands in for PSCI firmware on a board that has none. A core that is off waits at EL2.
 
 use crate::firmware::{
-    AFFINITY_INFO, CPU_OFF, CPU_ON, CPU_SUSPEND, INVALID_PARAMETERS, NOT_SUPPORTED, PSCI_FEATURES,
-    SYSTEM_OFF, SYSTEM_RESET, narrowed,
+    AFFINITY_INFO, ALREADY_ON, CPU_OFF, CPU_ON, CPU_SUSPEND, INVALID_PARAMETERS, NOT_SUPPORTED,
+    PSCI_FEATURES, SYSTEM_OFF, SYSTEM_RESET, narrowed,
 };
 use core::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use lull_abi::MAX_CORES;
@@ -11,7 +11,6 @@ const OFF: u8 = 0;
 const STARTING: u8 = 1;
 const ON: u8 = 2;
 
-const ALREADY_ON: i64 = -4;
 const ON_PENDING: i64 = -5;
 /// `AFFINITY_INFO`'s results, by state.
 const AFFINITY: [i64; 3] = [1, 2, 0];

@@ -4,6 +4,7 @@ use lull_abi::ExitCause;
 
 pub(crate) const CLASS_SHIFT: u32 = 26;
 pub(crate) const UNKNOWN: u64 = 0x00;
+const WAIT: u64 = 0x01;
 const FP_ACCESS: u64 = 0x07;
 const HVC: u64 = 0x16;
 const SMC: u64 = 0x17;
@@ -24,6 +25,7 @@ const FAULT_KIND: u64 = 0b11_1100;
 const TRANSLATION_FAULT: u64 = 0b00_0100;
 const PERMISSION_FAULT: u64 = 0b00_1100;
 const CACHE_MAINTENANCE: u64 = 1 << 8;
+const SIGN_EXTENDS: u64 = 1 << 21;
 const DESCRIBES_ACCESS: u64 = 1 << 24;
 
 /// The value of an `ESR_ELx`.
@@ -79,6 +81,11 @@ impl Syndrome {
         self.class() == SMC
     }
 
+    /// Whether it is a `WFI`, where those are trapped.
+    pub fn is_wait(self) -> bool {
+        self.class() == WAIT
+    }
+
     pub(crate) fn class(self) -> u64 {
         self.field(CLASS_SHIFT, 6)
     }
@@ -105,12 +112,28 @@ impl Syndrome {
 
     /// Debug, PMU and auxiliary control registers, which start-up code expects to find.
     fn is_hidden_register(self) -> bool {
-        let (op0, op1, op2) = (self.field(20, 2), self.field(14, 3), self.field(17, 3));
-        let (crn, crm) = (self.field(10, 4), self.field(1, 4));
+        let (op0, op1, crn, crm, op2) = self.system_register();
         let debug = op0 == 2;
         let pmu = matches!((op0, op1, crn, crm), (3, 0 | 3, 9, 12..=14) | (3, 3, 14, 8..=15));
         let auxiliary_control = (op0, op1, crn, crm, op2) == (3, 0, 1, 0, 1);
         debug || pmu || auxiliary_control
+    }
+
+    fn system_register(self) -> (u64, u64, u64, u64, u64) {
+        (
+            self.field(20, 2),
+            self.field(14, 3),
+            self.field(10, 4),
+            self.field(1, 4),
+            self.field(17, 3),
+        )
+    }
+
+    /// For a read of an ID register: its target, and the register's `CRm` and `op2`.
+    pub fn identity_read(self) -> Option<(usize, (u64, u64))> {
+        let (3, 0, 0, crm @ 1..=7, op2) = self.system_register() else { return None };
+        let is_read = self.class() == SYSTEM_REGISTER && self.field(0, 1) == 1;
+        is_read.then_some((self.field(5, 5) as usize, (crm, op2)))
     }
 
     /// Whether `HPFAR_EL2` holds the page of this abort. It does not on a permission fault.
@@ -121,10 +144,23 @@ impl Syndrome {
     /// The register and the size in bytes of a plain store to a read-only page. The hardware
     /// describes no store of a pair or a vector, and none that also changes its base register.
     pub fn refused_store(self) -> Option<(usize, u8)> {
-        let relevant = DESCRIBES_ACCESS | CACHE_MAINTENANCE | TABLE_WALK | WRITE | FAULT_KIND;
-        let is_store = self.0 & relevant == DESCRIBES_ACCESS | WRITE | PERMISSION_FAULT;
-        (self.class() == DATA_ABORT && is_store)
+        self.plain_access(PERMISSION_FAULT).filter(|_| self.is_write())
+    }
+
+    /// The same for a plain load or store at an address where nothing is mapped.
+    pub fn unmapped_access(self) -> Option<(usize, u8)> {
+        self.plain_access(TRANSLATION_FAULT).filter(|_| self.0 & SIGN_EXTENDS == 0)
+    }
+
+    fn plain_access(self, fault: u64) -> Option<(usize, u8)> {
+        let relevant = DESCRIBES_ACCESS | CACHE_MAINTENANCE | TABLE_WALK | FAULT_KIND;
+        (self.class() == DATA_ABORT && self.0 & relevant == DESCRIBES_ACCESS | fault)
             .then(|| (self.field(16, 5) as usize, 1 << self.field(22, 2)))
+    }
+
+    /// Whether a data abort came from a write.
+    pub fn is_write(self) -> bool {
+        self.0 & WRITE != 0
     }
 
     /// Whether the abort came from reading the guest's own page tables.
@@ -142,7 +178,7 @@ impl Syndrome {
         match self.class() {
             _ if self.is_abort() && self.is_table_walk() => "forbidden page table walk",
             class if class & !1 == INSTRUCTION_ABORT => "forbidden instruction fetch",
-            class if class & !1 == DATA_ABORT && self.0 & WRITE != 0 => "forbidden write",
+            class if class & !1 == DATA_ABORT && self.is_write() => "forbidden write",
             class if class & !1 == DATA_ABORT => "forbidden read",
             UNKNOWN | FP_ACCESS | SYSTEM_REGISTER => "undefined instruction",
             PC_ALIGNMENT | SP_ALIGNMENT => "misaligned PC or stack",

@@ -6,7 +6,8 @@ use proptest::test_runner::RngSeed;
 
 const EL2: u64 = 0xbfe0_0000;
 const MPIDRS: [u64; 8] = [0, 1, 2, 3, 0x100, 0x101, 0x102, 0x103];
-const CORES: Cores = Cores { mpidrs: &MPIDRS, current: 6, el2_entry: EL2, has_smmu: false };
+const CORES: Cores =
+    Cores { mpidrs: &MPIDRS, current: 6, dedicated: 0, el2_entry: EL2, has_smmu: false };
 const NOT_SUPPORTED: Action = Action::Return(-1);
 const INVALID_PARAMETERS: Action = Action::Return(-2);
 const JUNK: u64 = 0xdead_beef << 32;

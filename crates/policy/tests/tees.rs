@@ -152,13 +152,13 @@ fn optee_boots_once_then_starts_each_core_once() {
     assert_eq!(tees.enter_optee(OPTEE, 7), None);
     tees.optee_booted(OPTEE, VECTORS);
     assert_eq!(tees.enter_optee(OPTEE, 7), Some((Start::Core { vectors: VECTORS }, 1)));
-    tees.leave_optee(OPTEE, false);
+    tees.leave_shared(OPTEE, false);
     assert_eq!(tees.enter_optee(OPTEE, 7), Some((Start::Started { vectors: VECTORS }, 1)));
 
-    tees.leave_optee(OPTEE, true);
+    tees.leave_shared(OPTEE, true);
     assert!(tees.is_stopped(OPTEE));
     assert_eq!(tees.begin_restart_step(OPTEE), Err(Status::Busy));
-    tees.leave_optee(OPTEE, true);
+    tees.leave_shared(OPTEE, true);
     restart(&mut tees, OPTEE);
     assert_eq!(tees.enter_optee(OPTEE, 7), Some((Start::ColdBoot, 2)));
 }

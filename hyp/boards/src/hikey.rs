@@ -43,6 +43,7 @@ pub const HIKEY: Board = Board {
         range("always-on clocks", 0xf780_0000, 0x2000),
         range("always-on peripherals", 0xf800_0000, 0x1_6000),
     ],
+    first_doorbell: 148,
     has_smmu: false,
     device_secret: SecretSource::None,
     power_manager: None,

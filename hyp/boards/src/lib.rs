@@ -44,6 +44,9 @@ pub struct Board {
     /// The other registers that Linux may reach, beside the GIC's. They may take in `devices`.
     /// A node of the device tree that lies elsewhere is left out of Linux's tree.
     pub linux_ranges: &'static [Range],
+    /// The first of [`MAX_LINUX_VMS`](lull_abi::MAX_LINUX_VMS) shared interrupts that no driver
+    /// uses. EL2 raises one when an isolated Linux rings the main one.
+    pub first_doorbell: u32,
     /// Whether it can have an SMMU, which is what lets a manifest assign PCI devices.
     pub has_smmu: bool,
     /// Where the loader finds the secret from which keys are derived.
@@ -61,10 +64,18 @@ pub struct Device {
     pub registers: Region,
     /// Its interrupt, as a GIC interrupt ID. It must be level-triggered.
     pub interrupt: u32,
+    /// The rate of its clocks, for an isolated Linux, which cannot reach the clock controller.
+    pub clock_hz: u32,
+}
+
+impl Device {
+    const fn clocked(self, clock_hz: u32) -> Self {
+        Self { clock_hz, ..self }
+    }
 }
 
 const fn device(name: &'static str, start: u64, size: u64, interrupt: u32) -> Device {
-    Device { name, registers: Region::new(start, size), interrupt }
+    Device { name, registers: Region::new(start, size), interrupt, clock_hz: 0 }
 }
 
 /// Registers that are Linux's.

@@ -4,6 +4,7 @@ use crate::{Board, GIB, SecretSource, device, range};
 use lull_abi::{MIB, PAGE, Uart};
 
 const UART: u64 = 0x0900_0000;
+const BUS_CLOCK: u32 = 24_000_000;
 
 /// QEMU's `virt` machine. Linux does not get fw_cfg, virtio-mmio, the flash, the SMMU or the ITS.
 pub const QEMU_VIRT: Board = Board {
@@ -16,16 +17,17 @@ pub const QEMU_VIRT: Board = Board {
     hidden_memory: &[],
     firmware_memory: &[],
     devices: &[
-        device("uart0", UART, PAGE, 33),
-        device("rtc", 0x0901_0000, PAGE, 34),
-        device("gpio", 0x0903_0000, PAGE, 39),
-        device("uart1", 0x0904_0000, PAGE, 40),
+        device("uart0", UART, PAGE, 33).clocked(BUS_CLOCK),
+        device("rtc", 0x0901_0000, PAGE, 34).clocked(BUS_CLOCK),
+        device("gpio", 0x0903_0000, PAGE, 39).clocked(BUS_CLOCK),
+        device("uart1", 0x0904_0000, PAGE, 40).clocked(BUS_CLOCK),
     ],
     linux_ranges: &[
         range("PCI 32-bit memory and I/O", 0x1000_0000, 0x2f00_0000),
         range("PCI configuration", 256 * GIB + 256 * MIB, 256 * MIB),
         range("PCI 64-bit memory", 512 * GIB, 512 * GIB),
     ],
+    first_doorbell: 248,
     has_smmu: true,
     device_secret: SecretSource::FwCfg(0x0902_0000),
     power_manager: None,

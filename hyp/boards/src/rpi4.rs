@@ -21,7 +21,7 @@ pub const RPI4: Board = Board {
     firmware_memory: &[Region::new(0, GIB)],
     devices: &[
         device("gpio", 0xfe20_0000, PAGE, 145),
-        device("uart0", 0xfe20_1000, 0x200, 153),
+        device("uart0", 0xfe20_1000, 0x200, 153).clocked(48_000_000),
         device("uart2", 0xfe20_1400, 0x200, 153),
         device("uart3", 0xfe20_1600, 0x200, 153),
         device("uart4", 0xfe20_1800, 0x200, 153),
@@ -33,6 +33,8 @@ pub const RPI4: Board = Board {
         range("peripherals", PERIPHERALS, ARM_LOCAL - PERIPHERALS),
         range("PCI memory", 24 * GIB, GIB),
     ],
+    // The mailboxes of the local block, which no VM can reach.
+    first_doorbell: 32,
     has_smmu: false,
     device_secret: SecretSource::None,
     power_manager: Some(0xfe10_0000),

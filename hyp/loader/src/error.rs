@@ -1,5 +1,6 @@
 //! Each way in which a boot can fail.
 
+use alloc::string::String;
 use lull_abi::Region;
 use lull_paging::PHYSICAL_BITS;
 
@@ -29,8 +30,10 @@ pub enum Error {
     TooManyPieces,
     #[error("the machine has too many ranges of registers to watch")]
     TooManyWatches,
-    #[error("Linux's device tree is larger than 2 MiB")]
-    TreeTooLarge,
+    #[error("the device tree of `{0}` is too large")]
+    TreeTooLarge(String),
+    #[error("`{tee}` cannot have core {core}: the machine lacks it, or boots on it")]
+    UnavailableCore { tee: String, core: usize },
     #[error(transparent)]
     Bundle(#[from] lull_bundle::Error),
     #[error(transparent)]

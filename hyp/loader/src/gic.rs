@@ -3,7 +3,7 @@
 use crate::error::Error;
 use crate::memory::Memory;
 use alloc::vec::Vec;
-use lull_abi::Region;
+use lull_abi::{PAGE, Region};
 use lull_devicetree::{Gic, Hardware};
 use lull_paging::Access;
 
@@ -13,14 +13,17 @@ const GICR_TYPER: u64 = 0x8;
 const HAS_VIRTUAL_LPI_FRAMES: u64 = 1 << 1;
 const LAST_REDISTRIBUTOR: u64 = 1 << 4;
 
-/// Also returns each core's redistributor, on a GICv3.
+/// On a GICv3, also returns the redistributors of the cores that are not `dedicated`.
 pub fn locate(
     memory: &mut Memory,
     hardware: &Hardware,
+    dedicated: u8,
 ) -> Result<(lull_handoff::Gic, Vec<u64>), Error> {
     let mut bases = Vec::new();
     let mut gic = lull_handoff::Gic {
         timer_interrupt: hardware.timer_interrupt.into(),
+        virtual_timer_interrupt: hardware.virtual_timer_interrupt.into(),
+        distributor: hardware.gic.registers()[0].rounded_out(PAGE),
         ..Default::default()
     };
     match &hardware.gic {
@@ -30,7 +33,7 @@ pub fn locate(
         }
         Gic::V3 { redistributors, .. } => {
             redistributors.iter().try_for_each(|&region| memory.map(region, Access::Device))?;
-            for (slot, &mpidr) in gic.private_interrupts.iter_mut().zip(&hardware.mpidrs) {
+            for (core, &mpidr) in hardware.mpidrs.iter().enumerate() {
                 let found =
                     redistributors.iter().find_map(|&region| find_redistributor(region, mpidr));
                 let base = found.ok_or(Error::NoRedistributor(mpidr))?;
@@ -38,8 +41,8 @@ pub fn locate(
                 if unsafe { (base as *const u32).read_volatile() } & LPIS_ENABLED != 0 {
                     return Err(Error::LpisEnabled);
                 }
-                *slot = base + FRAME;
-                bases.push(base);
+                gic.private_interrupts[core] = base + FRAME;
+                bases.extend(((dedicated >> core) & 1 == 0).then_some(base));
             }
         }
     }

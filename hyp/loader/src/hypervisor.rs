@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::smmu::Smmu;
-use crate::{console, memory};
+use crate::{console, isolated, memory};
 use lull_abi::{Kind, PAGE, Region, VmId};
 use lull_arch::cache;
 use lull_bundle::Contents;
@@ -102,9 +102,9 @@ fn describe_devices(system: &mut System, io: &Io) -> Option<()> {
     fill(&mut system.watched.pages, io.watched.iter())?;
     fill(&mut system.watched.watches, io.watches.iter().copied())?;
     fill(&mut system.smmu.streams, io.streams.iter().copied())?;
-    VmId::all().zip(&mut system.interrupts).try_for_each(|(id, interrupts)| {
-        fill(interrupts, io.devices_of(id).map(|device| device.info.interrupt))
-    })
+    VmId::all()
+        .zip(&mut system.interrupts)
+        .try_for_each(|(id, interrupts)| fill(interrupts, io.interrupts_of(id)))
 }
 
 fn describe_vms(
@@ -125,7 +125,7 @@ fn describe_vms(
             stage2_root: root.table(),
             callers: tee.callers,
             memory: place.memory,
-            image: place.image,
+            pieces: isolated::pieces(tee, place)?,
         };
     }
     let mut optees = VmId::tees().zip(&contents.tees).filter(|(_, tee)| tee.kind == Kind::Optee);
@@ -190,7 +190,7 @@ fn map_runtime(
         .filter(|&address| address != 0)
         .map(|address| Region::new(address, PAGE))
         .chain(system.watched.pages)
-        .chain([system.smmu.registers])
+        .chain([system.smmu.registers, system.gic.distributor])
         .collect();
     pages.iter().try_for_each(|page| pool.map_identity(root, page, Access::Device))?;
     Ok(root)

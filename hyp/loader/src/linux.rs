@@ -56,7 +56,7 @@ pub fn write_tree(
     let chosen = Chosen {
         cmdline: &parameters.join(" "),
         initrd: loaded(bundle.layout.initrd),
-        seeds: secrets.linux_seeds(),
+        seeds: secrets.linux_seeds("linux"),
     };
 
     let blob =
@@ -64,7 +64,7 @@ pub fn write_tree(
             .flatten();
     let room = loaded(bundle.layout.device_tree);
     if blob.len() as u64 > room.size {
-        return Err(Error::TreeTooLarge);
+        return Err(Error::TreeTooLarge("linux".into()));
     }
     // SAFETY: the bundle sets this room aside, and it is mapped with the rest.
     unsafe { memory::store(room.start, &blob) };

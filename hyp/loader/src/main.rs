@@ -12,6 +12,7 @@ mod devices;
 mod error;
 mod gic;
 mod hypervisor;
+mod isolated;
 mod linux;
 mod memory;
 mod secrets;
@@ -98,6 +99,7 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     // and `Bundle` borrows from neither.
     let bundle = Bundle::parse(unsafe { memory::bytes(loaded) })?;
     let tees = &bundle.contents.tees;
+    let dedicated = isolated::dedicated_cores(tees, hardware.mpidrs.len(), core)?;
     let occupied = hardware.reserved.iter().chain([loaded, firmware_blob]).collect();
     let small_pages = bundle.contents.small_pages;
     let plan =
@@ -113,7 +115,7 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
         plan.linux.size() / MIB,
         plan.hypervisor.size / MIB,
     );
-    let (gic, redistributors) = gic::locate(memory, &hardware)?;
+    let (gic, redistributors) = gic::locate(memory, &hardware, dedicated)?;
     let (io, smmu) =
         devices::share_out(memory, board, &hardware, redistributors, &bundle.contents)?;
 
@@ -133,6 +135,7 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     system.core_count = hardware.mpidrs.len() as u64;
     system.mpidrs[..hardware.mpidrs.len()].copy_from_slice(&hardware.mpidrs);
     system.gic = gic;
+    system.linux_vms = isolated::install(&firmware, &plan, &io, tees, &secrets)?;
     system.linux_entry = kernel.entry;
     system.linux_tree = linux::write_tree(&firmware, &hardware, &io, &plan, &bundle, &secrets)?;
     let entry = hypervisor::install(system, &bundle.contents, &plan, &io, smmu.as_ref())?;

@@ -47,7 +47,9 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
         // SAFETY: the plan set a page aside for the one, and the image's length for the other.
         unsafe {
             memory::store(place.boot_info, info.as_bytes());
-            memory::store(place.image.start, tee.image);
+            if tee.first_with_its_kernel(&tees[..id.index() - 1]).is_none() {
+                memory::store(place.image.start, tee.image);
+            }
         }
     }
 }

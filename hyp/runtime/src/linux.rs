@@ -5,7 +5,7 @@
 use crate::cpu::{Core, Registers};
 use crate::optee::Conduit;
 use crate::vm::{self, TEES};
-use crate::{dma, native, optee, power, restart, system, watch};
+use crate::{dma, isolated, native, optee, power, restart, system, watch};
 use lull_abi::{Event, ExitCause, Function, LOG_CHUNK, Status, UID, VERSION, VmId};
 use lull_policy::tees::Answer;
 use lull_policy::trap::{Syndrome, Trap};
@@ -21,7 +21,7 @@ struct Frame {
 pub extern "C" fn run(index: usize) -> ! {
     let Frame { registers, core } =
         &mut Frame { registers: Registers::BLANK, core: Core::start(index) };
-    let entry = crate::linux_entry(index);
+    let entry = crate::linux_entry(core);
     *registers = Registers::starting_at(entry.pc);
     registers.x[0] = entry.context;
     loop {
@@ -90,13 +90,12 @@ fn handle_other_hvc(core: &mut Core, registers: &mut Registers) {
             let client = VmId::new(argument).ok_or(Status::InvalidArgument.into());
             native::run(core, id, client.and_then(|client| TEES.lock().forward(id, client)))
         }
-        (Function::Interrupt, Some(id)) => {
-            let mut owned = system().interrupts[id.index()].into_iter();
-            let entry = match owned.find(|&line| line != 0 && u64::from(line) == argument) {
-                Some(line) => TEES.lock().deliver(id, Event::Interrupt(line)),
-                None => Err(Status::Denied.into()),
-            };
-            native::run(core, id, entry)
+        (Function::Interrupt, Some(id)) => pass_on(core, id, argument),
+        (Function::Run, Some(id)) => {
+            isolated::find(id).map_or(Status::InvalidArgument.into(), |vm| vm.run(core))
+        }
+        (Function::Notify, Some(id)) => {
+            isolated::find(id).map_or(Status::InvalidArgument, |vm| vm.ring(core.index)).into()
         }
         (Function::Restart, Some(id)) => restart::step(id).into(),
         (Function::Describe, Some(id)) => TEES.lock().describe(id),
@@ -118,6 +117,18 @@ fn handle_other_hvc(core: &mut Core, registers: &mut Registers) {
     registers.answer(answer);
 }
 
+fn pass_on(core: &mut Core, id: VmId, interrupt: u64) -> Answer {
+    let mut owned = system().interrupts[id.index()].into_iter();
+    let Some(place) = owned.position(|line| line != 0 && u64::from(line) == interrupt) else {
+        return Status::Denied.into();
+    };
+    if let Some(vm) = isolated::find(id) {
+        return vm.interrupt(core.index, place).into();
+    }
+    let entry = TEES.lock().deliver(id, Event::Interrupt(interrupt as u32));
+    native::run(core, id, entry)
+}
+
 /// Interrupts and SErrors never get here: Linux takes them itself.
 #[cold]
 #[inline(never)]
@@ -125,7 +136,7 @@ fn handle_trap(core: &mut Core, registers: &mut Registers, exit: Syndrome) {
     let trap = exit.trap();
     vm::count_exit(VmId::LINUX, trap.cause());
     if let Trap::HiddenRegister(target) = trap {
-        registers.read_zero(target);
+        registers.complete(target, 0);
     } else if !watch::handle(core, registers) {
         vm::note(VmId::LINUX, format_args!("denied to Linux: {}", registers.last_fault()));
         registers.inject_last_fault();

@@ -9,6 +9,8 @@
 
 mod cpu;
 mod dma;
+mod gic;
+mod isolated;
 mod linux;
 mod native;
 mod optee;
@@ -49,15 +51,16 @@ fn system() -> &'static System {
     &system_table
 }
 
-/// Where Linux starts on a core that has just entered EL2.
+/// Where Linux starts on a core that has just entered EL2. On a dedicated core it never does.
 #[inline(never)]
-fn linux_entry(core: usize) -> LinuxEntry {
+fn linux_entry(core: &mut cpu::Core) -> LinuxEntry {
     static BOOTED: AtomicBool = AtomicBool::new(false);
-    let is_boot = core as u64 == system().boot_core && !BOOTED.swap(true, Ordering::Relaxed);
+    let is_boot = core.index as u64 == system().boot_core && !BOOTED.swap(true, Ordering::Relaxed);
     if parking::is_in_use() {
-        parking::wait_for_start(core, is_boot);
+        parking::wait_for_start(core.index, is_boot);
     }
-    if is_boot { boot() } else { power::linux_entry(core) }
+    isolated::claim(core);
+    if is_boot { boot() } else { power::linux_entry(core.index) }
 }
 
 /// Runs once, before any other core leaves EL2.

@@ -59,7 +59,7 @@ pub fn call(core: &mut Core, linux: &mut Registers, conduit: Conduit) {
         Err(faulted) => Err(faulted),
     };
     drop(vcpu);
-    TEES.lock().leave_optee(id, outcome.is_err());
+    TEES.lock().leave_shared(id, outcome.is_err());
     if outcome.is_err() {
         linux.x[0] = NOT_AVAILABLE;
     }

@@ -1,6 +1,6 @@
 //! Linux's calls to the firmware.
 
-use crate::{parking, restart, system};
+use crate::{isolated, parking, restart, system};
 use lull_abi::MAX_CORES;
 use lull_arch::smccc;
 use lull_policy::firmware::{self, Action, Cores, LinuxEntry};
@@ -19,7 +19,13 @@ pub fn linux_entry(core: usize) -> LinuxEntry {
 pub fn call(current: usize, registers: [u64; 4]) -> u64 {
     let system = system();
     let has_smmu = system.smmu.registers.size > 0;
-    let cores = Cores { mpidrs: system.cores(), current, el2_entry: system.entry, has_smmu };
+    let cores = Cores {
+        mpidrs: system.cores(),
+        current,
+        dedicated: isolated::dedicated_cores(),
+        el2_entry: system.entry,
+        has_smmu,
+    };
     match firmware::decide(registers, cores) {
         Action::Return(result) => result as u64,
         Action::Forward(call) => call_firmware(current, call),
@@ -42,6 +48,11 @@ pub fn call(current: usize, registers: [u64; 4]) -> u64 {
             call_firmware(current, call)
         }
     }
+}
+
+/// Brings the core `index` to EL2, unless it is on already.
+pub fn start_core(current: usize, index: usize) {
+    call_firmware(current, firmware::start_core(system().mpidrs[index], system().entry));
 }
 
 /// Whether the firmware can empty this core's branch predictor, and the core needs that.

@@ -1,11 +1,11 @@
 //! Scrubs a TEE and loads it from its protected copy: at boot, and at each restart.
 
 use crate::vm::{self, TEES};
-use crate::{dma, native, optee, system};
+use crate::{dma, isolated, native, optee, system};
 use core::arch::asm;
 use lull_abi::{Kind, Region, Status, VmId};
 use lull_arch::cache;
-use lull_handoff::Vm;
+use lull_handoff::{Piece, Vm};
 use lull_policy::tees::RestartStep;
 
 /// Stops every TEE and erases all that it holds, as the machine resets or powers off.
@@ -48,7 +48,11 @@ pub fn step(id: VmId) -> Status {
     let begun = TEES.lock().begin_restart_step(id);
     let step = match begun {
         Ok(step) => step,
-        Err(status) => return status,
+        Err(status) => {
+            // Its own cores leave only when they are told to look.
+            isolated::find(id).inspect(|vm| vm.wake_all());
+            return status;
+        }
     };
     // No device may write into memory that has been scrubbed.
     if matches!(step, RestartStep::Reload(Region { start: 0, .. })) && !dma::block(id) {
@@ -64,16 +68,17 @@ pub fn step(id: VmId) -> Status {
 /// `part` is a range of offsets within the TEE's memory.
 fn reload(vm: &Vm, part: Region) {
     let target = Region::new(vm.memory.start + part.start, part.size);
-    let copied = vm.image.size.saturating_sub(part.start).min(part.size);
-    // SAFETY: EL2 maps the image and the memory, which do not overlap and hold no Rust values.
-    // `part` lies within the memory, and `copied` bytes within the image.
-    unsafe {
-        core::ptr::copy_nonoverlapping(
-            (vm.image.start + part.start) as *const u8,
-            target.start as *mut u8,
-            copied as usize,
-        );
-        ((target.start + copied) as *mut u8).write_bytes(0, (part.size - copied) as usize);
+    // SAFETY: EL2 maps the memory, which holds no Rust values, and `part` lies within it.
+    unsafe { (target.start as *mut u8).write_bytes(0, target.size as usize) };
+    for Piece { copy, offset } in vm.pieces {
+        let common = Region::between(offset.max(part.start), (offset + copy.size).min(part.end()));
+        if common.size > 0 {
+            let (from, to) = (copy.start + common.start - offset, vm.memory.start + common.start);
+            // SAFETY: as above; and `common` lies within the copy, which is mapped elsewhere.
+            unsafe {
+                (to as *mut u8).copy_from_nonoverlapping(from as *const u8, common.size as usize)
+            };
+        }
     }
     // The TEE starts with its caches off, and its old secrets must leave DRAM too.
     cache::flush(target);
@@ -82,6 +87,7 @@ fn reload(vm: &Vm, part: Region) {
 fn reset_cpus(id: VmId, generation: u64) {
     native::reset(id, generation);
     optee::reset(id, generation);
+    isolated::find(id).inspect(|vm| vm.reset());
     invalidate_guest_tlbs();
     cache::invalidate_instructions();
     if generation > 1 {

@@ -69,7 +69,7 @@ pub fn handle_tee_trap(id: VmId, registers: &mut Registers, trap: Trap) -> Resul
             registers.skip_instruction();
             answer_unknown_call(registers);
         }
-        Trap::HiddenRegister(target) => registers.read_zero(target),
+        Trap::HiddenRegister(target) => registers.complete(target, 0),
         Trap::Undefined => registers.inject_last_fault(),
         Trap::Abort => return Err(fault(id, registers.last_fault())),
         Trap::SError => return Err(fault(id, Fault { cause: Cause::SError, pc: registers.pc })),

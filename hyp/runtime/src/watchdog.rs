@@ -4,11 +4,8 @@
 //! The GIC is Linux's, so EL2's timer is set up anew each time. A Linux that undoes this from
 //! another core only keeps its own interrupts waiting.
 
-use lull_arch::{dsb, isb, mrs, msr};
-
-const SET_ENABLE: u64 = 0x100;
-const PRIORITIES: u64 = 0x400;
-const GICC_PRIORITY_MASK: u64 = 0x004;
+use crate::gic::{Line, swap_priority_mask};
+use lull_arch::{isb, mrs, msr};
 
 const TIMER_PRIORITY: u8 = 0;
 /// Masks Linux's ordinary interrupts and not the timer, however the firmware has set the GIC up.
@@ -44,7 +41,9 @@ impl Watchdog {
             swap_priority_mask(NO_PSEUDO_NMIS);
         }
         let armed = self.armed.get_or_insert_with(|| {
-            enable_timer_interrupt(self.core);
+            let timer = Line::new(self.core, crate::system().gic.timer_interrupt as u32);
+            timer.set_priority(TIMER_PRIORITY);
+            timer.set_enabled(true);
             Armed {
                 deadline: now + u64::from(self.limit_ms) * ticks_per_ms,
                 linux_priority_mask: swap_priority_mask(NO_INTERRUPTS),
@@ -69,34 +68,4 @@ impl Drop for Watchdog {
             swap_priority_mask(armed.linux_priority_mask);
         }
     }
-}
-
-fn enable_timer_interrupt(core: usize) {
-    let gic = &crate::system().gic;
-    let registers = gic.private_interrupts[core];
-    // SAFETY: the loader mapped this page of the GIC, and checked that the interrupt is a PPI.
-    unsafe {
-        ((registers + PRIORITIES + gic.timer_interrupt) as *mut u8).write_volatile(TIMER_PRIORITY);
-        ((registers + SET_ENABLE) as *mut u32).write_volatile(1 << gic.timer_interrupt);
-    }
-}
-
-fn swap_priority_mask(mask: u64) -> u64 {
-    let previous = match crate::system().gic.cpu_interface {
-        0 => {
-            let previous = mrs!(icc_pmr_el1);
-            // SAFETY: EL2 takes no interrupt, whatever the mask.
-            unsafe { msr!(icc_pmr_el1, mask) };
-            previous
-        }
-        // SAFETY: as above; and the loader mapped the CPU interface.
-        interface => unsafe {
-            let register = (interface + GICC_PRIORITY_MASK) as *mut u32;
-            let previous = register.read_volatile();
-            register.write_volatile(mask as u32);
-            previous.into()
-        },
-    };
-    dsb();
-    previous
 }

@@ -4,6 +4,7 @@
 
 mod scan;
 mod share;
+mod stand_in;
 mod virtio;
 
 pub use scan::{ConfigSpace, enable_assigned, scan};
@@ -49,6 +50,10 @@ pub struct Function {
     pub id: u16,
     /// Its vendor and device IDs.
     pub pci_id: [u16; 2],
+    /// Its class and revision, as configuration space has them.
+    pub class: u32,
+    /// Its subsystem's vendor and device IDs, likewise.
+    pub subsystem: u32,
     /// Whether it is a bridge of any kind, the host bridge included.
     pub is_bridge: bool,
     /// The GIC interrupt that its pin leads to.

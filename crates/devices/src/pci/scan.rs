@@ -13,6 +13,7 @@ const CLASS: u16 = 0x08;
 const HEADER_TYPE: u16 = 0x0c;
 const FIRST_BAR: u16 = 0x10;
 const BUS_NUMBERS: u16 = 0x18;
+const SUBSYSTEM: u16 = 0x2c;
 const INTERRUPT_PIN: u16 = 0x3c;
 
 const ABSENT: u16 = 0xffff;
@@ -107,10 +108,13 @@ impl<C: ConfigSpace> Scanner<'_, C> {
         let pci_id = [identity as u16, (identity >> 16) as u16];
         let pin = usize::from((self.config.read(id, INTERRUPT_PIN) >> 8) as u8).checked_sub(1);
         let leads_to_a_bus = self.leads_to_a_bus(id);
+        let class = self.config.read(id, CLASS);
         Function {
             id,
             pci_id,
-            is_bridge: leads_to_a_bus || self.config.read(id, CLASS) >> 24 == BRIDGE_CLASS,
+            class,
+            subsystem: self.config.read(id, SUBSYSTEM),
+            is_bridge: leads_to_a_bus || class >> 24 == BRIDGE_CLASS,
             interrupt: pin.and_then(|pin| self.host.interrupts[root_slot][(pin + rotation) % 4]),
             bars: self.size_bars(id, if leads_to_a_bus { 2 } else { 6 }),
             bypasses_smmu: virtio::bypasses_smmu(self.config, id, pci_id),

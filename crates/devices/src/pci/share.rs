@@ -1,6 +1,6 @@
 //! Splits a bus between Linux and the TEEs.
 
-use super::{Bus, FUNCTIONS_ON_BUS, Function, RESERVED_SIZE, name};
+use super::{Bus, FUNCTIONS_ON_BUS, Function, RESERVED_SIZE, name, stand_in};
 use crate::Error;
 use crate::assign::Sharing;
 use crate::watch::denial;
@@ -81,7 +81,8 @@ impl Sharing<'_> {
 
         let interrupt = function.interrupt.unwrap_or(0);
         let info = DeviceInfo { name, pci_id: function.pci_id, interrupt, ..DeviceInfo::default() };
-        self.give(owner, info, &bars, Access::Device)?;
+        let device = self.give(owner, info, &bars, Access::Device)?;
+        device.configuration = stand_in::configuration(function, &device.info);
         Ok(next)
     }
 }

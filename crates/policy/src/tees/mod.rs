@@ -130,6 +130,29 @@ impl Tees {
         Answer(Status::Done, [state as u64, tee.generation, tee.calls])
     }
 
+    /// Whether the cores inside `id` must give up, as it faulted elsewhere or is being restarted.
+    pub fn is_stopped(&self, id: VmId) -> bool {
+        self.0[id.index()].is_stopped()
+    }
+
+    /// Lets a core into the isolated Linux `id`, unless that is stopped.
+    pub fn enter_isolated(&mut self, id: VmId) -> bool {
+        let tee = &mut self.0[id.index()];
+        let may_enter = tee.kind == Some(Kind::Linux) && !tee.is_stopped();
+        tee.cores_inside += u8::from(may_enter);
+        may_enter
+    }
+
+    /// A core is back from OP-TEE or an isolated Linux, which other cores may still be inside.
+    #[inline]
+    pub fn leave_shared(&mut self, id: VmId, faulted: bool) {
+        let tee = &mut self.0[id.index()];
+        tee.cores_inside -= 1;
+        if faulted && !tee.is_stopped() {
+            tee.phase = Phase::Faulted;
+        }
+    }
+
     /// Stops every TEE for good, as the machine is about to reset.
     pub fn stop_all(&mut self) {
         VmId::tees().for_each(|id| self.stop(id, Phase::Off));

@@ -50,19 +50,4 @@ impl Tees {
             (tee.phase, tee.vectors) = (Phase::Ready, vectors);
         }
     }
-
-    /// Whether the cores inside `id` must give up, as it faulted elsewhere or is being restarted.
-    pub fn is_stopped(&self, id: VmId) -> bool {
-        self.0[id.index()].is_stopped()
-    }
-
-    /// A core that entered OP-TEE is back.
-    #[inline]
-    pub fn leave_optee(&mut self, id: VmId, faulted: bool) {
-        let tee = &mut self.0[id.index()];
-        tee.cores_inside -= 1;
-        if faulted && !tee.is_stopped() {
-            tee.phase = Phase::Faulted;
-        }
-    }
 }

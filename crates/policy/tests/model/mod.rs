@@ -252,7 +252,7 @@ impl Machine {
         } else if start == Start::ColdBoot {
             self.tees.optee_booted(id, VECTORS);
         }
-        self.tees.leave_optee(id, faulted);
+        self.tees.leave_shared(id, faulted);
         assert_eq!(self.tees.is_stopped(id), self.model(id).stopped);
     }
 

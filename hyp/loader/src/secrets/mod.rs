@@ -6,7 +6,7 @@ use crate::console::say;
 use crate::error::Error;
 use crate::memory::Memory;
 use crate::uefi;
-use alloc::vec::Vec;
+use alloc::{format, vec::Vec};
 use lull_abi::BootInfo;
 use lull_arch::mrs;
 use lull_boards::{Board, SecretSource};
@@ -56,11 +56,10 @@ impl Secrets {
         lull_keys::seed(&self.entropy, name)
     }
 
-    /// Linux's `rng-seed` and `kaslr-seed`. It gets none that it would be wrong to trust.
-    pub fn linux_seeds(&self) -> Option<(Secret, u64)> {
+    /// The `rng-seed` and `kaslr-seed` of the Linux called `name`. It gets none that it would be wrong to trust.
+    pub fn linux_seeds(&self, name: &str) -> Option<(Secret, u64)> {
         // No TEE's name has a space in it.
-        let [rng, kaslr] =
-            ["linux rng", "linux kaslr"].map(|user| lull_keys::seed(&self.entropy, user));
+        let [rng, kaslr] = ["rng", "kaslr"].map(|seed| self.tee_seed(&format!("{name} {seed}")));
         let kaslr = u64::from_le_bytes(*kaslr.first_chunk()?);
         (self.flags & BootInfo::WEAK_SEED == 0).then_some((rng, kaslr))
     }

@@ -87,31 +87,32 @@ impl Registers {
         self.pc = self.pc.wrapping_add(4);
     }
 
-    /// Completes a [`HiddenRegister`](lull_policy::trap::Trap::HiddenRegister) trap.
-    pub fn read_zero(&mut self, target: Option<usize>) {
+    /// Ends an instruction that EL2 has emulated. One that reads gets `value` in `target`.
+    pub fn complete(&mut self, target: Option<usize>, value: u64) {
         // Register 31 is the zero register.
         if let Some(register) = target.and_then(|index| self.x.get_mut(index)) {
-            *register = 0;
+            *register = value;
         }
         self.skip_instruction();
+    }
+
+    /// What a store of `size` bytes from `register` writes. Register 31 is the zero register.
+    pub fn low_bytes(&self, register: usize, size: u8) -> u64 {
+        self.x.get(register).unwrap_or(&0) & (u64::MAX >> (64 - 8 * size))
     }
 
     /// The store that the guest has just trapped on, if it is one that EL2 can make for it.
     pub fn refused_store(&self) -> Option<Store> {
         const AARCH32: u64 = 1 << 4;
         let (register, size) = Syndrome(mrs!(esr_el2)).refused_store()?;
-        // Register 31 is the zero register.
-        let value = self.x.get(register).unwrap_or(&0) & (u64::MAX >> (64 - 8 * size));
+        let value = self.low_bytes(register, size);
         (self.pstate & AARCH32 == 0).then(|| Store(Write { address: mrs!(far_el2), size, value }))
     }
 
     /// Describes the synchronous trap that the guest has just taken.
     pub fn last_fault(&self) -> Fault {
-        const HPFAR_PAGE: u64 = (1 << 44) - (1 << 4);
         let (syndrome, address) = (Syndrome(mrs!(esr_el2)), mrs!(far_el2));
-        let offset = if syndrome.is_table_walk() { 0 } else { address % lull_abi::PAGE };
-        let physical = (syndrome.is_abort() && syndrome.has_physical_address())
-            .then(|| (mrs!(hpfar_el2) & HPFAR_PAGE) << 8 | offset);
+        let physical = faulting_address(syndrome);
         Fault { cause: Cause::Exception { syndrome, address, physical }, pc: self.pc }
     }
 
@@ -132,4 +133,12 @@ impl Registers {
         self.pc = mrs!(vbar_el1).wrapping_add(delivery.vector);
         self.pstate = delivery.pstate;
     }
+}
+
+/// The guest's physical address of the trap that it has just taken, if that is known.
+pub fn faulting_address(syndrome: Syndrome) -> Option<u64> {
+    const HPFAR_PAGE: u64 = (1 << 44) - (1 << 4);
+    let offset = if syndrome.is_table_walk() { 0 } else { mrs!(far_el2) % lull_abi::PAGE };
+    (syndrome.is_abort() && syndrome.has_physical_address())
+        .then(|| (mrs!(hpfar_el2) & HPFAR_PAGE) << 8 | offset)
 }

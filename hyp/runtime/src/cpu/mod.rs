@@ -7,9 +7,9 @@ mod guest;
 mod store;
 mod traps;
 
-pub use guest::Registers;
+pub use guest::{Registers, faulting_address};
 pub use store::store_to_device;
-pub use traps::raise_virtual_irq;
+pub use traps::{raise_virtual_irq, set_isolated_traps};
 
 use context::Context;
 use core::arch::asm;
@@ -17,11 +17,13 @@ use extras::Auxiliary;
 use features::Features;
 use lull_abi::{Region, VmId, layout};
 use lull_arch::{cache, dsb, isb, mrs};
+use lull_policy::firmware::LinuxEntry;
 use lull_policy::trap::Syndrome;
 use spin::mutex::SpinMutex;
 use traps::Traps;
 
 const MPIDR_RES1: u64 = 1 << 31;
+const IRQ_OR_FIQ_PENDING: u64 = 0b11 << 6;
 const SERROR_PENDING: u64 = 1 << 8;
 
 /// All of a TEE's CPU that is kept while it does not run.
@@ -37,14 +39,23 @@ impl Vcpu {
     pub const BLANK: Self =
         Self { registers: Registers::BLANK, context: Context::BLANK, auxiliary: Auxiliary::ZERO };
 
+    /// The CPU number `index` of `id`, as it comes out of reset.
+    pub fn starting(id: VmId, index: usize, entry: LinuxEntry) -> Self {
+        let mut registers = Registers::starting_at(entry.pc);
+        registers.x[0] = entry.context;
+        Self {
+            registers,
+            context: Context::new(id, MPIDR_RES1 | index as u64),
+            auxiliary: Auxiliary::ZERO,
+        }
+    }
+
     /// Erases the last generation's registers, and makes `vcpu` the CPU number `index` of `id`.
     ///
     /// A restart waits for every core to leave first. A power-off cannot, and skips a vCPU in use.
     pub fn reset(vcpu: &SpinMutex<Self>, id: VmId, index: usize, generation: u64) {
         let Some(mut vcpu) = vcpu.try_lock() else { return };
-        vcpu.context = Context::new(id, MPIDR_RES1 | index as u64);
-        vcpu.auxiliary = Auxiliary::ZERO;
-        vcpu.registers = Registers::starting_at(layout::MEMORY);
+        *vcpu = Self::starting(id, index, LinuxEntry { pc: layout::MEMORY, context: 0 });
         vcpu.registers.x[3] = generation;
         cache::flush(Region::new(core::ptr::from_ref(&*vcpu) as u64, size_of::<Self>() as u64));
     }
@@ -114,6 +125,13 @@ pub fn serror_pending() -> bool {
     dsb();
     isb();
     mrs!(isr_el1) & SERROR_PENDING != 0
+}
+
+/// Whether the physical GIC signals this core, once the writes to it have taken effect.
+pub fn interrupt_pending() -> bool {
+    dsb();
+    isb();
+    mrs!(isr_el1) & IRQ_OR_FIQ_PENDING != 0
 }
 
 /// Runs the loaded TEE until it exits, and leaves no SError of its making behind.

@@ -11,6 +11,8 @@ mod hcr {
     pub const VIRTUAL_IRQ: u64 = 1 << 7;
     pub const BROADCAST_MAINTENANCE: u64 = 1 << 9;
     pub const BARRIERS_INNER_SHAREABLE: u64 = 1 << 10;
+    pub const TRAP_WFI: u64 = 1 << 13;
+    pub const TRAP_IDENTITY: u64 = 1 << 18;
     pub const TRAP_SMC: u64 = 1 << 19;
     pub const TRAP_IMPLEMENTATION_DEFINED: u64 = 1 << 20;
     pub const TRAP_AUXILIARY_CONTROL: u64 = 1 << 21;
@@ -119,6 +121,14 @@ impl Traps {
 pub fn raise_virtual_irq() {
     // SAFETY: it adds only a pending interrupt to a TEE's settings.
     unsafe { msr!(hcr_el2, hcr::TEE | hcr::VIRTUAL_IRQ) };
+}
+
+/// Adds to the settings of the TEE that is loaded what an isolated Linux needs.
+pub fn set_isolated_traps(traps_idling: bool, is_signalled: bool) {
+    let idling = if traps_idling { hcr::TRAP_WFI } else { 0 };
+    let signal = if is_signalled { hcr::VIRTUAL_IRQ } else { 0 };
+    // SAFETY: it adds only traps and a pending interrupt.
+    unsafe { msr!(hcr_el2, hcr::TEE | hcr::TRAP_IDENTITY | idling | signal) };
 }
 
 /// `MDCR_EL2.HPMN`: all of the PMU's counters are Linux's.
