@@ -7,7 +7,7 @@ use lull_abi::{BLOCK, MIB, PAGE};
 use lull_boards::{BOARDS, Board};
 use lull_bundle::{Bundle, Contents, size_in_memory};
 use lull_devices::pci;
-use lull_manifest::Manifest;
+use lull_manifest::{Manifest, Tee};
 
 use crate::ownership;
 
@@ -24,13 +24,14 @@ const IMAGE: [u8; HEADER_SIZE] = {
 };
 
 pub(crate) fn contents_of(manifest: &Manifest) -> Contents<'_> {
+    let image_of = |tee: &Tee| if tee.linux_vm().is_some() { &IMAGE[..] } else { b"image" };
     Contents {
         runtime: b"runtime",
         kernel: &IMAGE,
         initrd: b"initrd",
         cmdline: "",
         small_pages: manifest.linux.small_pages,
-        tees: manifest.tees.iter().map(|tee| tee.with_image(b"image")).collect(),
+        tees: manifest.tees.iter().map(|tee| tee.with_image(image_of(tee))).collect(),
         devices: manifest.devices(),
     }
 }
@@ -61,7 +62,11 @@ pub fn check(input: &[u8]) {
 fn check_file(file: &[u8]) {
     let Ok(Bundle { contents, layout }) = Bundle::parse(file) else { return };
     let end_of = |part: &[u8]| (part.as_ptr_range().end.addr() - file.as_ptr().addr()) as u64;
-    let mut secrets = contents.tees.iter().map(|tee| tee.image).chain([contents.runtime]);
+    // The main Linux's own kernel is no secret from it.
+    let is_public = |tee: &&lull_bundle::Tee| tee.linux.is_some() && tee.image == contents.kernel;
+    let images = contents.tees.iter().filter(|tee| !is_public(tee)).map(|tee| tee.image);
+    let initrds = contents.tees.iter().filter_map(|tee| Some(tee.linux?.initrd));
+    let mut secrets = images.chain(initrds).chain([contents.runtime]);
     assert!(secrets.all(|part| end_of(part) <= layout.initrd.start), "it would not be wiped");
     assert!(layout.initrd.end() <= layout.kernel);
     assert!(end_of(contents.kernel) + BLOCK <= layout.device_tree.start, "no room to align it");

@@ -183,7 +183,9 @@ impl Manifest {
                 _ => format!("cores 0 to {}", count - 1),
             };
             let help = if can_grow {
-                format!("use `--cpus {0}`, or `cpus = {0}` under `[machine]`", number + 1)
+                let masks = self.linux_vms().map(|(_, vm)| vm.core_mask());
+                let needed = u8::BITS - masks.max().unwrap_or_default().leading_zeros();
+                format!("use `--cpus {needed}`, or `cpus = {needed}` under `[machine]`")
             } else {
                 "use one of those, other than 0".into()
             };

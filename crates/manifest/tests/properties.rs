@@ -10,7 +10,8 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-const VERSION_1: &str = include_str!("fixtures/version-1.toml");
+const FIXTURES: &[&str] =
+    &[include_str!("fixtures/version-1.toml"), include_str!("fixtures/linux-vms.toml")];
 const BYTE_ORDER_MARKS: &[&[u8]] = &[b"", b"\xff\xfe", b"\xfe\xff"];
 const ODD_VALUES: &[&str] = &[
     "0",
@@ -52,10 +53,11 @@ fn is_acyclic(callers: &[u64]) -> bool {
 
 #[test]
 fn any_value_under_any_key_is_handled() {
-    for line in VERSION_1.lines() {
+    for (text, line) in FIXTURES.iter().flat_map(|text| text.lines().map(move |line| (text, line)))
+    {
         let Some((key, _)) = line.split_once(" = ") else { continue };
         for value in ODD_VALUES {
-            assert_handled(VERSION_1.replacen(line, &format!("{key} = {value}"), 1).as_bytes());
+            assert_handled(text.replacen(line, &format!("{key} = {value}"), 1).as_bytes());
         }
     }
 }
@@ -82,14 +84,33 @@ proptest! {
     }
 
     #[test]
-    fn edits_and_cuts_are_handled(edits in vec(any::<(Index, char)>(), 0..3), cut: Index) {
-        let mut text: Vec<char> = VERSION_1.chars().collect();
+    fn edits_and_cuts_are_handled(
+        fixture in select(FIXTURES),
+        edits in vec(any::<(Index, char)>(), 0..3),
+        cut: Index,
+    ) {
+        let mut text: Vec<char> = fixture.chars().collect();
         for (place, character) in edits {
             *place.get_mut(&mut text) = character;
         }
         let text = String::from_iter(text);
         assert_handled(text.as_bytes());
         assert_handled(&text.as_bytes()[..cut.index(text.len())]);
+    }
+
+    #[test]
+    fn exactly_the_spare_cores_can_be_given_out_once(lists in vec(vec(0..10_u8, 1..3), 1..4)) {
+        let mut text = String::from("version = 1\n");
+        for (vm, cores) in lists.iter().enumerate() {
+            text += &format!("[tee.v{vm}]\nkind = 'linux'\ncores = {cores:?}\n");
+        }
+        let all = lists.concat();
+        let is_valid = (1..8).filter(|core| all.contains(core)).count() == all.len();
+        let masks = || lists.iter().map(|cores| cores.iter().map(|core| 1 << core).sum()).collect();
+        let read = parse(text).ok().map(|manifest| {
+            manifest.linux_vms().map(|(_, vm)| vm.core_mask()).collect::<Vec<u8>>()
+        });
+        prop_assert_eq!(read, is_valid.then(masks));
     }
 
     #[test]

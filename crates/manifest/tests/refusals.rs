@@ -1,7 +1,9 @@
 //! Each refusal names its place, its cause and a fix.
 
+mod cases;
 mod common;
 
+use cases::{assert_names, assert_refused};
 use common::parse;
 use lull_abi::{MAX_TEES, MIB};
 use lull_boards::{QEMU_VIRT, RPI4};
@@ -12,23 +14,6 @@ const ECHO: &str = "version = 1\n[tee.a]\nbuiltin = 'echo'\n";
 const OPTEE: &str = "version = 1\n[tee.a]\nkind = 'optee'\n";
 const LINUX: &str = "version = 1\n\n[linux]\n";
 const MACHINE: &str = "version = 1\n\n[machine]\n";
-
-/// The end of a manifest, then the `line:column`, part of the cause and part of the fix.
-type Case<'a> = (&'a str, &'a str, &'a str, &'a str);
-
-#[track_caller]
-fn assert_names(error: &Error, (_, place, cause, fix): Case) {
-    assert!(error.place().unwrap().ends_with(&format!("lull.toml:{place}")), "{place}: {error}");
-    assert!(error.message().contains(cause), "{cause}: {error}");
-    assert!(error.help().contains(fix), "{fix}: {}", error.help());
-}
-
-#[track_caller]
-fn assert_refused(start: &str, cases: &[Case]) {
-    for &case in cases {
-        assert_names(&parse(format!("{start}{}", case.0)).expect_err(case.0), case);
-    }
-}
 
 #[test]
 fn versions_and_syntax() {

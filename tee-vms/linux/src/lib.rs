@@ -5,6 +5,7 @@
 
 #![deny(unsafe_code)]
 
+mod devices;
 mod evdev;
 mod host;
 mod requests;
@@ -13,7 +14,7 @@ mod session;
 use std::convert::Infallible;
 use std::path::Path;
 use std::process::{self, ExitCode};
-use std::thread;
+use std::{env, thread};
 
 use lull_client::Channel;
 use lull_sandbox_protocol::{Protocol, Settings, decode};
@@ -59,6 +60,10 @@ pub fn serve_plain() -> ExitCode {
 
 fn run(start: impl FnOnce(Host) -> Result<Option<Handler>> + Send + 'static) -> Result<Infallible> {
     let settings = Settings::read(Path::new(Settings::OWN_FILE))?;
+    if env::args_os().nth(1).is_some_and(|argument| argument == devices::ARGUMENT) {
+        devices::start(settings.role.is_none())?;
+        process::exit(0);
+    }
     let channel = Channel::to_main_linux()?;
     let host = Host::new(settings)?;
     let starter = host.clone();
