@@ -211,6 +211,21 @@ mod tests {
     }
 
     #[test]
+    fn a_trees_bin_goes_into_usr_unless_it_is_the_link() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [tree, output] = ["tree", "out"].map(|name| scratch.path().join(name));
+        files::write_script(&tree.join("bin/tool"), "text").unwrap();
+        files::symlink("usr/lib", &tree.join("lib")).unwrap();
+
+        let mut archive = Archive::after(&[], &output).unwrap();
+        archive.add("/", &tree).unwrap();
+        archive.finish().unwrap();
+        let lines = listing(&files::read(&output).unwrap());
+        let names: Vec<_> = lines.iter().filter_map(|line| line.split(' ').nth(1)).collect();
+        assert_eq!(names, ["usr", "usr/bin", "usr/bin/tool", "lib"]);
+    }
+
+    #[test]
     fn too_much_is_refused_before_it_is_read() {
         let scratch = tempfile::tempdir().unwrap();
         let huge = scratch.path().join("huge");

@@ -1,9 +1,9 @@
 //! Describes who owns what in a system.
 
-use lull_abi::{Region, VmId};
+use lull_abi::{Kind, MIB, Region, VmId};
 use lull_boards::Board;
 use lull_bundle::Watch;
-use lull_manifest::{Manifest, Size};
+use lull_manifest::{Manifest, Sandbox, Size};
 use lull_plan::Plan;
 
 use crate::text;
@@ -12,17 +12,15 @@ use crate::text;
 pub fn describe(manifest: &Manifest, board: &Board, memory: u64, plan: &Plan) -> String {
     let path = text::escape(&manifest.path.display().to_string());
     let title = format!("{path} fits {} with {} of memory.\n", board.name, Size(memory));
-    [
+    let sections = [
         title,
         vms(manifest, plan),
+        linux_vms(manifest, plan),
         memory_map(manifest, plan),
         devices(manifest, board),
         watches(manifest),
-    ]
-    .join("\n")
-    .trim_end()
-    .to_owned()
-        + "\n"
+    ];
+    sections.into_iter().filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 fn vms(manifest: &Manifest, plan: &Plan) -> String {
@@ -30,16 +28,45 @@ fn vms(manifest: &Manifest, plan: &Plan) -> String {
     let mut rows = vec![["0", "linux", "linux", &linux_memory, "-", "-"].map(String::from)];
     for (id, (tee, placement)) in VmId::tees().zip(manifest.tees.iter().zip(&plan.tees)) {
         let callers: Vec<&str> = tee.callers.iter().map(|vm| name(manifest, vm)).collect();
+        let kind = match tee.kind() {
+            Kind::Native => "native",
+            Kind::Optee => "optee",
+            Kind::Linux => "linux",
+        };
+        let takes_calls = !callers.is_empty() && tee.kind() != Kind::Linux;
         rows.push([
             id.number().to_string(),
             tee.name.value.clone(),
-            tee.optee().map_or("native", |_| "optee").into(),
+            kind.into(),
             Size(*tee.memory).to_string(),
             format!("{} KiB", placement.image.size.div_ceil(1024)),
-            if callers.is_empty() { "-".into() } else { callers.join(", ") },
+            if takes_calls { callers.join(", ") } else { "-".into() },
         ]);
     }
     table(["VM", "NAME", "KIND", "MEMORY", "IMAGE", "CALLED BY"], rows)
+}
+
+fn linux_vms(manifest: &Manifest, plan: &Plan) -> String {
+    let mut rows = Vec::new();
+    for (id, (tee, placement)) in VmId::tees().zip(manifest.tees.iter().zip(&plan.tees)) {
+        let (Some(vm), Some(copies)) = (tee.linux_vm(), &placement.linux) else { continue };
+        let cores: Vec<_> = vm.cores.iter().map(|core| core.to_string()).collect();
+        let windows = plan.windows.iter().filter(|window| window.service == id);
+        let channel: u64 = windows.map(|window| window.memory.size).sum();
+        rows.push([
+            tee.name.value.clone(),
+            vm.sandbox.map_or("-", Sandbox::name).into(),
+            if cores.is_empty() { "time-shared".into() } else { cores.join(", ") },
+            format!("{} KiB", copies.initrd.size.div_ceil(1024)),
+            format!("{} MiB", (*tee.memory + channel + copies.initrd.size).div_ceil(MIB)),
+        ]);
+    }
+    if rows.is_empty() {
+        return String::new();
+    }
+    table(["LINUX VM", "SANDBOX", "CORES", "INITRD", "IN ALL"], rows)
+        + "IN ALL is its memory, its channel and the copy of its initrd. \
+           VMs with equal kernels share one copy.\n"
 }
 
 fn memory_map(manifest: &Manifest, plan: &Plan) -> String {
@@ -54,7 +81,10 @@ fn memory_map(manifest: &Manifest, plan: &Plan) -> String {
     }
     for window in &plan.windows {
         let (caller, service) = (name(manifest, window.caller), name(manifest, window.service));
-        let purpose = format!("window: {caller} calls {service}");
+        let purpose = match manifest.tees[window.service.index() - 1].kind() {
+            Kind::Linux => format!("channel of {service}"),
+            Kind::Native | Kind::Optee => format!("window: {caller} calls {service}"),
+        };
         regions.push((window.memory, format!("{caller} + {service}"), purpose));
     }
     regions.retain(|(region, ..)| region.size > 0);

@@ -156,3 +156,65 @@ fn the_map_shows_owners_windows_and_callers() {
         assert!(rows.iter().any(|shown| shown == row), "{row}\n{map}");
     }
 }
+
+#[test]
+fn the_map_shows_a_linux_vms_cores_and_all_that_it_costs() {
+    let lines = "tee.a = { kind = 'linux', cores = [2, 3] }\n\
+                 tee.b = { kind = 'linux', memory = '112M', sandbox = 'wifi', devices = ['uart1'] }";
+    let (_folder, manifest) = manifest_beside(b"", lines);
+    let boot = vms::Boot { initrd: vec![0; 5 << 20], cmdline: String::new() };
+    let image = TeeImage { flat: kernel_image(), elf: None, optee: None, linux: Some(boot) };
+    let tees: Vec<_> = manifest.tees.iter().map(|tee| image.entry(tee)).collect();
+    let plan = plan(&manifest, &Options::default(), BootImage::default(), &tees).unwrap();
+    let map = map::describe(&manifest, &QEMU_VIRT, DEFAULT_MACHINE_MEMORY, &plan);
+    let words = map.split_whitespace().collect::<Vec<_>>().join(" ");
+    for row in [
+        "1 a linux 128 MiB 1 KiB -",
+        "a - 2, 3 5120 KiB 135 MiB",
+        "b wifi time-shared 5120 KiB 119 MiB",
+        "2 MiB linux + b channel of b",
+    ] {
+        assert!(words.contains(row), "{row}\n{map}");
+    }
+}
+
+#[test]
+fn dedicated_cores_are_checked_against_the_flag_the_manifest_and_the_board() {
+    let check = |machine: &str, cpus| {
+        let lines = format!("tee.a = {{ kind = 'linux', cores = [4] }}\n[machine]\n{machine}");
+        Options { cpus, ..Options::default() }.check_cores(&manifest_beside(b"", &lines).1).is_ok()
+    };
+    assert!(
+        check("cpus = 5", None) && check("cpus = 2", Some(5)) && check("board = 'hikey'", None)
+    );
+    assert!(!check("", None) && !check("cpus = 5", Some(4)) && !check("board = 'rpi4'", Some(8)));
+}
+
+#[test]
+fn a_linux_vms_own_files_are_checked_before_anything_is_built() {
+    let check = |contents: &[u8], lines: &str| {
+        let (_folder, manifest) =
+            manifest_beside(contents, &format!("[tee.a]\nkind = 'linux'\n{lines}"));
+        let (tee, vm) = manifest.linux_vms().next().unwrap();
+        vms::check(tee, vm).map_err(|error| error.to_string())
+    };
+    assert_eq!(check(&kernel_image(), "kernel = 'file'\nmemory = '4M'"), Ok(()));
+    let refusals = [
+        (check(&kernel_image(), "kernel = 'file'\nmemory = '2M'"), "needs 4 MiB"),
+        (check(b"text", "kernel = 'file'"), "not a little-endian arm64 Image"),
+        (check(b"", &format!("cmdline = '{}'", "a".repeat(2000))), "Linux takes 2047"),
+    ];
+    for (result, cause) in refusals {
+        let error = result.unwrap_err();
+        assert!(error.contains(cause) && error.contains("lull.toml:"), "{error}");
+    }
+}
+
+#[test]
+fn the_agent_and_the_daemon_are_told_what_the_manifest_allows() {
+    let lines = "tee.a.kind = 'linux'\n[tee.b]\nkind = 'linux'\nsandbox = 'usb'\ncommands = true\n\
+                 devices = ['pci:03.0']\nusb-classes = ['mouse', 'hub']";
+    let (_folder, manifest) = manifest_beside(b"", lines);
+    let settings: Vec<_> = manifest.linux_vms().map(|(_, vm)| vms::settings(vm)).collect();
+    assert_eq!(settings, ["commands=false\n", "commands=true\nrole=usb\nusb-classes=mouse,hub\n"]);
+}

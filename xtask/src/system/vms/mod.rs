@@ -15,8 +15,10 @@ use crate::rootfs::{MODULE_PATH, Package, Rootfs, SmallRoot};
 use crate::{Toolchain, files, workspace};
 
 /// The command line that a small root file system boots with.
-pub const KERNEL_ARGUMENTS: [&str; 8] = [
+pub const KERNEL_ARGUMENTS: [&str; 9] = [
     "console=ttyAMA0",
+    // Notices and worse. A whole boot would fill the VM's log; `dmesg` has the rest.
+    "loglevel=6",
     // A kernel in doubt stops at once, to be started afresh.
     "panic=-1",
     "oops=panic",
