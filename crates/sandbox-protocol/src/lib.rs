@@ -11,6 +11,7 @@ pub mod input;
 pub mod local;
 mod settings;
 pub mod usb;
+pub mod wifi;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;

@@ -11,6 +11,7 @@ mod status;
 mod table;
 mod usb;
 mod vm;
+mod wifi;
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
@@ -92,6 +93,8 @@ enum Command {
     },
     /// Asks the USB sandbox
     Usb(usb::Arguments),
+    /// Finds and joins networks through the WiFi sandbox
+    Wifi(wifi::Arguments),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -142,6 +145,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Wait { name, timeout } => vm::wait(&name, timeout)?,
         Command::Status { name, json } => vm::status(&name, json, out)?,
         Command::Usb(arguments) => usb::run(&arguments, out)?,
+        Command::Wifi(arguments) => wifi::run(arguments, out)?,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)

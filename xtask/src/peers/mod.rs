@@ -3,6 +3,7 @@
 
 mod bluetooth;
 mod peer;
+pub mod wifi;
 
 use std::ffi::OsString;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -46,6 +47,7 @@ impl Peers {
 
     fn provide(&mut self, toolchain: &Toolchain, tee: &Tee) -> Result<()> {
         match tee.linux_vm().and_then(|vm| vm.sandbox) {
+            Some(Sandbox::Wifi) => wifi::provide(self, toolchain, tee),
             Some(Sandbox::Bluetooth) => bluetooth::provide(self, toolchain, tee),
             _ => Ok(()),
         }

@@ -7,6 +7,7 @@ pub const ROLE: Role = Role {
     folder: "tee-vms/wifi",
     packages: &["wpasupplicant"],
     keep: &["/usr/sbin/wpa_supplicant"],
-    modules: &["e1000e", "mac80211_hwsim"],
+    // mac80211 asks for its ciphers by name, and gets `aes_ce_ccm` if the cores can run it.
+    modules: &["e1000e", "mac80211_hwsim", "ccm", "cmac", "gcm", "ghash_generic", "aes_ce_ccm"],
     main_modules: &["tun"],
 };

@@ -1,0 +1,50 @@
+//! Reads a password from standard input.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+
+use lull_sandbox_protocol::wifi::Password;
+use rustix::fs::{FileType, fstat};
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
+
+use crate::Failure;
+
+/// Far more than a password, so that the error can give a wrong one's length.
+const LINE_LIMIT: u64 = 4096;
+const INTERRUPT: u8 = 0x03;
+
+/// Whether standard input is a pipe or a file, and so may hold a password.
+pub fn is_redirected() -> bool {
+    let kind = fstat(io::stdin()).map(|status| FileType::from_raw_mode(status.st_mode));
+    matches!(kind, Ok(FileType::Fifo | FileType::RegularFile))
+}
+
+/// The first line, unless it is empty. A terminal gets a prompt, and does not show the answer.
+pub fn read(network: &str) -> Result<Option<Password>, Failure> {
+    let line = if io::stdin().is_terminal() { prompt(network) } else { first_line() };
+    let line = line.map_err(|cause| Failure::Vm(format!("cannot read the password: {cause}")))?;
+    let line = line.strip_suffix(b"\n").unwrap_or(&line);
+    let line = line.strip_suffix(b"\r").unwrap_or(line);
+    (!line.is_empty()).then(|| line.to_vec().try_into()).transpose().map_err(Failure::Vm)
+}
+
+fn first_line() -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    io::stdin().lock().take(LINE_LIMIT).read_until(b'\n', &mut line).map(|_| line)
+}
+
+/// Ctrl-C ends the line instead of the program, which would leave the terminal without its echo.
+fn prompt(network: &str) -> io::Result<Vec<u8>> {
+    let usual = tcgetattr(io::stdin())?;
+    let mut silent = usual.clone();
+    silent.local_modes -= LocalModes::ECHO | LocalModes::ISIG;
+    silent.local_modes |= LocalModes::ICANON;
+    silent.special_codes[SpecialCodeIndex::VEOL] = INTERRUPT;
+    tcsetattr(io::stdin(), OptionalActions::Now, &silent)?;
+    eprint!("Password for {network}: ");
+    let mut line = vec![0; LINE_LIMIT as usize];
+    let length = io::stdin().read(&mut line);
+    eprintln!();
+    tcsetattr(io::stdin(), OptionalActions::Now, &usual)?;
+    line.truncate(length?);
+    if line.ends_with(&[INTERRUPT]) { Err(io::Error::other("interrupted")) } else { Ok(line) }
+}
