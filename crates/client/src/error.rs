@@ -37,7 +37,10 @@ pub enum Error {
     #[error("the manifest does not let Linux call `{name}`; allow that in the system's manifest")]
     NotAllowed { name: String },
 
-    #[error("`{name}` is an OP-TEE instance; call its trusted applications through libteec")]
+    #[error(
+        "`{name}` takes no calls; reach an OP-TEE instance through libteec, \
+         and an isolated Linux through `lullctl run`"
+    )]
     NotNative { name: String },
 
     #[error("the request for `{name}` is too large: the limit is 1 MiB; send it in parts")]

@@ -27,7 +27,7 @@ pub struct Device {
     pub port: String,
     /// Its vendor's and product's numbers.
     pub id: [u16; 2],
-    /// Its maker's and its own name.
+    /// Its maker, its name and its serial number.
     pub name: String,
     /// The class of each interface, and whether it is let through.
     pub interfaces: Vec<(String, bool)>,

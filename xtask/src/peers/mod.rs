@@ -3,6 +3,7 @@
 
 mod bluetooth;
 mod peer;
+mod usb;
 pub mod wifi;
 
 use std::ffi::OsString;
@@ -49,7 +50,8 @@ impl Peers {
         match tee.linux_vm().and_then(|vm| vm.sandbox) {
             Some(Sandbox::Wifi) => wifi::provide(self, toolchain, tee),
             Some(Sandbox::Bluetooth) => bluetooth::provide(self, toolchain, tee),
-            _ => Ok(()),
+            Some(Sandbox::Usb) => usb::provide(self, tee),
+            None => Ok(()),
         }
     }
 
