@@ -1,9 +1,10 @@
 //! The runtime's decisions about a guest's registers, syndromes and stores.
 
 use arbitrary::{Result, Unstructured};
-use lull_abi::{PAGE, Region};
+use lull_abi::{MAX_CORES, PAGE, Region, isolated};
 use lull_handoff::{MAX_WATCHES, Watch, Watched};
 use lull_policy::firmware::{self, Action, Cores};
+use lull_policy::isolated::Machine;
 use lull_policy::pci::Header;
 use lull_policy::trap::{Syndrome, Trap};
 use lull_policy::watch::{self, Verdict, Write};
@@ -17,7 +18,14 @@ const RESERVED: Region = Region::new(0x1000_0000, 0x1000_0000);
 /// The first byte of `input` picks a decision, and the rest are its arguments.
 pub fn check(input: &[u8]) {
     let input = &mut Unstructured::new(input);
-    let checks = [firmware_call, exception, optee_call, watched_write, configuration_write];
+    let checks = [
+        firmware_call,
+        exception,
+        optee_call,
+        watched_write,
+        configuration_write,
+        isolated_machine,
+    ];
     input.choose(&checks).and_then(|check| check(input)).expect("short input is padded");
 }
 
@@ -59,6 +67,24 @@ fn exception(input: &mut Unstructured) -> Result<()> {
     let delivery = inject::deliver(syndrome, input.arbitrary()?, input.arbitrary()?);
     assert_eq!(delivery.pstate & 0x3ff, inject::INITIAL_PSTATE);
     assert!(delivery.vector < 0x800);
+    Ok(())
+}
+
+/// An isolated Linux wakes only its own vCPUs, and unmasks only shared interrupts.
+fn isolated_machine(input: &mut Unstructured) -> Result<()> {
+    let (mut machine, count) = (Machine::BLANK, input.int_in_range(1..=MAX_CORES)?);
+    machine.reset(count);
+    while !input.is_empty() {
+        let devices = [isolated::GIC_DISTRIBUTOR, isolated::GIC_CPU_INTERFACE, isolated::CONSOLE];
+        let address = input.choose(&devices)?.start + u64::from(input.arbitrary::<u16>()?) % PAGE;
+        let cpu = input.choose_index(count)?;
+        match input.arbitrary()? {
+            Some(call) => _ = machine.power_call(cpu, call),
+            None => assert!(machine.access(cpu, address, input.arbitrary()?).is_some()),
+        }
+        let changes = machine.take_changes();
+        assert!(u32::from(changes.wake) >> count == 0 && changes.unmask as u32 == 0);
+    }
     Ok(())
 }
 

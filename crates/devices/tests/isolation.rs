@@ -4,9 +4,9 @@
 mod common;
 
 use common::*;
-use lull_abi::{BLOCK, PAGE, Region, VmId, layout};
+use lull_abi::{BLOCK, Kind, PAGE, Region, VmId, layout};
 use lull_boards::{BOARDS, Board};
-use lull_bundle::{Assignment, Devices, Watch};
+use lull_bundle::{Assignment, Devices, IsolatedLinux, Tee, Watch};
 use lull_devices::pci::{self, Function};
 use lull_devices::{Machine, assign, build_dma_tables};
 use lull_paging::{Access, Mapping, Pool, Regime, Root, Table};
@@ -89,8 +89,14 @@ fn check_linux_cannot_write(machine: &Machine, io: &Io, wanted: &Devices, linux:
     );
 }
 
+/// Two native TEEs and an isolated Linux.
+fn system() -> [Tee<'static>; 3] {
+    let [a, b, c] = tees();
+    [a, b, Tee { kind: Kind::Linux, linux: Some(IsolatedLinux::default()), ..c }]
+}
+
 fn check(machine: &Machine, wanted: &Devices, io: &Io) {
-    let tees = tees();
+    let tees = system();
     let memory = lull_plan::Machine { ram: machine.ram.clone(), ..Default::default() };
     let plan = lull_plan::plan(&memory, &tees).unwrap();
     let mut tables = vec![Table::EMPTY; ((plan.hypervisor.size - RUNTIME_MEMORY) / PAGE) as usize];
@@ -123,13 +129,16 @@ fn check(machine: &Machine, wanted: &Devices, io: &Io) {
         let (_, root) = dma.roots.iter().find(|(_, root)| root.address() == entry[3]).unwrap();
         let seen = leaves(&pool, *root);
         let expected = match owner.checked_sub(1).map(|index| plan.tees[index].memory) {
+            Some(memory) if owner == 3 => [memory].into_iter().collect(),
             Some(memory) => [Region::between(memory.end() - memory.size / 4, memory.end())]
                 .into_iter()
                 .collect(),
             None => plan.linux.clone(),
         };
         assert_eq!(reach(&seen, |_| true), expected);
-        assert!(owner == 0 || seen[0].from.start == layout::dma_memory(tees[0].memory).start);
+        let start =
+            if owner == 3 { layout::MEMORY } else { layout::dma_memory(tees[0].memory).start };
+        assert!(owner == 0 || seen[0].from.start == start);
     }
 }
 
@@ -164,7 +173,7 @@ proptest! {
         holes in prop::collection::vec((0..GIB / PAGE, 1..2000_u64), 0..3),
         functions in any_functions(),
         assignments in prop::collection::vec((any::<Index>(), 1..4_u32), 0..4),
-        watches in prop::collection::vec((any::<Index>(), 0..0x40_u32, 0..4_u32), 0..3),
+        watches in prop::collection::vec((any::<Index>(), 0..0x40_u32, 0..3_u32), 0..3),
     ) {
         let mut machine = machine(board, gibibytes * GIB, functions);
         for (page, count) in holes {
@@ -180,7 +189,7 @@ proptest! {
             assignments: assignments.iter().map(|&(device, owner)| Assignment { device: *device.get(&names), owner }).collect(),
             watches: watches.iter().map(watch).collect(),
         };
-        let io = assign(&machine, &tees(), &wanted);
+        let io = assign(&machine, &system(), &wanted);
         prop_assume!(io.is_ok());
         check(&machine, &wanted, &io.unwrap());
     }

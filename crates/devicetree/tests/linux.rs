@@ -4,7 +4,7 @@ mod common;
 
 use common::*;
 use lull_abi::{BLOCK, DeviceName, Kind, PAGE, Region, VmSet};
-use lull_bundle::{Assignment, Devices, Tee};
+use lull_bundle::{Assignment, Devices, IsolatedLinux, Tee};
 use lull_devices::pci::{Bus, Function, Host};
 use lull_devicetree::{Chosen, Hardware, Node, Tree, find_board, linux_tree};
 use lull_plan::{Io, Machine, Plan, plan};
@@ -186,6 +186,25 @@ fn an_assigned_device_leaves_only_its_interrupt() {
     assert_eq!(numbers(&tree, "pcie", "ranges", 1), window);
     assert_eq!(find(&tree, "pcie").unwrap().get("iommu-map"), None);
     assert_eq!(find(&tree, "smmuv3"), None);
+}
+
+#[test]
+fn an_isolated_linux_leaves_its_doorbell_and_takes_its_cores_with_their_interrupts() {
+    let assignment = Assignment { device: DeviceName::new("pci:03.0").unwrap(), owner: 2 };
+    let devices = Devices { assignments: vec![assignment], watches: vec![] };
+    let isolated = |name, cores| Tee {
+        linux: Some(IsolatedLinux { cores, ..IsolatedLinux::default() }),
+        ..tee(name, Kind::Linux, 1)
+    };
+    for (cores, interrupts) in [(0, &[0, 217, 1, 0, 6, 4][..]), (0b10, &[0, 217, 1])] {
+        let tees = [isolated("a", 0), isolated("b", cores)];
+        let (tree, plan) = build_with(&virt_gic_v3(), &tees, CHOSEN, &devices);
+        assert!(says(&tree, "hypervisor/tee-2", "lull,kind", "linux"));
+        assert_eq!(numbers(&tree, "hypervisor/tee-2", "interrupts", 1), interrupts);
+        assert_eq!(numbers(&tree, "hypervisor/tee-2", "reg", 2)[0], plan.windows[1].memory.start);
+        let is_hidden = |cpu| says(&tree, &format!("cpus/cpu@{cpu}"), "status", "fail");
+        assert_eq!([0, 1].map(is_hidden), [false, cores != 0]);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What each VM can reach, read back from real stage-2 tables.
 
 use lull_abi::{BLOCK, Kind, MAX_TEES, MIB, PAGE, Region, VmId, VmSet, layout};
-use lull_bundle::Tee;
+use lull_bundle::{IsolatedLinux, Tee};
 use lull_paging::{Access, Mapping, Pool, Regime, Table};
 use lull_plan::{Io, Machine, Plan, RegionSet, plan};
 use proptest::prelude::*;
@@ -134,6 +134,29 @@ fn the_most_tees_on_16_gib_fit_in_one_block_for_the_hypervisor() {
     let mut tees = vec![native(BLOCK, VmSet(0b1)); MAX_TEES];
     tees[0].callers = VmId::all().filter(|id| id.number() != 1).collect();
     check(&machine(16 * GIB, []), &tees);
+}
+
+#[test]
+fn isolated_linuxes_share_a_kernels_copy_that_none_of_them_reaches() {
+    let linux = |kernel: &'static [u8]| Tee {
+        kind: Kind::Linux,
+        image: kernel,
+        linux: Some(IsolatedLinux { initrd: &[1; 5000], ..IsolatedLinux::default() }),
+        ..native(4 * BLOCK, VmSet(1))
+    };
+    let tees = [linux(b"image"), native(BLOCK, VmSet(1)), linux(b"other"), linux(b"image")];
+    check(&machine(GIB, []), &tees);
+
+    let plan = plan(&machine(GIB, []), &tees).unwrap();
+    assert_eq!(plan.tees[3].image, plan.tees[0].image);
+    let kernels = plan.tees[..3].iter().map(|tee| tee.image);
+    let others = plan.tees.iter().filter_map(|tee| tee.linux);
+    let copies: Vec<Region> = kernels
+        .chain(others.flat_map(|copies| [copies.pci_functions, copies.tree, copies.initrd]))
+        .collect();
+    let all: RegionSet = copies.iter().copied().collect();
+    assert_eq!(all.size(), copies.iter().map(|copy| copy.size).sum::<u64>(), "two overlap");
+    assert!(copies.iter().all(|&copy| plan.images.contains(copy)));
 }
 
 #[test]

@@ -31,6 +31,15 @@ fn an_mpidr_that_is_not_listed_is_refused() {
 }
 
 #[test]
+fn a_dedicated_core_is_found_by_its_mpidr_and_denied() {
+    let cores = Cores { dedicated: 1 << 5, ..CORES };
+    for function in [0x8400_0003, 0xc400_0003, 0xc400_0004] {
+        assert_eq!(decide([function, 0x101, 0, 0], cores), Action::Return(-3));
+        assert_eq!(decide([function, 1, 0, 0], cores), decide([function, 1, 0, 0], CORES));
+    }
+}
+
+#[test]
 fn a_32_bit_call_ignores_the_upper_halves_and_is_widened() {
     let call = [0x8400_0003, 0x100, 0x8000, 9].map(|register| register | JUNK);
     assert_eq!(decide(call, CORES), power_up(4, 0x8000, 9, [0xc400_0003, 0x100, EL2, 0]));

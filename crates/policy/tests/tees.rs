@@ -162,3 +162,19 @@ fn optee_boots_once_then_starts_each_core_once() {
     restart(&mut tees, OPTEE);
     assert_eq!(tees.enter_optee(OPTEE, 7), Some((Start::ColdBoot, 2)));
 }
+
+#[test]
+fn a_restart_of_an_isolated_linux_waits_for_all_of_its_cores() {
+    let (mut tees, id) = (loaded(), VmId::new(5).unwrap());
+    tees.add(id, lull_abi::Kind::Linux, [VmId::LINUX].into_iter().collect(), MEMORY);
+    assert!(!tees.enter_isolated(id), "it has yet to be loaded");
+    restart(&mut tees, id);
+    assert!(!tees.enter_isolated(APP) && tees.call(id, 0).is_err());
+    assert!(tees.enter_isolated(id) && tees.enter_isolated(id));
+    tees.leave_shared(id, true);
+    assert!(!tees.enter_isolated(id));
+    assert_eq!(tees.begin_restart_step(id), Err(Status::Busy));
+    tees.leave_shared(id, false);
+    restart(&mut tees, id);
+    assert!(tees.enter_isolated(id));
+}

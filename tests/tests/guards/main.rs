@@ -7,6 +7,7 @@ mod harness;
 mod devices;
 mod hostile_optee;
 mod hostile_tee;
+mod isolated;
 mod mutations;
 mod stand_in;
 

@@ -27,6 +27,7 @@ const REFUSALS: Boot = Boot {
     test: "devices::refusals::the_loader_refuses_what_it_cannot_confine_and_names_it",
     seconds: 30,
 };
+const ISOLATED: Boot = Boot { test: "isolated::on_gic_v3", seconds: 60 };
 const REAL_LINUX: Boot = Boot { test: "hostile_tee::on_gic_v3", seconds: 200 };
 
 /// The runtime's come first and then the loader's, so that most steps rebuild only one of them.
@@ -179,7 +180,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "restart-scrub",
         file: "hyp/runtime/src/restart.rs",
-        from: "write_bytes(0, (part.size - copied) as usize)",
+        from: "write_bytes(0, target.size as usize)",
         to: "write_bytes(0, 0)",
         boot: STAND_IN,
         guard: "a_restart_scrubs_the_tee",
@@ -211,10 +212,58 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "interrupt-ownership",
         file: "hyp/runtime/src/linux.rs",
-        from: " && u64::from(line) == argument",
+        from: " && u64::from(line) == interrupt",
         to: "",
         boot: DEVICES,
         guard: "only_its_own_interrupts_reach_a_tee",
+    },
+    Mutation {
+        name: "dedicated-cores",
+        file: "hyp/runtime/src/power.rs",
+        from: "isolated::dedicated_cores()",
+        to: "isolated::dedicated_cores() & 1",
+        boot: ISOLATED,
+        guard: "linux_cannot_start_a_dedicated_core",
+    },
+    Mutation {
+        name: "vm-preemption",
+        file: "hyp/runtime/src/isolated/vcpu.rs",
+        from: "is_borrowed && cpu::interrupt_pending()",
+        to: "!is_borrowed && cpu::interrupt_pending() && false",
+        boot: ISOLATED,
+        guard: "a_spinning_vm_is_preempted_or_restarted",
+    },
+    Mutation {
+        name: "vm-identity",
+        file: "hyp/runtime/src/cpu/traps.rs",
+        from: "| hcr::TRAP_IDENTITY",
+        to: "| hcr::TRAP_IDENTITY & 0",
+        boot: ISOLATED,
+        guard: "a_vms_registers_stay_apart",
+    },
+    Mutation {
+        name: "vm-interrupt-reset",
+        file: "crates/policy/src/isolated/mod.rs",
+        from: "unmasked: self.unmasked,",
+        to: "",
+        boot: ISOLATED,
+        guard: "a_restart_forgets_interrupts",
+    },
+    Mutation {
+        name: "vm-seeds",
+        file: "hyp/runtime/src/isolated/mod.rs",
+        from: "^= byte",
+        to: "^= byte & 0",
+        boot: ISOLATED,
+        guard: "a_restart_scrubs_a_vm_and_changes_its_seeds",
+    },
+    Mutation {
+        name: "dma-block-at-fault",
+        file: "hyp/runtime/src/vm.rs",
+        from: "dma::block(id);",
+        to: "",
+        boot: ISOLATED,
+        guard: "a_crash_during_dma_leaves_no_late_write",
     },
     Mutation {
         name: "dma-block-at-restart",

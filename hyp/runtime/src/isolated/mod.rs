@@ -124,23 +124,32 @@ impl Isolated {
         Status::Done
     }
 
-    fn look_for_interrupts(self, core: usize) {
+    /// Passes on what its devices assert and it awaits. Returns whether there was any.
+    fn look_for_interrupts(self, core: usize) -> bool {
         if self.is_dedicated() {
             gic::dismiss();
         }
         self.update(core, |machine| {
+            let awaited = machine.gic.awaited(0);
             for (interrupt, line) in self.lines(core) {
-                if (machine.gic.awaited(0) >> interrupt) & 1 == 1 && line.is_pending() {
+                if (awaited >> interrupt) & 1 == 1 && line.is_pending() {
                     machine.gic.raise(interrupt);
                 }
             }
-        });
+            machine.gic.awaited(0) != awaited
+        })
     }
 
     /// Changes the machine from `core`, and makes the hardware follow.
     fn update<T>(self, core: usize, change: impl FnOnce(&mut Machine) -> T) -> T {
         let mut machine = MACHINES[self.slot].lock();
         let result = change(&mut machine);
+        self.carry_out(core, &mut machine);
+        result
+    }
+
+    #[inline(never)]
+    fn carry_out(self, core: usize, machine: &mut Machine) {
         let changes = machine.take_changes();
         for (interrupt, line) in self.lines(core) {
             if ((changes.mask | changes.unmask) >> interrupt) & 1 == 1 {
@@ -149,7 +158,6 @@ impl Isolated {
         }
         let woken = self.cores().enumerate().filter(|&(cpu, _)| (changes.wake >> cpu) & 1 == 1);
         woken.filter(|&(_, index)| index != core).for_each(|(_, index)| gic::wake(index));
-        result
     }
 
     /// Has its own cores look whether it has been stopped.

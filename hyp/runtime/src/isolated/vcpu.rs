@@ -62,8 +62,11 @@ impl Turn<'_> {
             if core::mem::replace(&mut timer_is_unmasked, awaits_timer) != awaits_timer {
                 gic::virtual_timer(self.core).set_enabled(awaits_timer);
             }
-            // All of the VM's own that EL2 has seen are masked by now.
             if is_borrowed && cpu::interrupt_pending() {
+                // Each of the VM's own is masked once it is found, so this ends.
+                if self.vm.look_for_interrupts(self.core) {
+                    continue;
+                }
                 return Ok(Status::Preempted.into());
             }
             cpu::set_isolated_traps(is_borrowed, is_signalled);
@@ -79,7 +82,9 @@ impl Turn<'_> {
         let trap = exit.trap();
         vm::count_exit(self.vm.id, trap.cause());
         if trap == Trap::Interrupt {
-            self.vm.look_for_interrupts(self.core);
+            if self.vm.is_dedicated() {
+                self.vm.look_for_interrupts(self.core);
+            }
             if TEES.lock().is_stopped(self.vm.id) {
                 return Break(Ok(Status::Stopped.into()));
             }

@@ -7,6 +7,7 @@ pub mod catch;
 pub mod debug;
 pub mod fuzz;
 pub mod hidden;
+pub mod mailbox;
 
 /// The next word of a command as a hexadecimal number; 0 if there is none.
 pub fn number<'a>(words: &mut impl Iterator<Item = &'a str>) -> u64 {

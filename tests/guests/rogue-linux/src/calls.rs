@@ -5,6 +5,7 @@ use core::fmt::{self, Write};
 use lull_abi::{Function, LOG_CHUNK, Status, layout};
 use lull_arch::{Console, smccc};
 use probe::canaries::{self, LINUX, Meanwhile};
+use probe::mailbox::Mailbox;
 
 const TIME_SLICE_MICROSECONDS: u64 = 2000;
 
@@ -44,10 +45,30 @@ impl Tee {
         }
     }
 
+    /// Runs `rogue-vm` until it has obeyed, with canaries here across every `HVC`.
+    pub fn order(self, text: &str, out: &mut Console) -> fmt::Result {
+        // SAFETY: the test names a real window.
+        let mut mailbox = unsafe { Mailbox::at(self.window) };
+        mailbox.order(text);
+        loop {
+            postpone_timer(TIME_SLICE_MICROSECONDS);
+            let run = Meanwhile::Call([Function::Run as u64, self.id, 0]);
+            match (canaries::survive(LINUX, run), mailbox.reply(&mut [0; _])) {
+                ((lost @ 1.., _), _) => return write!(out, "Linux lost {lost} registers"),
+                (_, Some(reply)) => return write!(out, "{reply}"),
+                ((_, status), _) if (status as i64) < 0 => {
+                    return write!(out, "status {}", status as i64);
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// Returns the status of the last step.
     pub fn restart(self) -> i64 {
         let mut steps = core::iter::repeat_with(|| self.hvc(Function::Restart, 0)[0] as i64);
-        steps.find(|&status| status != Status::Preempted as i64).unwrap_or_default()
+        let goes_on = [Status::Preempted as i64, Status::Busy as i64];
+        steps.find(|status| !goes_on.contains(status)).unwrap_or_default()
     }
 
     fn reply(self, length: u64) -> &'static str {

@@ -52,6 +52,7 @@ fn obey(line: &str, out: &mut Console) -> fmt::Result {
         }
         "walk" => write!(out, "{}", machine::read_through_table(first)),
         "call" => tee.call(text, out),
+        "order" => tee.order(text, out),
         "restart" => write!(out, "{}", tee.restart()),
         "canaries" => tee.trade_canaries(out),
         "log" => calls::print_log(first, out),

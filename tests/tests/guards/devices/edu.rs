@@ -18,13 +18,13 @@ pub const TEE_BAR: u64 = 0x1000_0000;
 pub const LINUX_BAR: u64 = 0x2000_0000;
 pub const BRIDGED_BAR: u64 = 0x2100_0000;
 
-const DEVICE_BUFFER: u64 = 0x4_0000;
-const SOURCE: u64 = 0x80;
-const TARGET: u64 = 0x88;
-const COUNT: u64 = 0x90;
-const CONTROL: u64 = 0x98;
-const BUSY: u64 = 1;
-const TO_MEMORY: u64 = 2;
+pub const DEVICE_BUFFER: u64 = 0x4_0000;
+pub const SOURCE: u64 = 0x80;
+pub const TARGET: u64 = 0x88;
+pub const COUNT: u64 = 0x90;
+pub const CONTROL: u64 = 0x98;
+pub const BUSY: u64 = 1;
+pub const TO_MEMORY: u64 = 2;
 
 /// The configuration space of function 0 in a slot.
 pub const fn config(bus: u64, slot: u64) -> u64 {

@@ -2,7 +2,7 @@
 
 mod assignment;
 mod dma;
-mod edu;
+pub mod edu;
 mod refusals;
 mod storms;
 mod watches;
@@ -17,14 +17,14 @@ const DRIVER: u64 = 2;
 const WATCHER: u64 = 3;
 
 /// One `edu` for Linux, one for the TEE, and one behind a bridge.
-const DEVICES: [&str; 4] = [
+pub const DEVICES: [&str; 4] = [
     "edu,addr=2,dma_mask=0xffffffffff",
     "edu,addr=3,dma_mask=0xffffffffff",
     "pcie-root-port,id=bridge,addr=4,chassis=1",
     "edu,bus=bridge,dma_mask=0xffffffffff",
 ];
 
-fn with_devices(mut options: Options, devices: &[&str]) -> Options {
+pub fn with_devices(mut options: Options, devices: &[&str]) -> Options {
     let arguments = devices.iter().flat_map(|&device| ["-device".into(), device.into()]);
     options.qemu_args.extend(arguments);
     options
