@@ -20,14 +20,13 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match &arguments[..] {
-        [] => return lull_vm_agent::serve(station::Station::start),
         [mode, wire] if mode == "air" => {
             let Err(cause) = air::run(wire);
             eprintln!("lull-wifi: {cause}");
+            ExitCode::FAILURE
         }
-        _ => eprintln!("usage: lull-wifi [air INTERFACE]"),
+        _ => lull_vm_agent::serve(station::Station::start),
     }
-    ExitCode::FAILURE
 }
 
 /// The same few cases in every run.
