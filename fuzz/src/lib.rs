@@ -4,6 +4,7 @@
 
 pub mod bundle;
 pub mod calls;
+pub mod channel;
 pub mod devicetree;
 pub mod manifest;
 mod ownership;

@@ -29,10 +29,16 @@ pub fn all() -> Vec<(&'static str, Vec<u8>)> {
 
 #[test]
 fn every_seed_passes_every_target() {
-    use crate::{calls, devicetree, tees};
+    use crate::{calls, channel, devicetree, tees};
     for (_, seed) in all() {
-        for check in [bundle::check, calls::check, devicetree::check, manifest::check, tees::check]
-        {
+        for check in [
+            bundle::check,
+            calls::check,
+            channel::check,
+            devicetree::check,
+            manifest::check,
+            tees::check,
+        ] {
             check(&seed);
         }
     }

@@ -87,6 +87,8 @@ impl<'w> Endpoint<'w> {
     }
 
     fn new(window: &'w Window, side: Side, session: u64) -> Self {
+        // Else the peer might ring for a predecessor's sleep, and then not for ours of that number.
+        window[side.sleep()].store(0, Relaxed);
         Self {
             window,
             side,

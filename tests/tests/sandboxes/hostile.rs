@@ -76,8 +76,6 @@ fn nice_and_cgroups_limit_a_busy_vm(machine: &mut Machine) {
     let [daemon, thread] = ["process", "thread"].map(|key| vms::status(machine, "usb", key));
     let task = format!("/proc/{daemon}/task/{thread}");
     assert_eq!(machine.ok(&format!("cat {task}/comm")), "vm/usb");
-    // Otherwise the kernel shares time between sessions, whatever their threads' niceness.
-    machine.ok("echo 0 >/proc/sys/kernel/sched_autogroup_enabled");
     machine.ok(&format!("taskset -p 2 {thread}"));
     let spinner = vms::run(machine, "usb", "while :; do :; done >/dev/null 2>&1 & echo $!");
     let rival = machine.ok("taskset 2 sh -c 'while :; do :; done' >/dev/null 2>&1 & echo $!");
