@@ -125,6 +125,14 @@ impl Sharing<'_> {
 
     fn assign_board_device(&mut self, name: DeviceName, device: &Device) -> Result<(), Error> {
         self.io.linux.remove(device.registers.rounded_out(PAGE));
+        let owner = self.owner_of(name).index().checked_sub(1).and_then(|slot| self.tees.get(slot));
+        if device.is_dma_master && owner.is_some_and(|tee| tee.linux.is_some()) {
+            // It may be named to free its interrupt for another device. Then nobody gets it.
+            let shares =
+                |other: &Device| other.interrupt == device.interrupt && !other.is_dma_master;
+            let is_in_the_way = self.machine.board.devices.iter().any(shares);
+            return if is_in_the_way { Ok(()) } else { Err(Error::Unconfined(name)) };
+        }
         let info = DeviceInfo { name, interrupt: device.interrupt, ..DeviceInfo::default() };
         self.give(self.owner_of(name), info, &[device.registers], Access::Device).map(drop)
     }

@@ -10,6 +10,7 @@ use lull_abi::isolated::{
     GIC_DISTRIBUTOR, PCI_CONFIGURATION, TIMER_INTERRUPT, TREE,
 };
 use lull_abi::{Region, VmId, layout};
+use lull_boards::Device;
 use lull_bundle::Tee;
 use lull_plan::{Io, TeeDevice};
 
@@ -52,14 +53,18 @@ pub fn isolated_tree(firmware: &Tree, io: &Io, id: VmId, tee: &Tee, chosen: Chos
     let devices = Devices { firmware, lines: io.interrupts_of(id) };
     let (functions, others): (Vec<_>, Vec<_>) =
         io.devices_of(id).partition(|device| !device.configuration.is_empty());
+    let has_board_device = !others.is_empty();
     children.extend(devices.pci_bus(&functions));
     for (phandle, device) in (GIC_PHANDLE + 1..).zip(others) {
         children.extend(devices.copy(device, phandle).into_iter().flatten());
     }
     children.push(serial_aliases(&children));
 
+    // A radio's driver chooses its calibration file by the board's name.
+    let models = firmware.root.get("compatible").filter(|_| has_board_device).unwrap_or_default();
+    let board = models.split_inclusive(|&byte| byte == 0).next().unwrap_or_default();
     let root = with_cells(Node::new(""), 2, 2)
-        .with_strings("compatible", &["lull,vm"])
+        .with("compatible", [board, b"lull,vm\0"].concat())
         .with_strings("model", &[tee.name])
         .with_numbers("interrupt-parent", 1, &[GIC_PHANDLE]);
     Tree { root: root.with_children(children), reservations: Vec::new() }
@@ -104,11 +109,9 @@ impl Devices<'_> {
     /// One of the board's devices as the firmware describes it, and a clock for it.
     /// `None` if the firmware has left it out or disabled it.
     fn copy(&self, device: &TeeDevice, clock_phandle: u64) -> Option<[Node; 2]> {
-        let (root, name) = (&self.firmware.root, device.info.name.get()?);
+        let name = device.info.name.get()?;
         let known = find_board(self.firmware)?.devices.iter().find(|known| known.name == name)?;
-        let (source, _) = Bus::root(root).find_by(root, &|node, bus| {
-            bus.registers(node).first().is_some_and(|first| first.start == known.registers.start)
-        })?;
+        let source = firmware_node(self.firmware, known)?;
         let clock_names = source.get("clock-names").unwrap_or(&[0]);
         let clocks: Vec<u64> =
             clock_names.iter().filter(|&&byte| byte == 0).map(|_| clock_phandle).collect();
@@ -125,6 +128,22 @@ impl Devices<'_> {
     }
 }
 
+/// The firmware's node for one of the board's devices, if it is enabled.
+pub(crate) fn firmware_node<'a>(firmware: &'a Tree, device: &Device) -> Option<&'a Node> {
+    let is_it = |node: &Node, bus: &Bus| {
+        bus.registers(node).first().is_some_and(|first| first.start == device.registers.start)
+    };
+    Some(Bus::root(&firmware.root).find_by(&firmware.root, &is_it)?.0)
+}
+
+/// A restart does not cut a Bluetooth chip's power, and its new driver expects the first speed.
+fn at_first_speed(chip: Node) -> Node {
+    match chip.name.as_str() {
+        "bluetooth" => chip.with_numbers("max-speed", 1, &[115_200]),
+        _ => chip,
+    }
+}
+
 fn without_links(node: &Node) -> Node {
     let is_link = |name: &str| {
         LINK_PREFIXES.iter().any(|start| name.starts_with(start))
@@ -133,7 +152,7 @@ fn without_links(node: &Node) -> Node {
     Node {
         name: node.name.clone(),
         properties: node.properties.iter().filter(|(name, _)| !is_link(name)).cloned().collect(),
-        children: node.children.iter().map(without_links).collect(),
+        children: node.children.iter().map(without_links).map(at_first_speed).collect(),
     }
 }
 

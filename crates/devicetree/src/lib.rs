@@ -10,6 +10,7 @@ mod bus;
 mod console;
 mod hardware;
 mod isolated;
+mod keepers;
 mod linux;
 mod pci;
 mod tree;

@@ -5,7 +5,7 @@ use crate::hardware::{
     GIC_V2, GIC_V3, PHYSICAL_TIMER, PSCI, TIMER, Trigger, interrupt_cells, is_cpu, is_memory,
     specifier,
 };
-use crate::{Hardware, Node, Tree, pci};
+use crate::{Hardware, Node, Tree, keepers, pci};
 use alloc::{format, string::String, vec::Vec};
 use lull_abi::{Kind, Region, VmId};
 use lull_bundle::Tee;
@@ -72,6 +72,7 @@ pub fn linux_tree(
     ]);
     add_optee_nodes(&mut children, tees);
     hide_dedicated_cores(&mut children, tees);
+    keepers::add(&mut children, firmware, io, tees);
 
     let mut root =
         Node { name: source.name.clone(), properties: source.properties.clone(), children };

@@ -206,6 +206,11 @@ impl Manifest {
                 last_mention(one.device),
                 format!("give `{}` to `{}` too, or neither of them", other.device, one.owner),
             ),
+            DeviceError::Unconfined(name) => (
+                last_mention(*name),
+                "with it, the VM could read and write all memory; leave it to the main Linux"
+                    .into(),
+            ),
             DeviceError::WatchOutside { device, offset, .. } => {
                 let watch = self
                     .watches

@@ -66,16 +66,28 @@ pub struct Device {
     pub interrupt: u32,
     /// The rate of its clocks, for an isolated Linux, which cannot reach the clock controller.
     pub clock_hz: u32,
+    /// Whether it reads and writes memory by itself, with no IOMMU in its way.
+    pub is_dma_master: bool,
 }
 
 impl Device {
     const fn clocked(self, clock_hz: u32) -> Self {
         Self { clock_hz, ..self }
     }
+
+    const fn dma_master(self) -> Self {
+        Self { is_dma_master: true, ..self }
+    }
 }
 
 const fn device(name: &'static str, start: u64, size: u64, interrupt: u32) -> Device {
-    Device { name, registers: Region::new(start, size), interrupt, clock_hz: 0 }
+    Device {
+        name,
+        registers: Region::new(start, size),
+        interrupt,
+        clock_hz: 0,
+        is_dma_master: false,
+    }
 }
 
 /// Registers that are Linux's.

@@ -6,6 +6,7 @@ use lull_abi::{MIB, PAGE, Region, Uart};
 const PERIPHERALS: u64 = 0xfc00_0000;
 /// The block that holds the GIC and the counter's controls.
 const ARM_LOCAL: u64 = 0xff80_0000;
+const UART_CLOCK: u32 = 48_000_000;
 
 /// The Raspberry Pi 4. Of the cores' local block, Linux gets only the GIC.
 pub const RPI4: Board = Board {
@@ -21,13 +22,13 @@ pub const RPI4: Board = Board {
     firmware_memory: &[Region::new(0, GIB)],
     devices: &[
         device("gpio", 0xfe20_0000, PAGE, 145),
-        device("uart0", 0xfe20_1000, 0x200, 153).clocked(48_000_000),
-        device("uart2", 0xfe20_1400, 0x200, 153),
-        device("uart3", 0xfe20_1600, 0x200, 153),
-        device("uart4", 0xfe20_1800, 0x200, 153),
-        device("uart5", 0xfe20_1a00, 0x200, 153),
-        device("sdio", 0xfe30_0000, 0x100, 158),
-        device("emmc2", 0xfe34_0000, 0x100, 158),
+        device("uart0", 0xfe20_1000, 0x200, 153).clocked(UART_CLOCK),
+        device("uart2", 0xfe20_1400, 0x200, 153).clocked(UART_CLOCK),
+        device("uart3", 0xfe20_1600, 0x200, 153).clocked(UART_CLOCK),
+        device("uart4", 0xfe20_1800, 0x200, 153).clocked(UART_CLOCK),
+        device("uart5", 0xfe20_1a00, 0x200, 153).clocked(UART_CLOCK),
+        device("sdio", 0xfe30_0000, 0x100, 158).clocked(250_000_000),
+        device("emmc2", 0xfe34_0000, 0x100, 158).dma_master(),
     ],
     linux_ranges: &[
         range("peripherals", PERIPHERALS, ARM_LOCAL - PERIPHERALS),

@@ -5,6 +5,7 @@ mod fastboot;
 mod firmware;
 mod hikey_images;
 mod pi_images;
+mod radios;
 mod raspi4b;
 mod shipping;
 mod trees;

@@ -2,7 +2,7 @@
 
 use lull::boards::{Model, hikey, rpi4};
 use lull::{Toolchain, system};
-use lull_abi::{MIB, PAGE, Region, Uart};
+use lull_abi::{MAX_LINUX_VMS, MIB, PAGE, Region, Uart, VmId};
 use lull_bundle::Tee;
 use lull_devicetree::{Bus, Chosen, Gic, Hardware, Node, Start, Tree};
 use lull_plan::{Machine, Plan, RegionSet};
@@ -13,20 +13,26 @@ const GIB: u64 = 1024 * MIB;
 const BUNDLE_SIZE: u64 = 96 * MIB;
 
 /// What the loader makes of a firmware's tree.
-struct Outcome {
-    firmware: Tree,
+pub struct Outcome {
+    pub firmware: Tree,
     hardware: Hardware,
     plan: Plan,
     /// All that Linux's stage 2 maps.
     mapped: RegionSet,
-    linux: Tree,
+    pub linux: Tree,
+    /// Each isolated Linux's name, its tree, and the registers that its stage 2 maps.
+    isolated: Vec<(String, Tree, RegionSet)>,
 }
 
 impl Outcome {
-    fn of(model: Model, firmware: Tree) -> Self {
+    pub fn of(model: Model, firmware: Tree) -> Self {
+        Self::of_system(model.usual_system(), model, firmware)
+    }
+
+    pub fn of_system(name: &str, model: Model, firmware: Tree) -> Self {
         let board = lull_devicetree::find_board(&firmware).unwrap();
         assert_eq!(board.name, model.board().name);
-        let manifest = system::load(model.usual_system().as_ref()).unwrap();
+        let manifest = system::load(name.as_ref()).unwrap();
         let tees: Vec<Tee> = manifest.tees.iter().map(|tee| tee.with_image(&[0; 4096])).collect();
         let hardware = Hardware::read(&firmware, None).unwrap();
         let bundle = Region::new(board.load_address, BUNDLE_SIZE);
@@ -40,7 +46,16 @@ impl Outcome {
         let io = lull_devices::assign(&machine, &tees, &manifest.devices()).unwrap();
         let chosen = Chosen { cmdline: "earlycon", initrd: Region::default(), seeds: None };
         let linux = lull_devicetree::linux_tree(&firmware, &hardware, &io, &plan, &tees, chosen);
+        let isolated = |(id, tee): (VmId, &Tee)| {
+            let tree = lull_devicetree::isolated_tree(&firmware, &io, id, tee, chosen);
+            let grants = plan.tee_grants(id, tee, &io);
+            let mapped: RegionSet = grants.iter().map(|grant| grant.memory).collect();
+            let tree = Tree::parse(&tree.flatten()).unwrap();
+            (tee.name.to_owned(), tree, mapped.without(&hardware.ram))
+        };
+        let vms = VmId::tees().zip(&tees).filter(|(_, tee)| tee.linux.is_some());
         let outcome = Self {
+            isolated: vms.map(isolated).collect(),
             mapped: plan.linux_grants(&io).iter().map(|grant| grant.memory).collect(),
             linux: Tree::parse(&linux.flatten()).unwrap(),
             firmware,
@@ -49,6 +64,12 @@ impl Outcome {
         };
         outcome.check_memory();
         outcome
+    }
+
+    /// The tree of the isolated Linux called `name`, and the registers that it can reach.
+    pub fn isolated(&self, name: &str) -> (Tree, RegionSet) {
+        let (_, tree, registers) = self.isolated.iter().find(|vm| vm.0 == name).unwrap();
+        (tree.clone(), registers.clone())
     }
 
     /// Every byte of RAM has an owner, and Linux can reach no other's.
@@ -76,12 +97,12 @@ impl Outcome {
         tree
     }
 
-    fn reaches(&self, region: Region) -> bool {
+    pub fn reaches(&self, region: Region) -> bool {
         self.mapped.iter().any(|mapped| mapped.overlaps(region))
     }
 
     /// The names of the enabled nodes that Linux's tree lacks, but not of those below them.
-    fn withheld(&self) -> Vec<String> {
+    pub fn withheld(&self) -> Vec<String> {
         fn compare(firmware: &Node, linux: &Node, names: &mut Vec<String>) {
             for node in firmware.children.iter().filter(|node| node.is_enabled()) {
                 match linux.child(&node.name) {
@@ -101,13 +122,17 @@ fn read(path: &Path) -> Tree {
     Tree::parse(&std::fs::read(path).unwrap()).unwrap()
 }
 
+pub fn hikey_tree() -> Tree {
+    read(&hikey::stock_tree(&Toolchain::new().unwrap()).unwrap())
+}
+
 fn gic_400(distributor: u64) -> Gic {
     let cpu_interface = Region::new(distributor + PAGE, 2 * PAGE);
     Gic::V2 { distributor: Region::new(distributor, PAGE), cpu_interface }
 }
 
 /// The Pi's tree as its firmware completes it: RAM, less the GPU's part and the peripherals.
-fn pi_with(size: u64) -> Tree {
+pub fn pi_with(size: u64) -> Tree {
     let mut tree = read(&rpi4::stock_tree(&Toolchain::new().unwrap()).unwrap());
     let banks = [(0, 948 * MIB), (GIB, 0xfc00_0000), (4 * GIB, 6 * GIB), (6 * GIB, 8 * GIB)];
     let banks = banks.into_iter().filter(|&(start, _)| start < size);
@@ -143,8 +168,7 @@ fn the_pi_keeps_its_devices_at_every_memory_size() {
 
 #[test]
 fn hikey_has_two_clusters_and_keeps_all_but_its_debug_blocks() {
-    let stock = read(&hikey::stock_tree(&Toolchain::new().unwrap()).unwrap());
-    let hikey = Outcome::of(Model::Hikey, stock);
+    let hikey = Outcome::of(Model::Hikey, hikey_tree());
     assert_eq!(hikey.hardware.mpidrs, [0, 1, 2, 3, 0x100, 0x101, 0x102, 0x103]);
     assert_eq!(hikey.hardware.start, Start::Psci);
     assert_eq!(hikey.hardware.gic, gic_400(0xf680_1000));
@@ -189,7 +213,10 @@ fn describe<'a>(parent: &'a Node, bus: &Bus, gic: Option<u32>, all: &mut Vec<Des
         let is_on_gic = node.cell("interrupt-parent", 0).is_none_or(|other| Some(other) == gic);
         let cell = |index| node.cell("interrupts", index).filter(|_| is_on_gic);
         let entries = (0..).map_while(|entry| Some((cell(3 * entry)?, cell(3 * entry + 1)?)));
-        let shared = entries.filter(|&(kind, _)| kind == 0);
+        // A PCI host's routes each end with the GIC's three cells.
+        let map = node.cells("interrupt-map");
+        let routes = map.chunks_exact(8).map(|route| (route[5], route[6]));
+        let shared = entries.chain(routes).filter(|&(kind, _)| kind == 0);
         let interrupts = shared.map(|(_, number)| number + FIRST_SHARED).collect();
         all.push(Described { name: &node.name, registers: bus.registers(node), interrupts });
         describe(node, &bus.below(node), gic, all);
@@ -198,8 +225,7 @@ fn describe<'a>(parent: &'a Node, bus: &Bus, gic: Option<u32>, all: &mut Vec<Des
 
 #[test]
 fn each_named_device_is_in_the_tree_and_shares_nothing_with_an_unnamed_one() {
-    let hikey = read(&hikey::stock_tree(&Toolchain::new().unwrap()).unwrap());
-    for (model, Tree { root, .. }) in [(Model::Rpi4, pi_with(GIB)), (Model::Hikey, hikey)] {
+    for (model, Tree { root, .. }) in [(Model::Rpi4, pi_with(GIB)), (Model::Hikey, hikey_tree())] {
         let mut nodes = Vec::new();
         describe(&root, &Bus::root(&root), root.cell("interrupt-parent", 0), &mut nodes);
         let devices = model.board().devices;
@@ -223,5 +249,20 @@ fn each_named_device_is_in_the_tree_and_shares_nothing_with_an_unnamed_one() {
                 assert!(!shares, "{} and {}", device.name, other.name);
             }
         }
+    }
+}
+
+#[test]
+fn no_node_uses_a_doorbells_interrupt() {
+    for (model, Tree { root, .. }) in [(Model::Rpi4, pi_with(GIB)), (Model::Hikey, hikey_tree())] {
+        let mut nodes = Vec::new();
+        describe(&root, &Bus::root(&root), root.cell("interrupt-parent", 0), &mut nodes);
+        let first = model.board().first_doorbell;
+        let doorbells = first..first + MAX_LINUX_VMS as u32;
+        for node in &nodes {
+            assert!(!node.interrupts.iter().any(|id| doorbells.contains(id)), "{node:?}");
+        }
+        // Only a higher one in use shows that the GIC has these.
+        assert!(nodes.iter().flat_map(|node| &node.interrupts).any(|&id| id >= doorbells.end));
     }
 }

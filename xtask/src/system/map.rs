@@ -1,9 +1,9 @@
 //! Describes who owns what in a system.
 
-use lull_abi::{Kind, MIB, Region, VmId};
+use lull_abi::{DeviceName, Kind, MIB, Region, VmId};
 use lull_boards::Board;
 use lull_bundle::Watch;
-use lull_manifest::{Manifest, Sandbox, Size};
+use lull_manifest::{Located, Manifest, Sandbox, Size};
 use lull_plan::Plan;
 
 use crate::text;
@@ -104,8 +104,12 @@ fn devices(manifest: &Manifest, board: &Board) -> String {
         names.map(|(device, tee)| (device.to_string(), tee.name.value.clone()))
     };
     let listed = board.devices.iter().map(|device| {
-        let owner = assigned().find(|(name, _)| name == device.name);
-        let owner = owner.map_or("linux".into(), |(_, owner)| owner);
+        let is_it = |name: &Located<DeviceName>| name.get() == Some(device.name);
+        let owner = match manifest.tees.iter().find(|tee| tee.devices.iter().any(is_it)) {
+            Some(tee) if device.is_dma_master && tee.kind() == Kind::Linux => "nobody".into(),
+            Some(tee) => tee.name.value.clone(),
+            None => "linux".into(),
+        };
         [device.name.into(), device.registers.to_string(), owner, device.interrupt.to_string()]
     });
     let on_pci =

@@ -180,8 +180,9 @@ pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> R
         Some(shipped) => prebuilt::unpack(toolchain, &shipped, &options.extras, folder.path())?,
         None => {
             let mut rootfs = linux::rootfs(manifest, options);
-            let images = tees::build(toolchain, tees, folder.path(), &mut rootfs)?;
-            vms::install(toolchain, tees, folder.path(), &mut rootfs)?;
+            let model = Model::of(options.board_for(manifest));
+            let images = tees::build(toolchain, tees, model, folder.path(), &mut rootfs)?;
+            vms::install(toolchain, tees, model, folder.path(), &mut rootfs)?;
             Parts {
                 images,
                 kernel: linux::provide_kernel(toolchain, own_kernel, folder.path())?,
@@ -214,7 +215,8 @@ pub fn build_tee(
             *tee.name
         );
     }
-    let mut images = tees::build(toolchain, slice::from_ref(tee), folder, &mut Rootfs::default())?;
+    let (tees, rootfs) = (slice::from_ref(tee), &mut Rootfs::default());
+    let mut images = tees::build(toolchain, tees, Model::default(), folder, rootfs)?;
     let TeeImage { elf, optee, .. } = images.remove(0);
     Ok((elf.expect("only a Linux VM has no symbols"), optee))
 }

@@ -9,6 +9,7 @@ use miette::{Result, WrapErr};
 
 use super::program::{self, Program};
 use super::vms;
+use crate::boards::Model;
 use crate::cross::{Build, Target};
 use crate::rootfs::Rootfs;
 use crate::{Toolchain, files, optee};
@@ -41,6 +42,7 @@ impl TeeImage {
 pub fn build(
     toolchain: &Toolchain,
     tees: &[Tee],
+    model: Model,
     folder: &Path,
     rootfs: &mut Rootfs,
 ) -> Result<Vec<TeeImage>> {
@@ -74,7 +76,7 @@ pub fn build(
             Ok(TeeImage { flat, elf, optee: Some(instance), linux: None })
         }
         Source::Linux(vm) => {
-            let (flat, boot) = vms::build(toolchain, tee, vm, folder)?;
+            let (flat, boot) = vms::build(toolchain, tee, vm, model, folder)?;
             Ok(TeeImage { flat, elf: None, optee: None, linux: Some(boot) })
         }
     };

@@ -1,6 +1,7 @@
 //! Provides each isolated Linux's kernel, root file system and command line.
 
 mod bluetooth;
+mod radios;
 mod usb;
 mod wifi;
 
@@ -10,6 +11,7 @@ use lull_manifest::{LinuxImage, LinuxVm, Sandbox, Tee};
 use miette::{IntoDiagnostic, Result};
 
 use super::{linux, module};
+use crate::boards::Model;
 use crate::cross::{Build, Target};
 use crate::rootfs::{MODULE_PATH, Package, Rootfs, SmallRoot};
 use crate::{Toolchain, files, workspace};
@@ -35,7 +37,7 @@ const SETTINGS_PATH: &str = "/etc/lull/vm.conf";
 /// The folder in which the main Linux has each VM's settings, under that VM's name.
 const ALL_SETTINGS_PATH: &str = "/etc/lull/vms";
 const DAEMON_PATH: &str = "/usr/bin/lull-vmd";
-const DAEMON_SCRIPT: &str = "S40vms";
+const DAEMON_SCRIPT: &str = "guest-linux/vmd/S40vms";
 
 /// What a VM's job takes.
 #[derive(Clone, Copy, Debug)]
@@ -122,6 +124,7 @@ pub(super) fn build(
     toolchain: &Toolchain,
     tee: &Tee,
     vm: &LinuxVm,
+    model: Model,
     folder: &Path,
 ) -> Result<(Vec<u8>, Boot)> {
     let kernel = match &vm.linux.kernel {
@@ -129,7 +132,7 @@ pub(super) fn build(
         None => files::read(&toolchain.kernel()?.image)?,
     };
     let path = folder.join(format!("vm-{}.initrd", *tee.name));
-    let unpacked = build_initrd(toolchain, vm, &path)
+    let unpacked = build_initrd(toolchain, vm, model, &path)
         .map_err(|error| linux::point_at_entry(&vm.linux, &format!("`{}`", *tee.name), error))?;
     tee.check_linux_size(LinuxImage {
         kernel: lull_bundle::kernel_size(&kernel).into_diagnostic()?,
@@ -141,7 +144,7 @@ pub(super) fn build(
 }
 
 /// Returns the size of what it holds.
-fn build_initrd(toolchain: &Toolchain, vm: &LinuxVm, path: &Path) -> Result<u64> {
+fn build_initrd(toolchain: &Toolchain, vm: &LinuxVm, model: Model, path: &Path) -> Result<u64> {
     let mut files = vec![(MODULE_PATH.to_owned(), module::build(toolchain, &vm.linux)?)];
     files.extend(vm.add.iter().map(|folder| ("/".to_owned(), folder.value.clone())));
     if let Some(own) = &vm.linux.initrd {
@@ -152,6 +155,7 @@ fn build_initrd(toolchain: &Toolchain, vm: &LinuxVm, path: &Path) -> Result<u64>
     let settings_file = path.with_extension("conf");
     files::write(&settings_file, settings(vm))?;
     let mut root = Role::of(vm.sandbox).root();
+    radios::add(&mut root, model, vm.sandbox);
     root.packages.extend(vm.linux.packages.iter().map(|package| Package::new(package)));
     root.modules.extend(vm.linux.modules.iter().map(|module| module.value.clone()));
     root.files.extend(files);
@@ -163,6 +167,7 @@ fn build_initrd(toolchain: &Toolchain, vm: &LinuxVm, path: &Path) -> Result<u64>
 pub(super) fn install(
     toolchain: &Toolchain,
     tees: &[Tee],
+    model: Model,
     folder: &Path,
     rootfs: &mut Rootfs,
 ) -> Result<()> {
@@ -176,14 +181,15 @@ pub(super) fn install(
             rootfs.modules.extend(modules.iter().map(|&module| module.into()));
         }
     }
-    let source = workspace::root().join("guest-linux/vmd");
-    if vms.is_empty() || !source.join("Cargo.toml").exists() {
+    if vms.is_empty() {
         return Ok(());
     }
     let daemon = linux::build_program(toolchain, "lull-vmd", rootfs, folder)?;
     rootfs.files.push((DAEMON_PATH.into(), daemon));
-    if rootfs.own_initrd.is_none() && source.join(DAEMON_SCRIPT).exists() {
-        rootfs.files.push((format!("/etc/init.d/{DAEMON_SCRIPT}"), source.join(DAEMON_SCRIPT)));
+    if rootfs.own_initrd.is_none() {
+        // A real board's drivers, which S60board loads, must first clock and power the VMs' devices.
+        let name = if model == Model::QemuVirt { "S40vms" } else { "S70vms" };
+        rootfs.files.push((format!("/etc/init.d/{name}"), workspace::root().join(DAEMON_SCRIPT)));
     }
     Ok(())
 }
