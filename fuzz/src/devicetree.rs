@@ -16,6 +16,7 @@ const ECHO: Tee = Tee {
     callers: VmSet(1),
     shared_memory: BLOCK,
     watchdog_ms: 1,
+    role: lull_bundle::Role::Ordinary,
     linux: None,
     image: &[0],
 };

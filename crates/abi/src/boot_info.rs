@@ -12,7 +12,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 pub struct BootInfo {
     /// [`BootInfo::VERSION`]. Later versions add fields at the end.
     pub version: u32,
-    /// [`BootInfo::DEVELOPMENT_KEY`], [`BootInfo::WEAK_SEED`] and [`BootInfo::UNCONFINED_DMA`].
+    /// [`BootInfo::DEVELOPMENT_KEY`] and the others below.
     pub flags: u32,
     /// This TEE's number.
     pub id: u64,
@@ -34,6 +34,30 @@ pub struct BootInfo {
     pub dma_memory: Region,
     /// The devices that it owns or watches.
     pub devices: [DeviceInfo; MAX_TEE_DEVICES],
+    /// The vault's number; 0 if the system has none.
+    pub vault: u64,
+    /// The TEEs that are slots for PALs. Their `key`, `seed` and `vault_link` are zeros.
+    pub pal_slots: VmSet,
+    /// A secret that this TEE shares with the vault, for messages that go by way of Linux.
+    pub vault_link: [u8; 32],
+    /// What the loader found in the bundle.
+    pub measurements: Measurements,
+}
+
+/// What a system is made of. Each digest is a SHA-256.
+#[derive(Clone, Debug, Eq, PartialEq, FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Measurements {
+    /// The public key that signed the bundle; zeros for the development key.
+    pub signer: [u8; 32],
+    /// The bundle's security version.
+    pub security_version: u64,
+    /// The loader and the runtime.
+    pub hypervisor: [u8; 32],
+    /// The manifest.
+    pub manifest: [u8; 32],
+    /// Each VM's images, by its number; zeros where there is none.
+    pub vms: [[u8; 32]; MAX_VMS],
 }
 
 impl BootInfo {
@@ -45,6 +69,10 @@ impl BootInfo {
     pub const WEAK_SEED: u32 = 1 << 1;
     /// The machine has no IOMMU, so Linux's devices can reach this TEE's memory.
     pub const UNCONFINED_DMA: u32 = 1 << 2;
+    /// The bundle is signed with the development key, which anyone can use.
+    pub const DEVELOPMENT_SIGNER: u32 = 1 << 3;
+    /// The system has no flash for counters, so nothing keeps older bundles and data out.
+    pub const NO_COUNTERS: u32 = 1 << 4;
 }
 
 const _: () = assert!(size_of::<BootInfo>() as u64 <= crate::PAGE);

@@ -47,9 +47,10 @@ pub enum Function {
     /// Linux: `(isolated Linux)`. Isolated Linux: `()`. Rings the other's doorbell.
     Notify = 0xc600_000a,
 
-    /// TEE: `(reply length, error code) -> (caller, request length)`.
+    /// TEE: `(reply length, error code) -> (caller, request length, is first)`.
     ///
     /// Ends start-up or a call, and returns with the next request or [`Event`](crate::Event).
+    /// `is first` is 1 for the first request that this generation of a calling TEE has made of it.
     Reply = 0xc600_0100,
     /// TEE: `(service, request length) -> (reply length, error code, generation)`.
     CallService = 0xc600_0101,

@@ -16,7 +16,7 @@ mod region;
 mod uart;
 mod vm;
 
-pub use boot_info::BootInfo;
+pub use boot_info::{BootInfo, Measurements};
 pub use call::{AbortKind, Function, LOG_CHUNK, Status, UID, VERSION};
 pub use device::{DeviceInfo, DeviceName, Event};
 pub use name::Name;

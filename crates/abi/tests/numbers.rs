@@ -93,14 +93,24 @@ fn boot_info_keeps_its_documented_layout() {
         ("names", offset_of!(BootInfo, names), 120),
         ("dma_memory", offset_of!(BootInfo, dma_memory), 1176),
         ("devices", offset_of!(BootInfo, devices), 1192),
+        ("vault", offset_of!(BootInfo, vault), 2152),
+        ("pal_slots", offset_of!(BootInfo, pal_slots), 2160),
+        ("vault_link", offset_of!(BootInfo, vault_link), 2168),
+        ("measurements", offset_of!(BootInfo, measurements), 2200),
     ] {
         assert_eq!(offset, pinned, "{field}");
         assert_has_row(&format!("| `{field}` | {offset} |"));
     }
-    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 2152));
+    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3360));
     assert_eq!(
-        [BootInfo::DEVELOPMENT_KEY, BootInfo::WEAK_SEED, BootInfo::UNCONFINED_DMA],
-        [1, 2, 4]
+        [
+            BootInfo::DEVELOPMENT_KEY,
+            BootInfo::WEAK_SEED,
+            BootInfo::UNCONFINED_DMA,
+            BootInfo::DEVELOPMENT_SIGNER,
+            BootInfo::NO_COUNTERS
+        ],
+        [1, 2, 4, 8, 16]
     );
 }
 

@@ -34,7 +34,8 @@ pub struct Header {
 #[repr(C)]
 pub struct TeeEntry {
     pub name: Name,
-    pub kind: u32,
+    pub kind: u16,
+    pub role: u16,
     pub watchdog_ms: u32,
     pub memory: u64,
     pub address: u64,

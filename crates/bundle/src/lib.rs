@@ -59,6 +59,8 @@ pub struct Tee<'a> {
     pub name: &'a str,
     /// The protocol that it speaks.
     pub kind: Kind,
+    /// What the loader does for it beyond that.
+    pub role: Role,
     /// Its private memory, in bytes.
     pub memory: u64,
     /// The physical address of that memory, if the manifest fixes it.
@@ -74,6 +76,19 @@ pub struct Tee<'a> {
     pub image: &'a [u8],
     /// The rest of an isolated Linux.
     pub linux: Option<IsolatedLinux<'a>>,
+}
+
+/// A native TEE's part in the root of trust.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq, num_enum::TryFromPrimitive)]
+#[repr(u16)]
+pub enum Role {
+    /// None.
+    #[default]
+    Ordinary = 0,
+    /// It seals, counts and attests for the others, and owns the flash.
+    Vault = 1,
+    /// It runs one PAL after another, so it gets no secret.
+    PalSlot = 2,
 }
 
 /// Why a bundle cannot be read or written.
@@ -142,10 +157,19 @@ impl Contents<'_> {
             Some("names a caller that cannot call it")
         } else if tee.kind == Kind::Optee && !(is_size(tee.shared_memory) && tee.watchdog_ms > 0) {
             Some("has an invalid shared memory size or watchdog time")
+        } else if tee.role != Role::Ordinary && tee.kind != Kind::Native {
+            Some("has a role that only a native TEE can have")
+        } else if tee.role == Role::Vault && vault_of(&self.tees) != Some(id) {
+            Some("is a second vault")
         } else {
             self.problem_with_linux(tee)
         }
     }
+}
+
+/// The number of the vault among `tees`.
+pub fn vault_of(tees: &[Tee]) -> Option<VmId> {
+    VmId::tees().zip(tees).find(|(_, tee)| tee.role == Role::Vault).map(|(id, _)| id)
 }
 
 fn is_cmdline(text: &str) -> bool {

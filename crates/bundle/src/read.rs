@@ -111,12 +111,13 @@ fn parse_tee<'a>(
     let entry = TeeEntry::read_from_bytes(bytes).map_err(|_| damaged())?;
     let (name, _) =
         Name::ref_from_prefix(&bytes[offset_of!(TeeEntry, name)..]).map_err(|_| damaged())?;
-    let kind = Kind::try_from(entry.kind).map_err(|_| damaged())?;
+    let kind = Kind::try_from(u32::from(entry.kind)).map_err(|_| damaged())?;
     let linux = (kind == Kind::Linux).then(|| parse_linux(rest, private)).transpose()?;
     let shares_kernel = linux.is_some() && entry.image == kernel_range;
     Ok(Tee {
         name: name.get().ok_or_else(damaged)?,
         kind,
+        role: entry.role.try_into().map_err(|_| damaged())?,
         memory: entry.memory,
         address: (entry.address != ANY_ADDRESS).then_some(entry.address),
         callers: entry.callers,

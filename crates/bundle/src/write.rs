@@ -48,7 +48,8 @@ pub fn write(loader: &[u8], contents: &Contents) -> Result<Vec<u8>, Error> {
     let entries: Vec<TeeEntry> = (contents.tees.iter().zip(images))
         .map(|(tee, image)| TeeEntry {
             name: Name::new(tee.name).unwrap_or_default(),
-            kind: tee.kind as u32,
+            kind: tee.kind as u16,
+            role: tee.role as u16,
             watchdog_ms: tee.watchdog_ms,
             memory: tee.memory,
             address: tee.address.unwrap_or(ANY_ADDRESS),

@@ -38,6 +38,7 @@ fn sample() -> Contents<'static> {
         callers: VmSet(1),
         shared_memory: 0,
         watchdog_ms: 0,
+        role: lull_bundle::Role::Ordinary,
         linux: None,
         image: b"echo's image",
     };
@@ -49,6 +50,7 @@ fn sample() -> Contents<'static> {
         callers: VmSet(1),
         shared_memory: 16 * MIB,
         watchdog_ms: 5000,
+        role: lull_bundle::Role::Ordinary,
         linux: None,
         image: b"OP-TEE's image",
     };

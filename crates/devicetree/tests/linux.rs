@@ -23,6 +23,7 @@ fn tee(name: &'static str, kind: Kind, callers: u64) -> Tee<'static> {
         callers,
         shared_memory,
         watchdog_ms: 1,
+        role: lull_bundle::Role::Ordinary,
         image: &[0],
         linux: None,
     }

@@ -23,6 +23,11 @@ pub fn vm_key(device_secret: &Secret, signer: &[u8; 32], name: &str) -> Secret {
     derive(b"lull vm key v1", device_secret, &[signer, name.as_bytes()])
 }
 
+/// The secret that the VM `name` shares with the vault whose key is `vault_key`.
+pub fn vault_link(vault_key: &Secret, name: &str) -> Secret {
+    derive(b"lull vault link v1", vault_key, &[name.as_bytes()])
+}
+
 /// A seed for `user` that tells nothing about `entropy`, or about any other user's seed.
 pub fn seed(entropy: &[u8], user: &str) -> Secret {
     derive(b"lull seed v1", entropy, &[user.as_bytes()])

@@ -10,6 +10,7 @@ use lull_abi::{
     BLOCK, DeviceName, Kind, MAX_OPTEES, MAX_TEES, MIB, Name, VmSet, layout::MAX_MEMORY,
 };
 use lull_bundle::IsolatedLinux;
+use lull_bundle::Role;
 use std::path::PathBuf;
 
 /// The TEEs that come with Lull. Each is a package of that name in `tee-vms`.
@@ -81,12 +82,21 @@ impl Tee {
         }
     }
 
+    /// Its part in the root of trust.
+    pub fn role(&self) -> Role {
+        match &self.program {
+            Program::Builtin(name) if **name == "vault" => Role::Vault,
+            _ => Role::Ordinary,
+        }
+    }
+
     /// The bundle's entry for this TEE, given its flat image. An isolated Linux's image is its
     /// kernel, and its initrd and command line are left empty.
     pub fn with_image<'a>(&'a self, image: &'a [u8]) -> lull_bundle::Tee<'a> {
         lull_bundle::Tee {
             name: &self.name,
             kind: self.kind(),
+            role: self.role(),
             memory: *self.memory,
             address: self.address.as_deref().copied(),
             callers: self.callers,

@@ -21,6 +21,7 @@ fn native(name: &'static str, memory: u64, address: Option<u64>) -> Tee<'static>
         callers,
         shared_memory: 0,
         watchdog_ms: 0,
+        role: lull_bundle::Role::Ordinary,
         image,
         linux: None,
     }

@@ -26,6 +26,7 @@ fn native(memory: u64, callers: VmSet) -> Tee<'static> {
         callers,
         shared_memory: 0,
         watchdog_ms: 0,
+        role: lull_bundle::Role::Ordinary,
         image,
         linux: None,
     }

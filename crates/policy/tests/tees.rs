@@ -23,7 +23,7 @@ fn needs(service: VmId) -> Answer {
 }
 
 fn request(caller: VmId, length: u64) -> Option<Answer> {
-    Some(Answer(Status::Done, [caller.number(), length, 0]))
+    Some(Answer(Status::Done, [caller.number(), length, (caller != VmId::LINUX).into()]))
 }
 
 /// A core is inside the vault, on a request from the app.

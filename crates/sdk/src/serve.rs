@@ -10,6 +10,7 @@ use lull_arch::smccc;
 /// A request. It is this TEE's own copy, so it cannot change while it is being checked.
 pub struct Request {
     caller: VmId,
+    is_first: bool,
     bytes: Vec<u8>,
 }
 
@@ -22,6 +23,12 @@ impl Request {
     /// The caller's name in the manifest, or `linux`. The hypervisor vouches for it.
     pub fn caller(&self) -> &'static str {
         name_of(self.caller)
+    }
+
+    /// Whether the calling TEE has made no other request of this one since it last started.
+    /// The hypervisor vouches for it, and remembers it even if this TEE is restarted.
+    pub fn is_first(&self) -> bool {
+        self.is_first
     }
 }
 
@@ -102,18 +109,18 @@ pub fn drive(mut driver: impl Driver) -> ! {
         let [_, next @ ..] =
             unsafe { smccc::hvc([Function::Reply as u64, outcome[0], outcome[1], 0]) };
         outcome = match VmId::new(next[0]) {
-            Some(caller) => answer(&mut driver, caller, next[1]),
+            Some(caller) => answer(&mut driver, caller, next[1], next[2] != 0),
             None => [0, u64::from(!handle_event(&mut driver, next))],
         };
     }
 }
 
 /// Returns the reply's length and the error code.
-fn answer(driver: &mut impl Driver, caller: VmId, length: u64) -> [u64; 2] {
+fn answer(driver: &mut impl Driver, caller: VmId, length: u64, is_first: bool) -> [u64; 2] {
     // SAFETY: the hypervisor lets only callers through that have a window.
     let (inbox, outbox) = unsafe { Mailbox::pair(layout::window_from(caller)) };
     let mut reply = Reply { mailbox: outbox, length: 0 };
-    let handle = |bytes| driver.request(&Request { caller, bytes }, &mut reply);
+    let handle = |bytes| driver.request(&Request { caller, is_first, bytes }, &mut reply);
     let code = match inbox.read(length).and_then(handle) {
         Ok(()) => 0,
         Err(error) => {

@@ -3,7 +3,7 @@
 use crate::memory;
 use crate::secrets::Secrets;
 use lull_abi::{BootInfo, Kind, MAX_VMS, Name, Region, VmId, layout};
-use lull_bundle::Tee;
+use lull_bundle::{Role, Tee};
 use lull_plan::{Io, Plan};
 use zerocopy::IntoBytes;
 
@@ -21,11 +21,17 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
     {
         *slot = Name::new(name).unwrap_or_default();
     }
+    let vault = lull_bundle::vault_of(tees);
+    let vault_key = vault.map(|id| secrets.tee_key(tees[id.index() - 1].name));
+    let slots = VmId::tees().zip(tees).filter(|(_, tee)| tee.role == Role::PalSlot);
+    let pal_slots = slots.map(|(id, _)| id).collect();
     for ((id, tee), place) in VmId::tees().zip(tees).zip(&plan.tees) {
         let shared =
             plan.windows.iter().find(|window| window.service == id && tee.kind == Kind::Optee);
         let outgoing = plan.windows.iter().filter(|window| window.caller == id);
         let mut devices = io.devices_of(id).map(|device| device.info);
+        // Each PAL could read what the last one in its slot could.
+        let unless_slot = |secret| if tee.role == Role::PalSlot { [0; _] } else { secret };
         let info = BootInfo {
             version: BootInfo::VERSION,
             flags: secrets.flags | if has_smmu { 0 } else { BootInfo::UNCONFINED_DMA },
@@ -34,8 +40,8 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
             shared_memory: shared.map_or(Region::default(), |window| window.memory),
             callers: tee.callers,
             services: outgoing.map(|window| window.service).collect(),
-            key: secrets.tee_key(tee.name),
-            seed: secrets.tee_seed(tee.name),
+            key: unless_slot(secrets.tee_key(tee.name)),
+            seed: unless_slot(secrets.tee_seed(tee.name)),
             names,
             dma_memory: if io.has_dma(id) {
                 layout::dma_memory(tee.memory)
@@ -43,6 +49,12 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
                 Region::default()
             },
             devices: core::array::from_fn(|_| devices.next().unwrap_or_default()),
+            vault: vault.map_or(0, VmId::number),
+            pal_slots,
+            vault_link: unless_slot(
+                vault_key.map_or([0; _], |key| lull_keys::vault_link(&key, tee.name)),
+            ),
+            measurements: zerocopy::FromZeros::new_zeroed(),
         };
         // SAFETY: the plan set a page aside for the one, and the image's length for the other.
         unsafe {

@@ -25,6 +25,7 @@ pub fn tees() -> [Tee<'static>; 3] {
         callers: VmSet(1),
         shared_memory: 0,
         watchdog_ms: 1,
+        role: lull_bundle::Role::Ordinary,
         linux: None,
         image: &[0],
     })

@@ -63,6 +63,8 @@ struct Tee {
     /// The service that is working for it. This outlives a restart, so that the new generation
     /// cannot overwrite a request that the service is still reading.
     service: Option<VmId>,
+    /// The services that have had a request from this generation.
+    known_to: VmSet,
     /// What it gets in x0-x3 when it next runs.
     inbox: Option<Answer>,
     /// OP-TEE's entry points, once it has booted.
@@ -83,6 +85,7 @@ impl Tee {
         calls: 0,
         client: None,
         service: None,
+        known_to: VmSet(0),
         inbox: None,
         vectors: 0,
         started_cores: 0,

@@ -25,7 +25,7 @@ impl Tees {
     #[inline]
     pub fn call(&mut self, id: VmId, length: u64) -> Entry {
         self.check_request(VmId::LINUX, id, length)?;
-        self.start_request(VmId::LINUX, id, request(VmId::LINUX, length))
+        self.start_request(VmId::LINUX, id, [VmId::LINUX.number(), length, 0])
     }
 
     /// Linux has caused `event`, which the caller has checked that `id` may get.
@@ -57,10 +57,14 @@ impl Tees {
             Tee { service: Some(service), .. } if *service == id => return self.resume(id),
             _ => return Err(Status::NothingToDo.into()),
         };
-        let entry = self.start_request(client, id, request(client, length));
+        let is_first = !self.0[client.index()].known_to.contains(id);
+        let entry = self.start_request(client, id, [client.number(), length, is_first.into()]);
         let client = &mut self.0[client.index()];
         match entry {
-            Ok(_) => (client.phase, client.service) = (Phase::Waiting, Some(id)),
+            Ok(_) => {
+                (client.phase, client.service) = (Phase::Waiting, Some(id));
+                client.known_to.0 |= 1 << id.number();
+            }
             Err(answer @ Answer(Status::Stopped, _)) => {
                 (client.phase, client.inbox) = (Phase::Paused, Some(answer));
             }
@@ -153,10 +157,6 @@ impl Tee {
         self.phase = Phase::Running;
         self.cores_inside = 1;
     }
-}
-
-fn request(caller: VmId, length: u64) -> [u64; 3] {
-    [caller.number(), length, 0]
 }
 
 fn needs(service: VmId) -> Answer {

@@ -1,7 +1,7 @@
 //! Restarting a TEE in bounded steps, so that Linux's interrupts never wait long for it.
 
 use super::{Phase, Tee, Tees};
-use lull_abi::{Region, Status, VmId};
+use lull_abi::{Region, Status, VmId, VmSet};
 
 /// How many bytes one step scrubs and reloads.
 pub const RESTART_STEP: u64 = 64 * 1024;
@@ -63,7 +63,7 @@ impl Tees {
                 if done == tee.memory_size =>
             {
                 tee.phase = Phase::Paused;
-                tee.generation = generation;
+                (tee.generation, tee.known_to) = (generation, VmSet(0));
                 Status::Done
             }
             _ => Status::Stopped,

@@ -42,6 +42,7 @@ struct Model {
     owed: Option<Answer>,
     client: Option<VmId>,
     started_cores: [bool; CORES],
+    known_to: [bool; MANIFEST.len() + 1],
 }
 
 struct Machine {
@@ -130,7 +131,9 @@ impl Machine {
         inbox: Option<Answer>,
     ) -> Option<Work> {
         assert!(may_call(caller, id.number(), length));
-        assert_eq!(inbox, Some(Answer(Status::Done, [caller.number(), length, 0])));
+        let was_known = std::mem::replace(&mut self.model(caller).known_to[id.index()], true);
+        let is_first = caller != VmId::LINUX && !was_known;
+        assert_eq!(inbox, Some(Answer(Status::Done, [caller.number(), length, is_first.into()])));
         assert_eq!(self.model(id).client.replace(caller), None, "two requests at once");
         assert_eq!(self.model(id).owed, None);
         self.enter(id)
