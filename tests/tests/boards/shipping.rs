@@ -50,6 +50,7 @@ fn the_tarball_needs_no_rust() {
         &succeeds(lull().args(["image", "--board", "rpi4", "--out", "pi"])),
         "lull flash",
     );
+    assert_contains(&succeeds(lull().args(["check", "phone"])), "time-shared");
     succeeds(lull().arg("doctor"));
     succeeds(lull().args(["new-tee", "mine"]));
     assert_contains(&fails(lull().args(["check", "mine"])), "install Rust");

@@ -3,6 +3,7 @@
 mod commands;
 mod hostile;
 mod input;
+mod plain;
 mod usb;
 mod vms;
 

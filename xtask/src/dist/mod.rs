@@ -7,23 +7,25 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::ValueEnum;
-use lull_manifest::BUILTINS;
+use lull_manifest::{BUILTINS, Sandbox};
 use miette::Result;
 
 use crate::boards::Model;
 use crate::cross::{Build, Target};
 use crate::files::{self, FileContext};
+use crate::system::vms::Role;
 use crate::workspace::{self, Workspace};
 use crate::{Toolchain, process, progress, system, text};
 
 /// The folder beside the tool that holds all that was built for the Arm machine.
 const PREBUILT: &str = "lull-prebuilt";
-/// With these and the built-in TEEs, a manifest that names no crate needs no Rust.
-const PROGRAMS: [(&str, Target); 5] = [
+/// With these, the built-in TEEs and the agents, a manifest that names no crate needs no Rust.
+const PROGRAMS: [(&str, Target); 6] = [
     ("lull-loader", Target::BareMetal),
     ("lull-runtime", Target::SoftFloat),
     ("lull-agent", Target::Linux),
     ("lull-bench", Target::Linux),
+    ("lull-vmd", Target::Linux),
     ("lullctl", Target::Linux),
 ];
 const TEXTS: [&str; 4] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"];
@@ -80,10 +82,12 @@ fn add_systems(toolchain: &Toolchain, folder: &Path) -> Result<()> {
 }
 
 fn add_programs(toolchain: &Toolchain, folder: &Path) -> Result<()> {
-    // Another run may be building the other kind of `lullctl` at the same path.
-    let _lock = toolchain.cache().lock("lullctl")?;
     let tees = BUILTINS.iter().map(|&name| (name, Target::BareMetal));
-    for (name, target) in PROGRAMS.into_iter().chain(tees) {
+    let roles = Sandbox::ALL.map(Some).into_iter().chain([None]).map(Role::of);
+    let agents = roles.map(|role| (role.agent, Target::Linux));
+    for (name, target) in PROGRAMS.into_iter().chain(tees).chain(agents) {
+        // Another run may be building a statically linked one at the same path.
+        let _lock = toolchain.cache().lock(name)?;
         files::copy(&toolchain.build(&Build::package(name, target))?, &folder.join(name))?;
     }
     Ok(())
