@@ -100,6 +100,8 @@ fn ioctls_match_the_client() {
             "LULL_IOC_READ_LOG" => uapi::IOC_READ_LOG as u32,
             "LULL_IOC_COUNT_EXITS" => uapi::IOC_COUNT_EXITS as u32,
             "LULL_IOC_RESTART" => uapi::IOC_RESTART as u32,
+            "LULL_IOC_RUN" => uapi::IOC_RUN as u32,
+            "LULL_IOC_START_DMA" => uapi::IOC_START_DMA as u32,
             "LULL_LOG_SIZE" => uapi::LOG_SIZE,
         ],
         layout_of!("lull_call", uapi::Call: request, request_length, reply, reply_capacity,
