@@ -98,11 +98,12 @@ fn a_failure_before_the_console_is_known_is_named_on_both_uarts() {
 
 #[test]
 fn what_qemu_cannot_do_is_refused() {
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 6] = [
         (&["--board", "rpi4", "--cpus", "2"], "cannot take --cpus"),
         (&["--system", "rpi4", "--memory", "4G"], "cannot take --memory"),
         (&["--board", "rpi4", "--firmware", "tf-a", "--uart", "mini"], "would be silent"),
         (&["--uart", "mini"], "--uart is for the Raspberry Pi 4"),
+        (&["--system", "rpi4-radios"], "also the main Linux's console"),
         (&["--board", "hikey"], "QEMU has no HiKey"),
     ];
     for (arguments, reason) in cases {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use lull_devicetree::{Node, Tree};
+use lull_manifest::Manifest;
 use miette::{Result, bail, miette};
 
 use crate::Toolchain;
@@ -51,6 +52,18 @@ impl Uart {
             ),
             (_, Some(Firmware::TfA)) => Ok(Self::Pl011),
             _ => Ok(wanted.unwrap_or(usual)),
+        }
+    }
+
+    /// Refuses to be the console if `manifest` gives this UART to a Linux VM.
+    pub fn check_is_free(self, manifest: &Manifest) -> Result<()> {
+        let mut devices = manifest.linux_vms().flat_map(|(tee, _)| &tee.devices);
+        match devices.find(|device| device.get() == Some("uart0")) {
+            Some(device) if self == Self::Pl011 => {
+                let message = "`uart0` is the PL011, which is also the main Linux's console";
+                Err(device.at.error(message, "use --uart mini, without --firmware tf-a").into())
+            }
+            _ => Ok(()),
         }
     }
 }

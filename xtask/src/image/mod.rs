@@ -48,6 +48,9 @@ impl Image {
         let (manifest, model) = boards::choose(self.system.as_deref(), self.board)?;
         self.check(model)?;
         let uart = Uart::choose(self.uart, self.firmware, Uart::Mini)?;
+        if model == Model::Rpi4 {
+            uart.check_is_free(&manifest)?;
+        }
         files::create_folder(&self.out)?;
         let extras = Extras { host_folders: self.add.clone(), agent: false };
         let options = system::Options { board: Some(model.board()), extras, ..Default::default() };

@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::Command;
 
+use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
 use super::{Options, emulator, raspi4b, virt};
@@ -24,7 +25,7 @@ pub(super) fn prepare(
     agent: bool,
 ) -> Result<(Command, BuiltSystem, Peers)> {
     let (manifest, model) = boards::choose(options.system.as_deref(), options.board)?;
-    check(model, options)?;
+    check(model, options, &manifest)?;
     let state = options.state.as_deref().map(|path| State::open(toolchain, path)).transpose()?;
     let wanted = system::Options {
         board: Some(model.board()),
@@ -62,13 +63,13 @@ pub(super) fn prepare(
 }
 
 /// Refuses what it can before anything slow starts.
-fn check(model: Model, options: &Options) -> Result<()> {
+fn check(model: Model, options: &Options, manifest: &Manifest) -> Result<()> {
     match model {
         Model::QemuVirt if options.uart.is_some() => {
             bail!(help = "add --board rpi4", "--uart is for the Raspberry Pi 4")
         }
         Model::QemuVirt => {}
-        Model::Rpi4 => raspi4b::check(options)?,
+        Model::Rpi4 => raspi4b::check(options, manifest)?,
         Model::Hikey => bail!(
             help = "the nearest is `--system hikey --board qemu-virt --firmware tf-a`",
             "QEMU has no HiKey"

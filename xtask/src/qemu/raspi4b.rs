@@ -6,6 +6,7 @@ use std::process::Command;
 use lull_abi::MIB;
 use lull_boards::RPI4;
 use lull_devicetree::Tree;
+use lull_manifest::Manifest;
 use miette::{Result, bail};
 
 use super::Options;
@@ -37,7 +38,7 @@ const TREE_ADDRESS: u32 = 0x2e00_0000;
 const STUB_SETTINGS: usize = 0xf0;
 
 /// Refuses the flags that this machine cannot follow.
-pub(super) fn check(options: &Options) -> Result<()> {
+pub(super) fn check(options: &Options, manifest: &Manifest) -> Result<()> {
     let refused = [
         ("--gic", options.gic.is_some_and(|version| version != 2)),
         ("--cpus", options.cpus.is_some_and(|count| count != 4)),
@@ -54,7 +55,8 @@ pub(super) fn check(options: &Options) -> Result<()> {
             "QEMU's Raspberry Pi 4 cannot take {flag}"
         );
     }
-    console(options).map(drop)
+    let uart = console(options)?;
+    if options.native { Ok(()) } else { uart.check_is_free(manifest) }
 }
 
 fn console(options: &Options) -> Result<Uart> {
