@@ -101,13 +101,10 @@ pub fn provide_kernel(
     files::write(&path, own).map(|()| path)
 }
 
-/// How many bytes the user's `initrd` and added `folders` will put in a root file system.
-pub fn size_of_files<'a>(
-    initrd: Option<&Located<PathBuf>>,
-    folders: impl IntoIterator<Item = &'a PathBuf>,
-) -> Result<u64> {
-    let mut size = initrd.map_or(Ok(0), |initrd| files::size(initrd))?;
-    for folder in folders {
+/// How many bytes the user's initrd and added folders will put in the root file system.
+pub fn size_of_own_files(manifest: &Manifest, options: &Options) -> Result<u64> {
+    let mut size = manifest.linux.initrd.as_ref().map_or(Ok(0), |initrd| files::size(initrd))?;
+    for folder in &options.extras.host_folders {
         for entry in files::walk(folder)?.iter().filter(|entry| entry.file_type().is_file()) {
             size = size.saturating_add(files::size(entry.path())?);
         }

@@ -164,8 +164,7 @@ fn locate(system: &Path) -> Result<PathBuf> {
 pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> Result<BuiltSystem> {
     let cmdline = linux::cmdline(manifest, options)?;
     let own_kernel = manifest.linux.kernel.as_ref().map(linux::read_kernel).transpose()?;
-    let own_files =
-        linux::size_of_files(manifest.linux.initrd.as_ref(), &options.extras.host_folders)?;
+    let own_files = linux::size_of_own_files(manifest, options)?;
     let least = BootImage { size: own_files, initrd: own_files };
     let tees = if options.native { &[] } else { manifest.tees.as_slice() };
     if !options.native {

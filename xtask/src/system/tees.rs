@@ -54,7 +54,7 @@ pub fn build(
         } else if let Some(settings) = tee.optee() {
             optee::check(tee, settings)?;
         } else if let Some(vm) = tee.linux_vm() {
-            vms::check(tee, vm)?;
+            vms::check(vm)?;
         }
     }
     let mut crates = Crates { toolchain, folder, built: BTreeMap::new() };

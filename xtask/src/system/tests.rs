@@ -195,12 +195,10 @@ fn a_linux_vms_own_files_are_checked_before_anything_is_built() {
     let check = |contents: &[u8], lines: &str| {
         let (_folder, manifest) =
             manifest_beside(contents, &format!("[tee.a]\nkind = 'linux'\n{lines}"));
-        let (tee, vm) = manifest.linux_vms().next().unwrap();
-        vms::check(tee, vm).map_err(|error| error.to_string())
+        vms::check(manifest.tees[0].linux_vm().unwrap()).map_err(|error| error.to_string())
     };
-    assert_eq!(check(&kernel_image(), "kernel = 'file'\nmemory = '4M'"), Ok(()));
+    assert_eq!(check(&kernel_image(), "kernel = 'file'"), Ok(()));
     let refusals = [
-        (check(&kernel_image(), "kernel = 'file'\nmemory = '2M'"), "needs 4 MiB"),
         (check(b"text", "kernel = 'file'"), "not a little-endian arm64 Image"),
         (check(b"", &format!("cmdline = '{}'", "a".repeat(2000))), "Linux takes 2047"),
     ];

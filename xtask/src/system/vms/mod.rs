@@ -106,17 +106,9 @@ pub struct Boot {
 }
 
 /// Refuses what it can without a download or a build.
-pub(super) fn check(tee: &Tee, vm: &LinuxVm) -> Result<()> {
+pub(super) fn check(vm: &LinuxVm) -> Result<()> {
     linux::join_cmdline(KERNEL_ARGUMENTS.into(), &vm.linux)?;
-    let kernel = vm.linux.kernel.as_ref().map(linux::read_kernel).transpose()?;
-    let kernel = kernel.map_or(Ok(0), |kernel| lull_bundle::kernel_size(&kernel));
-    let added = linux::size_of_files(vm.linux.initrd.as_ref(), vm.add.iter().map(|f| &f.value))?;
-    let least = LinuxImage { kernel: kernel.into_diagnostic()?, initrd: added, unpacked: added };
-    // With the stock kernel's size unknown, the advice would be wrong.
-    if least.kernel > 0 || added > *tee.memory {
-        tee.check_linux_size(least)?;
-    }
-    Ok(())
+    vm.linux.kernel.iter().try_for_each(|kernel| linux::read_kernel(kernel).map(drop))
 }
 
 /// Returns the kernel and the rest, with their files in `folder`.
