@@ -42,6 +42,10 @@ pub struct BootInfo {
     pub vault_link: [u8; 32],
     /// What the loader found in the bundle.
     pub measurements: Measurements,
+    /// The VMs that are OP-TEEs.
+    pub optees: VmSet,
+    /// The VMs that are isolated Linuxes.
+    pub linux_vms: VmSet,
 }
 
 /// What a system is made of. Each digest is a SHA-256.

@@ -97,11 +97,13 @@ fn boot_info_keeps_its_documented_layout() {
         ("pal_slots", offset_of!(BootInfo, pal_slots), 2160),
         ("vault_link", offset_of!(BootInfo, vault_link), 2168),
         ("measurements", offset_of!(BootInfo, measurements), 2200),
+        ("optees", offset_of!(BootInfo, optees), 3360),
+        ("linux_vms", offset_of!(BootInfo, linux_vms), 3368),
     ] {
         assert_eq!(offset, pinned, "{field}");
         assert_has_row(&format!("| `{field}` | {offset} |"));
     }
-    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3360));
+    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3376));
     assert_eq!(
         [
             BootInfo::DEVELOPMENT_KEY,

@@ -25,6 +25,9 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
     let vault_key = vault.map(|id| secrets.tee_key(tees[id.index() - 1].name));
     let slots = VmId::tees().zip(tees).filter(|(_, tee)| tee.role == Role::PalSlot);
     let pal_slots = slots.map(|(id, _)| id).collect();
+    let of_kind = |kind| {
+        VmId::tees().zip(tees).filter(|(_, tee)| tee.kind == kind).map(|(id, _)| id).collect()
+    };
     for ((id, tee), place) in VmId::tees().zip(tees).zip(&plan.tees) {
         let shared =
             plan.windows.iter().find(|window| window.service == id && tee.kind == Kind::Optee);
@@ -51,6 +54,8 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
             devices: core::array::from_fn(|_| devices.next().unwrap_or_default()),
             vault: vault.map_or(0, VmId::number),
             pal_slots,
+            optees: of_kind(Kind::Optee),
+            linux_vms: of_kind(Kind::Linux),
             vault_link: unless_slot(
                 vault_key.map_or([0; _], |key| lull_keys::vault_link(&key, tee.name)),
             ),
