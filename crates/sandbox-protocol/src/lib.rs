@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod bluetooth;
 pub mod control;
 pub mod input;
 pub mod local;

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bt;
 mod call;
 mod daemon;
 mod log;
@@ -91,6 +92,8 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Asks the Bluetooth sandbox
+    Bt(bt::Arguments),
     /// Asks the USB sandbox
     Usb(usb::Arguments),
     /// Finds and joins networks through the WiFi sandbox
@@ -144,6 +147,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Run { name, command } => return run::run(&name, &command, out),
         Command::Wait { name, timeout } => vm::wait(&name, timeout)?,
         Command::Status { name, json } => vm::status(&name, json, out)?,
+        Command::Bt(arguments) => bt::run(arguments, out)?,
         Command::Usb(arguments) => usb::run(&arguments, out)?,
         Command::Wifi(arguments) => wifi::run(arguments, out)?,
     }

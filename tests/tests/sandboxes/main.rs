@@ -1,5 +1,6 @@
 //! Isolated Linux VMs and the sandboxes built on them. A boot is slow, so each serves many checks.
 
+mod bluetooth;
 mod commands;
 mod hostile;
 mod input;
@@ -28,6 +29,8 @@ fn check_phone(machine: &mut Machine) {
     commands::check_commands(machine, "usb");
     usb::check_usb(machine);
     usb::check_held_keys_come_up_at_a_panic(machine);
+    bluetooth::check_bluetooth(machine);
+    bluetooth::check_recovery(machine);
     check_the_main_linux(machine);
 }
 
