@@ -1,7 +1,7 @@
 //! What the benchmark measures.
 
 use Cores::{One, Two};
-use Group::{Calls, Interrupts, OneCore, OneProcess, Probes, TwoCores};
+use Group::{Calls, Interrupts, OneCore, OneProcess, Probes, Sandboxes, TwoCores};
 use Lmbench as L;
 
 /// Something that the benchmark measures.
@@ -32,6 +32,8 @@ pub enum Group {
     Calls,
     /// How long Linux's interrupts wait.
     Interrupts,
+    /// What a sandbox costs.
+    Sandboxes,
 }
 
 /// How a row is measured.
@@ -48,6 +50,26 @@ pub enum Method {
     Call(Callee, usize),
     /// By timers that expire during some work.
     InterruptWait(Work),
+    /// By counting the whole machine's instructions during some work, which only QEMU can do.
+    Machine(Load),
+    /// By adding up the memory that `phone` reserves for the sandbox of this name, or for the copy
+    /// of their kernel.
+    Memory(Option<&'static str>),
+}
+
+/// What a machine with a WiFi sandbox is doing.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Load {
+    /// Arithmetic, inside the sandbox.
+    Compute,
+    /// Receiving over TCP.
+    Download,
+    /// Sending over TCP.
+    Upload,
+    /// Nothing, with the link up.
+    Idle,
+    /// Nothing, with nothing on the air.
+    Silence,
 }
 
 /// One of LMBench's measurements. Text is the argument that selects it.
@@ -181,6 +203,16 @@ pub const ALL: &[Row] = &[
     wait("wait-tee-null", "During null calls to a Rust TEE", Work::NullCalls(Callee::Tee)),
     wait("wait-ta", "During a long call to a TA", Work::LongCall(Callee::Ta)),
     wait("wait-ta-null", "During null calls to a TA", Work::NullCalls(Callee::Ta)),
+
+    sandbox("vm-compute", "One round of arithmetic", Method::Machine(Load::Compute)),
+    sandbox("wifi-download", "Receive 1 KiB over WiFi", Method::Machine(Load::Download)),
+    sandbox("wifi-upload", "Send 1 KiB over WiFi", Method::Machine(Load::Upload)),
+    sandbox("wifi-idle", "An idle second, connected", Method::Machine(Load::Idle)),
+    sandbox("wifi-silent", "An idle second, with nothing on the air", Method::Machine(Load::Silence)),
+    sandbox("size-wifi", "The WiFi sandbox", Method::Memory(Some("wifi"))),
+    sandbox("size-bluetooth", "The Bluetooth sandbox", Method::Memory(Some("bluetooth"))),
+    sandbox("size-usb", "The USB sandbox", Method::Memory(Some("usb"))),
+    sandbox("size-kernel", "The copy of their kernel, which they share", Method::Memory(None)),
 ];
 
 const fn single(name: &'static str, operation: &'static str, what: Lmbench) -> Row {
@@ -204,6 +236,10 @@ const fn wait(name: &'static str, operation: &'static str, work: Work) -> Row {
     Row { name, operation, group: Interrupts, method: Method::InterruptWait(work) }
 }
 
+const fn sandbox(name: &'static str, operation: &'static str, method: Method) -> Row {
+    Row { name, operation, group: Sandboxes, method }
+}
+
 impl Row {
     /// The TEE that the row needs, if it needs one.
     pub fn callee(&self) -> Option<Callee> {
@@ -219,7 +255,8 @@ impl Row {
 
 impl Group {
     /// Every group, in the order of the tables.
-    pub const ALL: [Self; 6] = [OneProcess, OneCore, TwoCores, Probes, Calls, Interrupts];
+    pub const ALL: [Self; 7] =
+        [OneProcess, OneCore, TwoCores, Probes, Calls, Interrupts, Sandboxes];
 
     /// What command lines call it.
     pub fn name(self) -> &'static str {
@@ -230,6 +267,7 @@ impl Group {
             Probes => "probes",
             Calls => "calls",
             Interrupts => "interrupts",
+            Sandboxes => "sandboxes",
         }
     }
 
@@ -242,6 +280,7 @@ impl Group {
             Probes => "Fixed-count probes between two cores",
             Calls => "Calls from user space",
             Interrupts => "Wait of a timer interrupt, 95th percentile",
+            Sandboxes => "Sandboxes",
         }
     }
 
@@ -252,7 +291,7 @@ impl Group {
 
     /// Whether its rows measure Linux alone, and no TEE.
     pub fn is_linux_alone(self) -> bool {
-        !matches!(self, Calls | Interrupts)
+        !matches!(self, Calls | Interrupts | Sandboxes)
     }
 }
 

@@ -4,6 +4,9 @@
 //! `mov xzr, #0x4c02`. For each window the plugin adds a line to the file `log=FILE`: the exceptions
 //! that EL2 and EL3 took from below, then the instructions that they ran. With `profile=on` the
 //! line goes on with `ADDRESS:COUNT` for each of those instructions.
+//!
+//! With `whole=on` the line starts with `all=COUNT`, the instructions of every level. With
+//! `exit-cores=N` only the exits of the first N cores count.
 
 mod qemu;
 
@@ -11,6 +14,7 @@ use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::fs::File;
 use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use qemu::{Block, Register};
@@ -24,10 +28,14 @@ const VECTOR_SIZE: u64 = 0x80;
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 static REGISTERS: OnceLock<Registers> = OnceLock::new();
 static WINDOW: Mutex<Option<Window>> = Mutex::new(None);
+/// The instructions of EL0 and EL1 since the window opened. They are too many to take a lock for.
+static BELOW: AtomicU64 = AtomicU64::new(0);
 
 struct Settings {
     log: File,
     profile: bool,
+    whole: bool,
+    exit_cores: c_uint,
 }
 
 struct Registers {
@@ -68,7 +76,11 @@ pub unsafe extern "C" fn qemu_plugin_install(
         return 1;
     };
     let profile = arguments.iter().any(|argument| argument == "profile=on");
-    SETTINGS.get_or_init(|| Settings { log, profile });
+    let whole = arguments.iter().any(|argument| argument == "whole=on");
+    let exit_cores =
+        arguments.iter().find_map(|text| text.strip_prefix("exit-cores=")?.parse().ok());
+    let exit_cores = exit_cores.unwrap_or(c_uint::MAX);
+    SETTINGS.get_or_init(|| Settings { log, profile, whole, exit_cores });
     qemu::qemu_plugin_register_vcpu_tb_trans_cb(id, instrument);
     0
 }
@@ -80,7 +92,11 @@ extern "C" fn instrument(_: qemu::Id, block: Block) {
         vbar_el2: block.find_register(c"VBAR_EL2"),
         vbar_el3: block.find_register(c"VBAR_EL3"),
     });
-    match (block.read(registers.status) >> 2) & 0b11 {
+    let level = (block.read(registers.status) >> 2) & 0b11;
+    if level < 2 && settings().whole {
+        block.on_execution(count_block, block.instructions().count());
+    }
+    match level {
         0 => watch_for_marks(&block),
         1 => {}
         2 => count(&block, registers.vbar_el2),
@@ -109,8 +125,13 @@ fn count(block: &Block, vbar: Option<Register>) {
     }
 }
 
-extern "C" fn count_exit(_core: c_uint, _: usize) {
-    if let Some(window) = window().as_mut() {
+/// Under `-icount` one thread runs every core, so the sum need not be atomic.
+extern "C" fn count_block(_core: c_uint, length: usize) {
+    BELOW.store(BELOW.load(Relaxed) + length as u64, Relaxed);
+}
+
+extern "C" fn count_exit(core: c_uint, _: usize) {
+    if let Some(window) = window().as_mut().filter(|_| core < settings().exit_cores) {
         window.exits += 1;
     }
 }
@@ -126,6 +147,7 @@ extern "C" fn count_instruction(_core: c_uint, address: usize) {
 
 extern "C" fn open_window(_core: c_uint, _: usize) {
     *window() = Some(Window::default());
+    BELOW.store(0, Relaxed);
 }
 
 extern "C" fn close_window(_core: c_uint, _: usize) {
@@ -133,6 +155,9 @@ extern "C" fn close_window(_core: c_uint, _: usize) {
         return;
     };
     let mut line = format!("{exits} {instructions}");
+    if settings().whole {
+        line.insert_str(0, &format!("all={} ", BELOW.load(Relaxed) + instructions));
+    }
     line.extend(profile.iter().map(|(address, count)| format!(" {address:x}:{count}")));
     line.push('\n');
     if let Err(cause) = (&settings().log).write_all(line.as_bytes()) {

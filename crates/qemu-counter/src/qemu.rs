@@ -37,6 +37,12 @@ unsafe extern "C" {
         flags: c_int,
         value: usize,
     );
+    fn qemu_plugin_register_vcpu_tb_exec_cb(
+        block: *mut c_void,
+        callback: Callback,
+        flags: c_int,
+        value: usize,
+    );
     fn qemu_plugin_get_registers() -> *mut Array;
     fn qemu_plugin_read_register(handle: usize, to: *mut Array) -> c_int;
     fn g_array_free(array: *mut Array, with_data: c_int) -> *mut c_char;
@@ -63,6 +69,12 @@ impl Block {
             // SAFETY: the block is being translated, and the index is within it.
             Instruction(unsafe { qemu_plugin_tb_get_insn(self.0, index) }, Default::default())
         })
+    }
+
+    /// Has `callback` run each time that a core enters the block.
+    pub fn on_execution(&self, callback: Callback, value: usize) {
+        // SAFETY: the block is being translated, and QEMU only passes `value` back.
+        unsafe { qemu_plugin_register_vcpu_tb_exec_cb(self.0, callback, READS_NO_REGISTERS, value) }
     }
 
     /// Looks a register up by the name that QEMU gives it for debuggers.

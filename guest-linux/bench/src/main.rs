@@ -5,6 +5,7 @@ mod interrupts;
 mod lmbench;
 mod machine;
 mod probes;
+mod sandbox;
 mod teec;
 
 use std::io::Write;
@@ -12,7 +13,7 @@ use std::num::NonZeroU16;
 use std::process::ExitCode;
 
 use clap::Parser;
-use lull_bench_results::rows::{self, Callee, Method, Row};
+use lull_bench_results::rows::{self, Callee, Group, Method, Row};
 use lull_bench_results::{Clock, Measurement, Report, Run};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
 fn run(settings: &Settings) -> Result<bool> {
     let mut rows = rows::select(&settings.rows)?;
     if settings.rows.is_empty() {
+        rows.retain(|row| row.group != Group::Sandboxes);
         leave_out_absent_tees(&mut rows);
     }
     machine::await_random_numbers(settings.icount)?;
@@ -81,6 +83,10 @@ fn measure(row: &Row, settings: &Settings) -> Measurement {
         Method::Probe(channel) => probes::measure(channel, settings),
         Method::Call(callee, size) => calls::measure(callee, size, settings),
         Method::InterruptWait(work) => interrupts::measure(work, settings),
+        Method::Machine(load) if settings.icount => sandbox::perform(load, settings),
+        Method::Machine(_) | Method::Memory(_) => {
+            Err("only `cargo xtask bench` can measure it".into())
+        }
     });
     match outcome {
         Ok(measurement) => Measurement { row: row.name.to_owned(), ..measurement },

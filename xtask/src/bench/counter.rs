@@ -15,6 +15,8 @@ const LIBRARY: &str = "liblull_qemu_counter.so";
 pub struct Window {
     pub exits: u64,
     pub instructions: u64,
+    /// The instructions of every level, if they were asked for.
+    pub all: Option<u64>,
     /// How often the instruction at each address ran.
     pub profile: Vec<(u64, u64)>,
 }
@@ -42,6 +44,13 @@ impl Counter {
         (Self { log, windows_taken: 0 }, ["-plugin".into(), option.into()])
     }
 
+    /// The same, counting every level's instructions, and only the exits of the first `cores`.
+    pub fn of_whole_machine(plugin: &Path, log: PathBuf, cores: u8) -> (Self, [OsString; 2]) {
+        let (counter, mut arguments) = Self::new(plugin, log, false);
+        arguments[1].push(format!(",whole=on,exit-cores={cores}"));
+        (counter, arguments)
+    }
+
     /// The windows that have closed since the last call.
     pub fn take(&mut self) -> Result<Vec<Window>> {
         let log = files::read_text(&self.log)?;
@@ -56,8 +65,10 @@ fn parse(line: &str) -> Option<Window> {
         let (address, count) = word.split_once(':')?;
         Some((u64::from_str_radix(address, 16).ok()?, count.parse().ok()?))
     };
-    let mut words = line.split(' ');
+    let mut words = line.split(' ').peekable();
+    let all = words.next_if(|word| word.starts_with("all="));
     Some(Window {
+        all: all.and_then(|word| word.strip_prefix("all=")?.parse().ok()),
         exits: words.next()?.parse().ok()?,
         instructions: words.next()?.parse().ok()?,
         profile: words.map(site).collect::<Option<_>>()?,
@@ -75,9 +86,12 @@ mod tests {
         let (mut counter, _) = Counter::new(Path::new("plugin"), log.clone(), true);
         files::write(&log, "0 0\n").unwrap();
         assert_eq!(counter.take().unwrap().len(), 1);
-        files::write(&log, "0 0\n2 30 ff00:20 ff04:10\n").unwrap();
+        files::write(&log, "0 0\nall=90 2 30 ff00:20 ff04:10\n").unwrap();
         let profile = vec![(0xff00, 20), (0xff04, 10)];
-        assert_eq!(counter.take().unwrap(), [Window { exits: 2, instructions: 30, profile }]);
+        assert_eq!(
+            counter.take().unwrap(),
+            [Window { exits: 2, instructions: 30, all: Some(90), profile }]
+        );
         files::write(&log, "0 0\n2 30\n7\n").unwrap();
         assert!(counter.take().is_err());
     }

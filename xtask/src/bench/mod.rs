@@ -8,6 +8,7 @@ mod optee_options;
 mod peer;
 mod profile;
 mod report;
+mod sandbox;
 mod session;
 #[cfg(test)]
 mod tests;
@@ -167,7 +168,7 @@ impl Arguments {
         }
         if work.is_empty() {
             bail!(
-                help = "lull runs every row; docs/performance.md lists those of the others",
+                help = "docs/performance.md lists the rows of each peer",
                 "none of the chosen peers runs any of the chosen rows"
             );
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::ValueEnum;
-use lull_bench_results::rows::{Callee, Method, Row};
+use lull_bench_results::rows::{Callee, Group, Method, Row};
 use miette::{Result, bail, miette};
 
 use crate::debian::{Dependencies, GUEST_ARCH, SUITE, VERSIONS};
@@ -48,6 +48,12 @@ pub enum Peer {
     XenPinned,
     /// OP-TEE in TrustZone, on TF-A
     Trustzone,
+    /// The WiFi stack in the main Linux, with no hypervisor
+    Unsandboxed,
+    /// Lull with a WiFi sandbox on the main Linux's time
+    TimeShared,
+    /// Lull with a WiFi sandbox on a core of its own
+    Dedicated,
 }
 
 /// How to boot a peer.
@@ -67,7 +73,9 @@ impl Peer {
     /// Whether `row` means anything on this system.
     pub fn runs(self, row: &Row) -> bool {
         match self {
-            Self::Lull => true,
+            Self::Lull => row.group != Group::Sandboxes,
+            Self::TimeShared => row.group == Group::Sandboxes,
+            Self::Unsandboxed | Self::Dedicated => matches!(row.method, Method::Machine(_)),
             Self::Lull16 => matches!(row.method, Method::Call(Callee::Tee, _)),
             // TF-A swaps Linux's timer out for a call, so no timer can interrupt OP-TEE there.
             Self::Trustzone => matches!(row.method, Method::Call(Callee::Ta, _)),
@@ -114,6 +122,9 @@ impl Peer {
                 boot.load_xen(toolchain, system, own_xen, &options)?;
             }
             Self::Trustzone => super::trustzone::load(&mut boot, toolchain, system)?,
+            Self::Unsandboxed | Self::TimeShared | Self::Dedicated => {
+                bail!("{} runs only the sandboxes' rows", self.name())
+            }
         }
         if matches!(self, Self::Lull | Self::Trustzone) {
             let source = toolchain.debian().source(optee::SUITE, "optee-os")?;

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lull_bench_results::rows::{self, Group, Method, Row, Work};
 use lull_bench_results::{Clock, Measurement, Report, Run};
 
+use super::sandbox;
 use crate::table::{Table, change, figure, percent};
 
 /// A row is stable if the baseline's samples lie this close together.
@@ -16,10 +17,11 @@ pub fn tables(report: &Report) -> Vec<Table> {
     let group_table = |group| match group {
         Group::Calls => calls(report),
         Group::Interrupts => waits(report),
+        Group::Sandboxes => sandbox::costs(report),
         _ => overheads(report, group),
     };
     let mut tables = Vec::from(Group::ALL.map(group_table));
-    tables.extend([summary(report), failures(report), versions(report)]);
+    tables.extend([sandbox::sizes(report), summary(report), failures(report), versions(report)]);
     tables.retain(|table| !table.is_empty());
     tables
 }
@@ -121,7 +123,10 @@ fn overheads(report: &Report, group: Group) -> Table {
 }
 
 /// Each measurement of a row in `group`.
-fn measurements(report: &Report, group: Group) -> impl Iterator<Item = (&Row, &Run, &Measurement)> {
+pub fn measurements(
+    report: &Report,
+    group: Group,
+) -> impl Iterator<Item = (&Row, &Run, &Measurement)> {
     group.rows().flat_map(|row| {
         report.runs.iter().filter_map(move |run| Some((row, run, run.row(row.name)?)))
     })

@@ -12,9 +12,9 @@ use miette::{Result, bail, miette};
 
 use super::counter::{self, Counter, Window};
 use super::profile::Profile;
-use super::{Peer, guest_half, peer};
+use super::{Peer, guest_half, peer, sandbox};
 use crate::cache::RunFolder;
-use crate::qemu::{Guest, Options};
+use crate::qemu::{Guest, Options, Output};
 use crate::rootfs::Extras;
 use crate::system::{self, BuiltSystem};
 use crate::{Toolchain, process, progress, text};
@@ -77,6 +77,11 @@ impl Bench {
     }
 
     fn fill(&mut self, run: &mut Run, peer: Peer, rows: &[&Row]) -> Result<()> {
+        if rows.iter().all(|row| row.group == Group::Sandboxes) {
+            run.versions.insert("QEMU".into(), self.qemu_version()?);
+            let Self { toolchain, plugin, settings, .. } = self;
+            return sandbox::fill(toolchain, plugin, settings.samples, run, peer, rows);
+        }
         let is_profiled = self.settings.profile && peer == Peer::Lull;
         let (mut guest, mut counter) = self.boot(run, peer, is_profiled)?;
         for row in rows {
@@ -143,16 +148,22 @@ impl Bench {
         let command =
             format!("/host/{program} qemu --icount --samples {samples} --rows {}", row.name);
         let output = guest.run(&command, SAMPLE_LIMIT * samples.get().into())?;
-        let report = Report::parse(&output.text()).ok();
-        let Some(mut own) = report.and_then(|mut report| report.runs.pop()) else {
-            bail!("{program} gave no results\n{}", text::escape(&output.error_text()));
-        };
-        run.versions.extend(own.versions);
-        own.rows.pop().ok_or_else(|| miette!("{program} left out {}", row.name))
+        take_results(run, &output)
     }
 }
 
-fn add_counts(measurement: &mut Measurement, windows: &[Window]) -> Result<()> {
+/// The one row that the guest's half has printed. Its versions go to `run`.
+pub(super) fn take_results(run: &mut Run, output: &Output) -> Result<Measurement> {
+    let program = guest_half::PROGRAM;
+    let report = Report::parse(&output.text()).ok();
+    let Some(mut own) = report.and_then(|mut report| report.runs.pop()) else {
+        bail!("{program} gave no results\n{}", text::escape(&output.error_text()));
+    };
+    run.versions.extend(own.versions);
+    own.rows.pop().ok_or_else(|| miette!("{program} left out its row"))
+}
+
+pub(super) fn add_counts(measurement: &mut Measurement, windows: &[Window]) -> Result<()> {
     // Without this, a counter that saw nothing would pass for a hypervisor that did nothing.
     if windows.len() != measurement.samples.len() {
         bail!("the counter saw {} of {} samples", windows.len(), measurement.samples.len());
