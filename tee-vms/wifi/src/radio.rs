@@ -15,7 +15,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// Returns the name of the radio's interface, which is given `address`.
 pub fn start(address: Option<Address>) -> Result<String> {
     // The sandbox has no address of its own, and IPv6 would make one up.
-    let _ = fs::write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1");
+    let _ = fs::write("/proc/sys/net/ipv6/conf/all/disable_ipv6", "1");
     let mut has_air = false;
     let found = system::wait_for(PATIENCE, || {
         if !has_air {

@@ -128,8 +128,8 @@ impl Station {
         if offers.is_empty() {
             offers = self.search(is_hidden.then_some(&wish.ssid), user, is_wanted)?;
         }
-        let offers: Vec<_> = offers.iter().map(|network| network.security).collect();
-        let network = match choose(&wish, stored.as_ref(), &offers) {
+        let securities: Vec<_> = offers.iter().map(|network| network.security).collect();
+        let network = match choose(&wish, stored.as_ref(), &securities) {
             Ok(password) => Credentials { ssid: wish.ssid.clone(), password, is_hidden },
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -141,7 +141,7 @@ impl Station {
 
         // What is known stays as it is until the new network has been joined.
         let number = self.supplicant.add(&network)?;
-        let outcome = self.join(number, user);
+        let outcome = self.join(number, &offers, user);
         if !matches!(outcome, Ok(Ok(()))) {
             self.supplicant.remove(number)?;
             return self.resume().and(outcome);
@@ -155,12 +155,15 @@ impl Station {
         self.resume().and(outcome)
     }
 
-    fn join(&self, number: u32, user: &Replies<Wifi>) -> Result<Outcome> {
+    fn join(&self, number: u32, offers: &[Network], user: &Replies<Wifi>) -> Result<Outcome> {
         let events = self.listen();
         self.supplicant.order(&format!("SELECT_NETWORK {number}"))?;
         let verdict = wait(&events, CONNECT_LIMIT, user, |event| match event {
             Event::Connected(id) if id == number => Some(Ok(())),
             Event::WrongPassword(id) if id == number => Some(Err(Refusal::WrongPassword)),
+            Event::ProofRefused(by) if offers.iter().any(|offer| offer.bssid == by) => {
+                Some(Err(Refusal::WrongPassword))
+            }
             _ => None,
         })?;
         Ok(verdict.unwrap_or(Err(Refusal::TimedOut)))
@@ -218,7 +221,7 @@ fn observer(host: Host, listener: Listener) -> impl Fn(Event) {
         match event {
             Event::Connected(_) => host.set_link(true),
             Event::Disconnected => host.set_link(false),
-            Event::WrongPassword(_) | Event::ScanEnded => {}
+            Event::WrongPassword(_) | Event::ProofRefused(_) | Event::ScanEnded => {}
         }
         if let Some(sender) = &*lock(&listener) {
             let _ = sender.send(event);

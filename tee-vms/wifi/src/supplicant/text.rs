@@ -12,6 +12,8 @@ pub enum Event {
     Disconnected,
     /// The network of this number does not share its password.
     WrongPassword(u32),
+    /// This access point has refused the proof of a WPA3 password.
+    ProofRefused(Address),
     ScanEnded,
 }
 
@@ -19,7 +21,7 @@ pub enum Event {
 pub struct Fields(pub String);
 
 impl Event {
-    /// Only the first, second and last words are read, since a name in between can hold any.
+    /// Where a line holds a name, which can hold any words, only those around it are read.
     pub fn parse(line: &str) -> Option<Self> {
         let (_priority, line) = line.split_once('>')?;
         let mut words = line.split_whitespace();
@@ -30,6 +32,13 @@ impl Event {
             "DISCONNECTED" => Self::Disconnected,
             "SSID-TEMP-DISABLED" if words.next_back() == Some("reason=WRONG_KEY") => {
                 Self::WrongPassword(words.next()?.strip_prefix("id=")?.parse().ok()?)
+            }
+            "AUTH-REJECT" => {
+                let access_point = Address(interface::parse_address(words.next()?)?);
+                let is_proof = words.by_ref().take(2).eq(["auth_type=3", "auth_transaction=2"]);
+                // An unspecified failure from older access points, and a failed challenge from newer.
+                let is_wrong = matches!(words.next()?, "status_code=1" | "status_code=15");
+                (is_proof && is_wrong).then_some(Self::ProofRefused(access_point))?
             }
             "SCAN-RESULTS" | "SCAN-FAILED" => Self::ScanEnded,
             _ => return None,
@@ -147,6 +156,17 @@ mod tests {
         let joined =
             "<3>CTRL-EVENT-CONNECTED - Connection to 02:00:00:00:00:01 completed [id=7 id_str=]";
         assert_eq!(Event::parse(joined), Some(Event::Connected(7)));
+    }
+
+    #[test]
+    fn only_a_refused_proof_blames_a_wpa3_password() {
+        let rejected = |details: &str| {
+            Event::parse(&format!("<3>CTRL-EVENT-AUTH-REJECT 02:02:02:02:02:02 {details}"))
+        };
+        let refused = Some(Event::ProofRefused(Address([2; 6])));
+        assert_eq!(rejected("auth_type=3 auth_transaction=2 status_code=1"), refused);
+        assert_eq!(rejected("auth_type=3 auth_transaction=1 status_code=1"), None);
+        assert_eq!(rejected("auth_type=0 auth_transaction=2 status_code=1"), None);
     }
 
     proptest! {
