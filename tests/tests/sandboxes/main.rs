@@ -7,6 +7,7 @@ mod input;
 mod plain;
 mod usb;
 mod vms;
+mod wifi;
 
 use lull::qemu::Options;
 use lull_system_tests::Machine;
@@ -31,6 +32,7 @@ fn check_phone(machine: &mut Machine) {
     usb::check_held_keys_come_up_at_a_panic(machine);
     bluetooth::check_bluetooth(machine);
     bluetooth::check_recovery(machine);
+    wifi::check_wifi(machine);
     check_the_main_linux(machine);
 }
 
