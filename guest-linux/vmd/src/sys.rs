@@ -17,7 +17,8 @@ pub enum Ability {
 
 /// Makes `tun`, an open `/dev/net/tun`, a new TAP interface of this name.
 pub fn create_tap(tun: impl AsFd, name: &str) -> io::Result<()> {
-    let mut request = interface_request(name, libc::IFF_TAP | libc::IFF_NO_PI | libc::IFF_TUN_EXCL);
+    let flags = libc::IFF_TAP | libc::IFF_NO_PI | libc::IFF_TUN_EXCL | libc::IFF_NAPI;
+    let mut request = interface_request(name, flags);
     // SAFETY: this ioctl reads and writes one `ifreq`.
     unsafe { ioctl(tun, libc::TUNSETIFF, (&raw mut request).expose_provenance()) }
 }

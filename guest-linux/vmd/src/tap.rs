@@ -9,6 +9,10 @@ use lull_channel::FramePump;
 
 use crate::{Context, Result, sys};
 
+/// How long the kernel holds a TCP segment, in nanoseconds, to merge it with the next. That spares
+/// TCP most of its work and acknowledgements, as a card's driver does for each burst.
+const MERGE_WAIT: &str = "100000";
+
 /// It lasts as long as the daemon, so its addresses and routes outlive the VM's restarts.
 pub struct Tap {
     pub pump: FramePump<File>,
@@ -30,6 +34,7 @@ impl Tap {
     fn create(tun: File, name: &str) -> io::Result<Self> {
         sys::create_tap(&tun, name)?;
         sys::set_carrier(&tun, false)?;
+        fs::write(format!("/sys/class/net/{name}/gro_flush_timeout"), MERGE_WAIT)?;
         sys::bring_up(UnixDatagram::unbound()?, name)?;
         let address = fs::read_to_string(format!("/sys/class/net/{name}/address"))?;
         let address = u64::from_str_radix(&address.trim().replace(':', ""), 16);

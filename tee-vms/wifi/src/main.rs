@@ -6,6 +6,8 @@
 
 mod air;
 mod choice;
+#[allow(unsafe_code, reason = "rustix does not cover BPF")]
+mod ingress;
 mod interface;
 mod known;
 #[allow(unsafe_code, reason = "rustix does not cover packet sockets")]

@@ -12,7 +12,7 @@ use lull_vm_agent::{Host, Replies, Result, Service};
 use crate::choice::choose;
 use crate::known::{Credentials, Known};
 use crate::supplicant::{Event, Supplicant};
-use crate::{packet, radio};
+use crate::{ingress, packet, radio};
 
 const SCAN_LIMIT: Duration = Duration::from_secs(30);
 const CONNECT_LIMIT: Duration = Duration::from_secs(90);
@@ -64,6 +64,10 @@ impl Station {
         let listener = Listener::default();
         let supplicant = Supplicant::start(&interface, observer(host.clone(), listener.clone()))?;
         host.forward_frames(packet::open_for_data(&interface)?)?;
+        // A kernel before 6.6 cannot, and works all the same.
+        if let Err(cause) = ingress::drop_data(&interface) {
+            eprintln!("wifi: this VM's IP stack will see the frames too: {cause}");
+        }
 
         let known = Known::parse(&host.stored()).unwrap_or_else(|problem| {
             eprintln!("wifi: the stored networks are ignored: {problem}");

@@ -28,8 +28,12 @@ pub fn check_wifi(machine: &mut Machine) {
     machine.ok("echo lullaby-demo | lullctl wifi connect lull-demo");
     assert_eq!(status(machine)["security"], "wpa2");
     lease(machine, "192.0.2");
-    assert_eq!(vms::run(machine, VM, "ip address show dev wlan0 | grep -c inet || true"), "0");
+    assert_eq!(vms::run(machine, VM, "ip -o address | grep -c -v ' lo ' || true"), "0");
     check_transfers(machine, 1 << 20);
+    // Of those frames, the sandbox's own IP stack has received none.
+    let received = "awk '/^Ip: [0-9]/ { print $4 }' /proc/net/snmp";
+    assert_eq!(vms::run(machine, VM, received), "0");
+    assert_ne!(machine.ok(received), "0");
 
     // The stored password outlives the wrong one.
     let error = machine.fails("lullctl wifi connect lull-demo not-the-password");
