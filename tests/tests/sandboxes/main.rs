@@ -33,6 +33,7 @@ fn check_phone(machine: &mut Machine) {
     bluetooth::check_bluetooth(machine);
     bluetooth::check_recovery(machine);
     wifi::check_wifi(machine);
+    wifi::check_recovery(machine);
     check_the_main_linux(machine);
 }
 
