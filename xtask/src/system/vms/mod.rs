@@ -87,10 +87,7 @@ impl Role {
             sources: self.packages.iter().map(|name| Package::new(name)).collect(),
             keep: strings(self.keep),
             modules: strings(self.modules),
-            agent: folder
-                .join("Cargo.toml")
-                .exists()
-                .then(|| Build::package(self.agent, Target::Linux)),
+            agent: Some(Build::package(self.agent, Target::Linux)),
             files: overlay.into_iter().map(|overlay| ("/".into(), overlay)).collect(),
         }
     }
