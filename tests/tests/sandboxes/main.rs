@@ -1,11 +1,13 @@
 //! Isolated Linux VMs and the sandboxes built on them. A boot is slow, so each serves many checks.
 
+mod bluetooth;
 mod commands;
 mod hostile;
 mod input;
 mod plain;
 mod usb;
 mod vms;
+mod wifi;
 
 use lull::qemu::Options;
 use lull_system_tests::Machine;
@@ -28,6 +30,10 @@ fn check_phone(machine: &mut Machine) {
     commands::check_commands(machine, "usb");
     usb::check_usb(machine);
     usb::check_held_keys_come_up_at_a_panic(machine);
+    bluetooth::check_bluetooth(machine);
+    bluetooth::check_recovery(machine);
+    wifi::check_wifi(machine);
+    wifi::check_recovery(machine);
     check_the_main_linux(machine);
 }
 
