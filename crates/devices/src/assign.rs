@@ -4,8 +4,8 @@ use crate::error::{Error, Owned};
 use crate::{Machine, pci};
 use alloc::{string::String, vec::Vec};
 use lull_abi::{BLOCK, DeviceInfo, DeviceName, MAX_TEE_DEVICES, PAGE, Region, VmId, layout};
-use lull_boards::{Board, Device};
-use lull_bundle::{Devices, Tee};
+use lull_boards::{Board, COUNTER_FLASH, Device};
+use lull_bundle::{Devices, Tee, vault_of};
 use lull_paging::Access;
 use lull_plan::{Grant, Io, RegionSet, TeeDevice};
 
@@ -36,6 +36,11 @@ pub fn assign(machine: &Machine, tees: &[Tee], wanted: &Devices) -> Result<Io, E
     }
     if let Some(bus) = &machine.pci {
         sharing.share_pci(bus)?;
+    }
+    if let Some((vault, flash)) = vault_of(tees).zip(machine.board.counter_flash) {
+        let name = DeviceName::new(COUNTER_FLASH).unwrap_or_default();
+        let info = DeviceInfo { name, ..DeviceInfo::default() };
+        sharing.give(vault, info, &[flash], Access::Device)?;
     }
     wanted.watches.iter().try_for_each(|watch| sharing.watch(watch))?;
     let isolated = VmId::tees().zip(tees).filter(|(_, tee)| tee.linux.is_some()).map(|(id, _)| id);

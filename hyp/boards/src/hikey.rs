@@ -46,5 +46,6 @@ pub const HIKEY: Board = Board {
     first_doorbell: 136,
     has_smmu: false,
     device_secret: SecretSource::None,
+    counter_flash: None,
     power_manager: None,
 };

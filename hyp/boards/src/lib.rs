@@ -18,6 +18,9 @@ const GIB: u64 = 1024 * MIB;
 /// Every supported board.
 pub const BOARDS: &[&Board] = &[&QEMU_VIRT, &RPI4, &HIKEY];
 
+/// The name by which the vault finds [`Board::counter_flash`] among its devices.
+pub const COUNTER_FLASH: &str = "flash";
+
 /// One board.
 #[derive(Debug)]
 pub struct Board {
@@ -51,6 +54,8 @@ pub struct Board {
     pub has_smmu: bool,
     /// Where the loader finds the secret from which keys are derived.
     pub device_secret: SecretSource,
+    /// The two sectors of flash that hold the counters. The loader uses them, then the vault.
+    pub counter_flash: Option<Region>,
     /// Broadcom's power manager, with which Lull resets a board whose firmware has no PSCI.
     pub power_manager: Option<u64>,
 }

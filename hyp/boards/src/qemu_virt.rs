@@ -1,10 +1,12 @@
 //! QEMU's `virt` machine.
 
 use crate::{Board, GIB, SecretSource, device, range};
-use lull_abi::{MIB, PAGE, Uart};
+use lull_abi::{MIB, PAGE, Region, Uart};
 
 const UART: u64 = 0x0900_0000;
 const BUS_CLOCK: u32 = 24_000_000;
+const FLASH_END: u64 = 128 * MIB;
+const FLASH_SECTOR: u64 = MIB / 4;
 
 /// QEMU's `virt` machine. Linux does not get fw_cfg, virtio-mmio, the flash, the SMMU or the ITS.
 pub const QEMU_VIRT: Board = Board {
@@ -30,5 +32,7 @@ pub const QEMU_VIRT: Board = Board {
     first_doorbell: 248,
     has_smmu: true,
     device_secret: SecretSource::FwCfg(0x0902_0000),
+    // Firmware runs from the first bank, and keeps its variables at the start of the second.
+    counter_flash: Some(Region::new(FLASH_END - 2 * FLASH_SECTOR, 2 * FLASH_SECTOR)),
     power_manager: None,
 };

@@ -38,5 +38,6 @@ pub const RPI4: Board = Board {
     first_doorbell: 32,
     has_smmu: false,
     device_secret: SecretSource::None,
+    counter_flash: None,
     power_manager: Some(0xfe10_0000),
 };

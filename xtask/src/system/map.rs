@@ -1,8 +1,8 @@
 //! Describes who owns what in a system.
 
 use lull_abi::{DeviceName, Kind, MIB, Region, VmId};
-use lull_boards::Board;
-use lull_bundle::Watch;
+use lull_boards::{Board, COUNTER_FLASH};
+use lull_bundle::{Role, Watch};
 use lull_manifest::{Located, Manifest, Sandbox, Size};
 use lull_plan::Plan;
 
@@ -116,12 +116,16 @@ fn devices(manifest: &Manifest, board: &Board) -> String {
         assigned().filter(|(name, _)| board.devices.iter().all(|known| known.name != name));
     let on_pci =
         on_pci.map(|(name, owner)| [name, "found at boot".into(), owner, "found at boot".into()]);
+    let vault = manifest.tees.iter().find(|tee| tee.role() == Role::Vault);
+    let flash = vault.zip(board.counter_flash).map(|(vault, flash)| {
+        [COUNTER_FLASH, &flash.to_string(), &vault.name, "-"].map(String::from)
+    });
     let ranges = board.linux_ranges.iter();
     let ranges = ranges
         .map(|range| [range.name, &range.registers.to_string(), "linux", "-"].map(String::from));
     table(
         ["DEVICE", "REGISTERS", "OWNER", "INTERRUPT"],
-        listed.chain(on_pci).chain(ranges).collect(),
+        listed.chain(flash).chain(on_pci).chain(ranges).collect(),
     ) + "Linux also owns the GIC, the physical timer and every other interrupt. \
            No VM reaches any other device.\n"
 }
