@@ -14,7 +14,7 @@ use lull_bundle::Role;
 use std::path::PathBuf;
 
 /// The TEEs that come with Lull. Each is a package of that name in `tee-vms`.
-pub const BUILTINS: [&str; 3] = ["echo", "microphone", "sha256"];
+pub const BUILTINS: [&str; 4] = ["echo", "microphone", "sha256", "vault"];
 
 const RESERVED_NAMES: [&str; 4] = ["linux", "lull", "hypervisor", "control"];
 const DEFAULT_MEMORY: u64 = 4 * MIB;
@@ -146,6 +146,13 @@ pub(crate) fn read_all(value: &Value) -> Result<Vec<Tee>, Error> {
         return Err(extra.name.at.error(
             format!("`{}` is one OP-TEE too many: the limit is {MAX_OPTEES}", *extra.name),
             "move its TAs into one of the others",
+        ));
+    }
+    let mut vaults = tees.iter().filter(|tee| tee.role() == Role::Vault);
+    if let (Some(first), Some(second)) = (vaults.next(), vaults.next()) {
+        return Err(second.name.at.error(
+            format!("`{}` is a second vault, and a system can have only one", *second.name),
+            format!("remove it, and add its callers to those of `{}`", *first.name),
         ));
     }
     linux_vm::check_all(&tees, &tables)?;

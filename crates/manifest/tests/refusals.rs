@@ -62,6 +62,7 @@ fn native_tees() {
         ("kind = 'op-tee'", "4:8", "unknown kind", "`optee`"),
         ("[tee.b]", "4:6", "`b` has nothing to run", "crate"),
         ("[tee.b]\nbuiltin = 'sha'", "5:11", "unknown built-in", "`sha256`"),
+        ("[tee.b]\nbuiltin = 'vault'\n[tee.c]\nbuiltin = 'vault'", "6:6", "a second vault", "`b`"),
         ("[tee.b]\nimage = ''", "5:9", "needs a path", "folder"),
     ];
     assert_refused(ECHO, &cases);

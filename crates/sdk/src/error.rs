@@ -1,8 +1,10 @@
 //! Why a request fails.
 
 use alloc::borrow::Cow;
+use alloc::string::ToString;
 use core::fmt;
 use core::num::NonZeroU32;
+use lull_vault_protocol::Refusal;
 
 /// A refusal. The caller gets the code and the message, and the TEE carries on.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -38,9 +40,20 @@ impl Error {
         self.code.get()
     }
 
+    /// Why the vault refused, if this error is one of its own.
+    pub fn refusal(&self) -> Option<Refusal> {
+        Refusal::from_code(self.code())
+    }
+
     /// The message.
     pub fn message(&self) -> &str {
         &self.message
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::with_code(refusal.code(), refusal.to_string())
     }
 }
 

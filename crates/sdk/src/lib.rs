@@ -28,19 +28,20 @@ mod report;
 mod serve;
 mod service;
 mod start;
+pub mod vault;
 mod window;
 
 pub use device::{Device, Registers, Width};
 pub use dma::{DmaBuffer, start_dma};
 pub use error::Error;
 pub use log;
-pub use lull_abi::MAX_MESSAGE;
+pub use lull_abi::{BootInfo, MAX_MESSAGE};
 pub use serve::{Driver, Reply, Request, WatchedWrite, drive, serve};
 pub use service::call;
 pub use start::generation;
 
 use core::time::Duration;
-use lull_abi::{BootInfo, VmId, layout};
+use lull_abi::{VmId, layout};
 use lull_arch::mrs;
 
 /// Makes a TEE out of a handler: a function or closure for [`serve`].
@@ -71,9 +72,24 @@ macro_rules! driver {
     };
 }
 
-/// This TEE's name in the manifest.
+/// This TEE's name in the manifest. A PAL gets that of its slot, which says nothing about the PAL.
 pub fn name() -> &'static str {
     VmId::new(boot_info().id).map_or("", name_of)
+}
+
+/// Whether this program is running as a PAL.
+pub fn is_pal() -> bool {
+    VmId::new(boot_info().id).is_some_and(|id| boot_info().pal_slots.contains(id))
+}
+
+/// A secret that is this TEE's alone. It depends on the device, the bundle's signer and the TEE's
+/// name, and on nothing else. A PAL has none.
+pub fn key() -> Result<&'static [u8; 32], Error> {
+    if is_pal() {
+        let message = "a PAL has no key of its own; have the vault seal random bytes instead";
+        return Err(Error::with_code(Error::DENIED, message));
+    }
+    Ok(&boot_info().key)
 }
 
 /// The time since the machine's counter started, which is about when it was switched on.
@@ -86,7 +102,8 @@ fn name_of(vm: VmId) -> &'static str {
     boot_info().names[vm.index()].get().unwrap_or_default()
 }
 
-fn boot_info() -> &'static BootInfo {
+/// All that the loader tells this TEE.
+pub fn boot_info() -> &'static BootInfo {
     // SAFETY: the loader maps a `BootInfo` there, which never changes.
     unsafe { &*(layout::BOOT_INFO as *const BootInfo) }
 }

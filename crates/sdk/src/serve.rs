@@ -25,6 +25,11 @@ impl Request {
         name_of(self.caller)
     }
 
+    /// The caller's number, by which [`BootInfo`](crate::BootInfo) describes it.
+    pub fn caller_id(&self) -> VmId {
+        self.caller
+    }
+
     /// Whether the calling TEE has made no other request of this one since it last started.
     /// The hypervisor vouches for it, and remembers it even if this TEE is restarted.
     pub fn is_first(&self) -> bool {
@@ -86,6 +91,11 @@ pub trait Driver {
     fn allow(&mut self, _write: &WatchedWrite) -> bool {
         false
     }
+
+    /// Whether to overwrite each request once it is answered, in the heap and in the window.
+    fn wipes_requests(&self) -> bool {
+        false
+    }
 }
 
 struct Handler<F>(F);
@@ -120,7 +130,16 @@ fn answer(driver: &mut impl Driver, caller: VmId, length: u64, is_first: bool) -
     // SAFETY: the hypervisor lets only callers through that have a window.
     let (inbox, outbox) = unsafe { Mailbox::pair(layout::window_from(caller)) };
     let mut reply = Reply { mailbox: outbox, length: 0 };
-    let handle = |bytes| driver.request(&Request { caller, is_first, bytes }, &mut reply);
+    let handle = |bytes| {
+        let mut request = Request { caller, is_first, bytes };
+        let outcome = driver.request(&request, &mut reply);
+        if driver.wipes_requests() {
+            inbox.wipe(request.bytes.len());
+            request.bytes.fill(0);
+            core::hint::black_box(&request.bytes);
+        }
+        outcome
+    };
     let code = match inbox.read(length).and_then(handle) {
         Ok(()) => 0,
         Err(error) => {

@@ -3,7 +3,7 @@
 use crate::window::Mailbox;
 use crate::{Error, MAX_MESSAGE, boot_info, name_of};
 use alloc::{format, string::String, vec::Vec};
-use lull_abi::{Function, Status, layout};
+use lull_abi::{Function, Status, VmId, layout};
 use lull_arch::smccc;
 
 /// Sends `request` to the TEE called `service`, and waits for its reply.
@@ -15,24 +15,54 @@ pub fn call(service: &str, request: &[u8]) -> Result<Vec<u8>, Error> {
         let message = format!("the manifest does not let `{}` call `{service}`", crate::name());
         return Err(Error::with_code(Error::DENIED, message));
     };
-    // SAFETY: each of `services` has a window.
-    let (outbox, inbox) = unsafe { Mailbox::pair(layout::window_to(id)) };
-    outbox.write(0, request)?;
-    // SAFETY: only the windows change while the TEE waits.
-    let [status, length, code] =
-        unsafe { smccc::hvc([Function::CallService as u64, id.number(), request.len() as u64]) };
+    Service(id).call(request)
+}
 
-    let failed =
-        |problem| Err(Error::with_code(Error::SERVICE_FAILED, format!("`{service}` {problem}")));
-    if status != Status::Done as u64 {
-        return failed("has faulted or was restarted");
+/// A TEE that this one may call.
+#[derive(Clone, Copy)]
+pub struct Service(VmId);
+
+impl Service {
+    /// The TEE with this number, if the manifest lets this one call it.
+    pub fn numbered(number: u64) -> Option<Self> {
+        VmId::new(number).filter(|&id| boot_info().services.contains(id)).map(Self)
     }
-    if length > MAX_MESSAGE as u64 {
-        return failed("claims a reply of more than 1 MiB");
+
+    /// Overwrites what a call has left in the window.
+    pub fn wipe(self, request_length: usize, reply_length: usize) {
+        let (outbox, inbox) = self.mailboxes();
+        outbox.wipe(request_length);
+        inbox.wipe(reply_length);
     }
-    let reply = inbox.read(length)?;
-    match code {
-        0 => Ok(reply),
-        _ => Err(Error::with_code(code as u32, String::from_utf8_lossy(&reply).into_owned())),
+
+    fn mailboxes(self) -> (Mailbox, Mailbox) {
+        // SAFETY: each of `services` has a window.
+        unsafe { Mailbox::pair(layout::window_to(self.0)) }
+    }
+
+    /// As [`call`].
+    pub fn call(self, request: &[u8]) -> Result<Vec<u8>, Error> {
+        let (id, service) = (self.0, name_of(self.0));
+        let (outbox, inbox) = self.mailboxes();
+        outbox.write(0, request)?;
+        // SAFETY: only the windows change while the TEE waits.
+        let [status, length, code] = unsafe {
+            smccc::hvc([Function::CallService as u64, id.number(), request.len() as u64])
+        };
+
+        let failed = |problem| {
+            Err(Error::with_code(Error::SERVICE_FAILED, format!("`{service}` {problem}")))
+        };
+        if status != Status::Done as u64 {
+            return failed("has faulted or was restarted");
+        }
+        if length > MAX_MESSAGE as u64 {
+            return failed("claims a reply of more than 1 MiB");
+        }
+        let reply = inbox.read(length)?;
+        match code {
+            0 => Ok(reply),
+            _ => Err(Error::with_code(code as u32, String::from_utf8_lossy(&reply).into_owned())),
+        }
     }
 }

@@ -51,6 +51,12 @@ impl Mailbox {
         unsafe { core::ptr::copy_nonoverlapping(bytes.as_ptr(), self.0.add(offset), bytes.len()) };
         Ok(())
     }
+
+    /// Overwrites a message of `length` bytes with zeros.
+    pub fn wipe(self, length: usize) {
+        // SAFETY: the range lies inside the mailbox, which no reference points into.
+        unsafe { self.0.write_bytes(0, length.min(MAX_MESSAGE)) };
+    }
 }
 
 /// Copies from memory that somebody else can change.

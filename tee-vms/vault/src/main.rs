@@ -1,0 +1,47 @@
+//! The vault. Its logic is in `lull-vault`; this gives that its requests and its flash.
+
+#![no_std]
+#![no_main]
+
+use lull_counters::{Bus, Cfi, Counters};
+use lull_sdk::vault::Refusal;
+use lull_sdk::{Device, Driver, Error, Registers, Reply, Request, log};
+use lull_vault::{Call, Vault};
+
+lull_sdk::driver!(Server(Vault::new(lull_sdk::boot_info(), lull_sdk::generation(), counters())));
+
+struct Server(Vault<'static, Cfi<FlashBus>>);
+
+impl Driver for Server {
+    fn request(&mut self, request: &Request, reply: &mut Reply) -> Result<(), Error> {
+        reply.write(&self.0.answer(Call {
+            caller: request.caller_id(),
+            is_first: request.is_first(),
+            time: lull_sdk::uptime().as_nanos() as u64,
+            bytes: request.bytes(),
+        })?)
+    }
+
+    fn wipes_requests(&self) -> bool {
+        true
+    }
+}
+
+struct FlashBus(Registers);
+
+impl Bus for FlashBus {
+    fn read(&mut self, offset: usize) -> u32 {
+        self.0.read(offset)
+    }
+
+    fn write(&mut self, offset: usize, value: u32) {
+        self.0.write(offset, value);
+    }
+}
+
+fn counters() -> Result<Counters<Cfi<FlashBus>>, Refusal> {
+    let flash = Device::named(lull_boards::COUNTER_FLASH).and_then(|flash| flash.registers(0));
+    let chip = Cfi::new(FlashBus(flash.map_err(|_| Refusal::NoCounters)?));
+    let counters = chip.map_err(Into::into).and_then(Counters::open);
+    counters.inspect_err(|error| log::error!("{error}")).map_err(|_| Refusal::Flash)
+}

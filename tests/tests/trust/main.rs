@@ -1,0 +1,20 @@
+//! The root of trust. A boot of Linux is slow, so one serves every area's checks.
+
+mod vault;
+
+use lull::qemu::Options;
+use lull_system_tests::{Machine, system};
+use std::path::Path;
+
+/// Boots `trust.toml` as the device whose state is in `folder`.
+fn boot(folder: &Path) -> Machine {
+    Machine::boot(&Options { state: Some(folder.into()), ..system("trust") })
+}
+
+#[test]
+fn the_root_of_trust_serves_linux_tees_and_pals() {
+    let state = tempfile::tempdir().unwrap();
+    let machine = &mut boot(state.path());
+    vault::check_vault(machine);
+    assert_eq!(machine.ok("dmesg | grep -E 'WARNING:|BUG:|Oops' || true"), "");
+}
