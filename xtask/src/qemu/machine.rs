@@ -42,7 +42,7 @@ pub(super) fn prepare(
     if model == Model::Rpi4 {
         raspi4b::boot(&mut qemu, toolchain, options, &system)?;
     } else {
-        virt::boot(&mut qemu, toolchain, &manifest.machine, options, &system)?;
+        virt::boot(&mut qemu, toolchain, &manifest.machine, options, &system, state.as_ref())?;
     }
     let mut peers = Peers::new(options.console_log.as_deref()).with_state(options.state.as_deref());
     if model == Model::QemuVirt && !options.native {

@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::process::Command;
 
-use lull_abi::MIB;
 use lull_boards::QEMU_VIRT;
 use lull_manifest::{DEFAULT_MACHINE_MEMORY, Machine};
 use miette::Result;
@@ -13,11 +12,11 @@ use super::emulator::preload;
 use crate::Toolchain;
 use crate::files::{self, FileContext};
 use crate::firmware::{self, Firmware, tf_a, u_boot};
+use crate::state::{FLASH_SIZE, State};
 use crate::system::{BuiltSystem, DEFAULT_CPUS};
 
 const DEFAULT_GIC: u8 = 3;
 const DEFAULT_CPU: &str = "cortex-a53";
-const FLASH_SIZE: u64 = 64 * MIB;
 /// The virtio devices that QEMU gives a legacy interface by default.
 const OLD_VIRTIO_DEVICES: [&str; 7] = ["9p", "balloon", "blk", "net", "rng", "scsi", "serial"];
 
@@ -28,20 +27,42 @@ pub(super) fn boot(
     machine: &Machine,
     options: &Options,
     system: &BuiltSystem,
+    state: Option<&State>,
 ) -> Result<()> {
     qemu.args(hardware(machine, options));
     if !options.native {
         add_smmu(qemu);
     }
     qemu.args(system.qemu_arguments());
+    let mut firmware_data = Vec::new();
     match options.firmware {
         None => {}
         Some(Firmware::TfA) => start_from_tf_a(qemu, toolchain, gic(machine, options), system)?,
-        Some(Firmware::UBoot) => start_from_u_boot(qemu, toolchain, system)?,
+        Some(Firmware::UBoot) => firmware_data = start_from_u_boot(qemu, toolchain, system)?,
         Some(Firmware::Uefi) => {
             let path = "usr/share/qemu-efi-aarch64/QEMU_EFI.fd";
             qemu.arg("-bios").arg(firmware::packaged(toolchain, "qemu-efi-aarch64", path)?);
         }
+    }
+    // A native Linux could change the counters itself.
+    add_flash(qemu, system, state.filter(|_| !options.native), &firmware_data)
+}
+
+/// The second bank. One that is given no file is all zeros.
+fn add_flash(
+    qemu: &mut Command,
+    system: &BuiltSystem,
+    state: Option<&State>,
+    firmware_data: &[u8],
+) -> Result<()> {
+    if let Some(state) = state {
+        qemu.args(state.flash_arguments(firmware_data)?);
+    } else if !firmware_data.is_empty() {
+        let flash = system.folder().join("flash.img");
+        files::write(&flash, firmware_data)?;
+        let file = File::options().write(true).open(&flash);
+        file.and_then(|file| file.set_len(FLASH_SIZE)).cannot("extend", &flash)?;
+        qemu.args(["-drive", &format!("if=pflash,index=1,format=raw,file={}", flash.display())]);
     }
     Ok(())
 }
@@ -106,12 +127,13 @@ fn start_from_tf_a(
     Ok(())
 }
 
-/// U-Boot's own commands put the initrd inside a large image, so it is given others.
+/// U-Boot's own commands put the initrd inside a large image, so it is given others. Returns the
+/// environment that holds them, for the flash.
 fn start_from_u_boot(
     qemu: &mut Command,
     toolchain: &Toolchain,
     system: &BuiltSystem,
-) -> Result<()> {
+) -> Result<Vec<u8>> {
     let (image, initrd) = (QEMU_VIRT.load_address, initrd_address(system)?);
     let ramdisk = match system.bundle {
         Some(_) => "-".into(),
@@ -120,15 +142,9 @@ fn start_from_u_boot(
     let commands = format!(
         "bootcmd=qfw load {image:x} {initrd:x}; booti {image:x} {ramdisk} ${{fdtcontroladdr}}"
     );
-    let flash = system.folder().join("u-boot-environment");
-    files::write(&flash, u_boot::environment(&["bootdelay=-2", &commands]))?;
-    let file = File::options().write(true).open(&flash);
-    file.and_then(|file| file.set_len(FLASH_SIZE)).cannot("extend", &flash)?;
-
     let path = "usr/lib/u-boot/qemu_arm64/u-boot.bin";
     qemu.arg("-bios").arg(firmware::packaged(toolchain, "u-boot-qemu", path)?);
-    qemu.args(["-drive", &format!("if=pflash,index=1,format=raw,file={}", flash.display())]);
-    Ok(())
+    Ok(u_boot::environment(&["bootdelay=-2", &commands]))
 }
 
 /// Where a native Linux's initrd goes: just past the kernel.

@@ -5,21 +5,23 @@ use std::fs;
 use miette::{Result, bail};
 
 use super::folder::{Folder, PARTIAL};
-use super::{disk, secret};
+use super::{disk, flash, secret};
 use crate::files::{self, FileContext};
 
 pub(super) const NAME: &str = "format";
 const KIND: &str = "lull-state";
-const VERSION: u64 = 1;
+pub(super) const VERSION: u64 = 2;
+pub(super) const WITHOUT_FLASH: u64 = 1;
 const SIZE_LIMIT: usize = 256;
 
-pub(super) fn check_or_create(folder: &Folder) -> Result<()> {
+/// Returns the folder's format.
+pub(super) fn check_or_create(folder: &Folder) -> Result<u64> {
     if !folder.has(NAME)? {
         check_unused(folder)?;
-        return folder.create(NAME, |file| files::write(file, format!("{KIND} {VERSION}\n")));
+        return write(folder).map(|()| VERSION);
     }
     match version(&folder.read_start(NAME, SIZE_LIMIT)?) {
-        Some(VERSION) => Ok(()),
+        Some(known @ WITHOUT_FLASH..=VERSION) => Ok(known),
         Some(newer) if newer > VERSION => bail!(
             help = "use the newer Lull that made it, or give --state another folder",
             "the state folder {:?} has format {newer}, and this Lull reads format {VERSION}",
@@ -31,6 +33,10 @@ pub(super) fn check_or_create(folder: &Folder) -> Result<()> {
             folder.file(NAME)
         ),
     }
+}
+
+pub(super) fn write(folder: &Folder) -> Result<()> {
+    folder.create(NAME, |file| files::write(file, format!("{KIND} {VERSION}\n")))
 }
 
 /// Later formats may add lines after the first.
@@ -56,9 +62,8 @@ fn check_unused(folder: &Folder) -> Result<()> {
 
 fn way_out(folder: &Folder) -> String {
     if [secret::NAME, disk::NAME].iter().all(|name| folder.file(name).exists()) {
-        format!(
-            "if this Lull made the folder, put the line `{KIND} {VERSION}` in its {NAME:?} file"
-        )
+        let version = if folder.file(flash::NAME).exists() { VERSION } else { WITHOUT_FLASH };
+        format!("if Lull made the folder, put the line `{KIND} {version}` in its {NAME:?} file")
     } else {
         "give --state a new or empty folder".into()
     }

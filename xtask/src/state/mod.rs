@@ -1,9 +1,10 @@
 //! The folder of `cargo xtask qemu --state`: what a device keeps while it is off.
 //!
-//! It gets its marker, then its secret, then its disk. Each appears whole or not at all and is
-//! never replaced, so the next run finishes what an interrupted one began.
+//! It gets its marker, then its secret, its flash and its disk. Each appears whole or not at all,
+//! so the next run finishes what an interrupted one began. Only an older marker is ever replaced.
 
 mod disk;
+mod flash;
 mod folder;
 mod marker;
 mod secret;
@@ -19,6 +20,7 @@ use miette::Result;
 use uuid::Uuid;
 
 use crate::Toolchain;
+pub use flash::SIZE as FLASH_SIZE;
 use folder::Folder;
 
 /// How Linux tells the disk from others.
@@ -40,13 +42,26 @@ impl State {
 
     fn open_with(path: &Path, format: impl FnOnce(&Path, Uuid) -> Result<()>) -> Result<Self> {
         let folder = Folder::lock(path)?;
-        marker::check_or_create(&folder)?;
+        let version = marker::check_or_create(&folder)?;
         let has_disk = folder.has(disk::NAME)?;
         let uuid = secret::read_or_create(&folder, has_disk)?.disk_uuid();
+        if has_disk {
+            disk::check(&folder, uuid)?;
+        }
+        flash::check_or_create(&folder, !has_disk || version == marker::WITHOUT_FLASH)?;
         if !has_disk {
+            if flash::guards_secure_storage(&folder)? {
+                eprintln!(
+                    "warning: OP-TEE will refuse a new disk, since {:?} counts the old one's secure \
+                     storage; put the old disk back, or delete both files to reset every counter",
+                    folder.file(flash::NAME)
+                );
+            }
             folder.create(disk::NAME, |image| format(image, uuid))?;
         }
-        disk::check(&folder, uuid)?;
+        if version != marker::VERSION {
+            marker::write(&folder)?;
+        }
         Ok(Self { folder })
     }
 
@@ -61,6 +76,15 @@ impl State {
         let device = format!("virtio-blk-pci,drive=lull-state,serial={SERIAL},addr={PCI_SLOT}");
         let drive = with_path(drive, &self.folder.file(disk::NAME));
         ["-drive".into(), drive, "-device".into(), device.into()]
+    }
+
+    /// QEMU's arguments for the flash, whose start is set to `firmware_data`. With `writethrough`,
+    /// a write is on the host's disk before the guest sees it end.
+    pub fn flash_arguments(&self, firmware_data: &[u8]) -> Result<[OsString; 2]> {
+        let file = self.folder.file(flash::NAME);
+        flash::reset_firmware_part(&file, firmware_data)?;
+        let drive = "if=pflash,index=1,id=lull-flash,format=raw,cache=writethrough,file.filename=";
+        Ok(["-drive".into(), with_path(drive, &file)])
     }
 
     /// QEMU's arguments that give the loader the secret.

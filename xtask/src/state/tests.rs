@@ -1,5 +1,6 @@
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::io::Read;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::PathBuf;
 
 use miette::bail;
@@ -7,6 +8,8 @@ use tempfile::{TempDir, tempdir};
 
 use super::*;
 use crate::{files, workspace};
+
+const FILES: [&str; 4] = ["device-secret", "disk.img", "flash.img", "format"];
 
 /// As much of a disk as the host reads. The system tests use real ones.
 fn write_superblock(image: &Path, uuid: Uuid) -> Result<()> {
@@ -26,8 +29,14 @@ fn complete_folder() -> TempDir {
     folder
 }
 
-fn contents(folder: &Path) -> Vec<(String, Vec<u8>)> {
-    let read = |path: PathBuf| (files::name(&path), fs::read(path).unwrap_or_default());
+/// Each file's name, size and start.
+fn contents(folder: &Path) -> Vec<(String, (u64, Vec<u8>))> {
+    let start = |path: &Path| -> std::io::Result<_> {
+        let mut bytes = Vec::new();
+        fs::File::open(path)?.take(1 << 16).read_to_end(&mut bytes)?;
+        Ok((path.metadata()?.len(), bytes))
+    };
+    let read = |path: PathBuf| (files::name(&path), start(&path).unwrap_or_default());
     files::list(folder).into_iter().map(read).collect()
 }
 
@@ -51,7 +60,7 @@ fn a_new_folder_is_private_and_has_a_secret_of_its_own() {
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     for folder in [&one, &two] {
         open(folder).unwrap();
-        assert_eq!(names(folder), ["device-secret", "disk.img", "format"]);
+        assert_eq!(names(folder), FILES);
         assert_eq!(mode(folder), 0o700);
         assert_eq!(mode(&folder.join(secret::NAME)), 0o600);
         assert_eq!(mode(&folder.join(disk::NAME)), 0o600);
@@ -61,21 +70,95 @@ fn a_new_folder_is_private_and_has_a_secret_of_its_own() {
     assert_ne!(one, two);
 }
 
-#[test]
-fn a_version_1_folder_opens_unchanged() {
-    let fixture = workspace::root().join("xtask/src/state/fixtures/v1");
+fn fixture(path: &str) -> PathBuf {
+    workspace::root().join("xtask/src/state/fixtures").join(path)
+}
+
+fn version_1_folder() -> TempDir {
     let folder = tempdir().unwrap();
     for name in ["format", "device-secret"] {
-        files::copy(&fixture.join(name), &folder.path().join(name)).unwrap();
+        files::copy(&fixture("v1").join(name), &folder.path().join(name)).unwrap();
     }
-    let uuid = files::read_text(&fixture.join("disk.img.uuid")).unwrap();
+    let uuid = files::read_text(&fixture("v1/disk.img.uuid")).unwrap();
     write_superblock(&folder.path().join("disk.img"), uuid.trim().parse().unwrap()).unwrap();
+    folder
+}
 
+fn flash_of(folder: &TempDir) -> fs::File {
+    fs::File::options().read(true).write(true).open(folder.path().join(flash::NAME)).unwrap()
+}
+
+fn read_at<const N: usize>(file: &fs::File, offset: u64) -> [u8; N] {
+    let mut bytes = [0; N];
+    file.read_exact_at(&mut bytes, offset).unwrap();
+    bytes
+}
+
+#[test]
+fn a_version_1_folder_keeps_its_files_and_gains_a_flash() {
+    let folder = version_1_folder();
     let before = contents(folder.path());
     State::open_with(folder.path(), |_, _| bail!("the disk was made again")).unwrap();
-    assert_eq!(contents(folder.path()), before);
-    let written = files::read(&complete_folder().path().join(marker::NAME)).unwrap();
-    assert_eq!(written, files::read(&fixture.join("format")).unwrap());
+    assert_eq!(names(folder.path()), FILES);
+    assert_eq!(contents(folder.path())[..2], before[..2]);
+    for folder in [folder, complete_folder()] {
+        let written = files::read(&folder.path().join(marker::NAME)).unwrap();
+        assert_eq!(written, files::read(&fixture("v2/format")).unwrap());
+        let flash = flash_of(&folder).metadata().unwrap();
+        assert_eq!(flash.len(), FLASH_SIZE);
+        assert!(flash.blocks() < 64, "it is not sparse");
+    }
+}
+
+#[test]
+fn a_version_1_folder_that_is_refused_stays_in_version_1() {
+    let folder = version_1_folder();
+    fs::write(folder.path().join(secret::NAME), [7; 32]).unwrap();
+    assert_refused_untouched(folder.path(), "was not made with it");
+}
+
+#[test]
+fn a_flash_beside_a_version_1_marker_is_kept() {
+    let folder = complete_folder();
+    flash_of(&folder).write_all_at(b"kept", FLASH_SIZE - 4).unwrap();
+    files::copy(&fixture("v1/format"), &folder.path().join(marker::NAME)).unwrap();
+    open(folder.path()).unwrap();
+    assert_eq!(&read_at(&flash_of(&folder), FLASH_SIZE - 4), b"kept");
+}
+
+#[test]
+fn a_missing_or_cut_flash_is_not_replaced() {
+    let folder = complete_folder();
+    flash_of(&folder).set_len(4096).unwrap();
+    assert_refused_untouched(folder.path(), "it has 4096 bytes");
+    fs::remove_file(folder.path().join(flash::NAME)).unwrap();
+    assert_refused_untouched(folder.path(), "flash.img\" is missing");
+}
+
+#[test]
+fn the_tool_knows_when_optee_will_miss_its_disk() {
+    use lull_counters::{Class, Counters, MemoryFlash};
+
+    let folder = complete_folder();
+    let (state, mut chip) = (open(folder.path()).unwrap(), MemoryFlash::default());
+    for (class, is_guarded) in [(Class::Boot, false), (Class::Optee, true)] {
+        Counters::open(&mut chip).unwrap().raise(class, &[1; 32], 1).unwrap();
+        flash_of(&folder).write_all_at(&chip.0, FLASH_SIZE - chip.0.len() as u64).unwrap();
+        assert_eq!(flash::guards_secure_storage(&state.folder).unwrap(), is_guarded);
+    }
+}
+
+#[test]
+fn each_run_resets_the_firmwares_part_of_the_flash_and_no_other() {
+    let folder = complete_folder();
+    let (state, flash) = (open(folder.path()).unwrap(), flash_of(&folder));
+    let counters = FLASH_SIZE - lull_boards::QEMU_VIRT.counter_flash.unwrap().size;
+    for offset in [0, 0xb_fffc, counters] {
+        flash.write_all_at(b"data", offset).unwrap();
+    }
+    state.flash_arguments(b"new").unwrap();
+    let found = [0, 0xb_fffc, counters].map(|offset| read_at(&flash, offset));
+    assert_eq!(found, [*b"new\0", [0; 4], *b"data"]);
 }
 
 #[test]
@@ -100,8 +183,8 @@ fn a_second_run_is_refused_until_the_first_lets_go() {
 fn a_newer_damaged_or_missing_marker_is_refused() {
     let folder = complete_folder();
     let marker = folder.path().join(marker::NAME);
-    files::write(&marker, "lull-state 2\nmore\n").unwrap();
-    assert_refused_untouched(folder.path(), "has format 2, and this Lull reads format 1");
+    files::write(&marker, "lull-state 3\nmore\n").unwrap();
+    assert_refused_untouched(folder.path(), "has format 3, and this Lull reads format 2");
     for text in ["", "lull-state", "lull-state 0", "lull-state -1", "3.0 (quilt)"] {
         files::write(&marker, text).unwrap();
         assert_refused_untouched(folder.path(), "is not the marker");
@@ -157,7 +240,7 @@ fn a_folder_of_other_things_or_a_file_is_refused() {
 
 #[test]
 fn creation_goes_on_from_wherever_it_stopped() {
-    let order = [marker::NAME, secret::NAME, disk::NAME];
+    let order = [marker::NAME, secret::NAME, flash::NAME, disk::NAME];
     for done in 0..order.len() {
         let folder = complete_folder();
         for name in &order[done..] {
@@ -167,7 +250,7 @@ fn creation_goes_on_from_wherever_it_stopped() {
         files::write(&folder.path().join(format!("{}.partial", order[done])), "ha").unwrap();
 
         open(folder.path()).unwrap();
-        assert_eq!(names(folder.path()), ["device-secret", "disk.img", "format"]);
+        assert_eq!(names(folder.path()), FILES);
         assert!(kept.iter().all(|file| contents(folder.path()).contains(file)));
     }
 }
