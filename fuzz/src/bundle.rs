@@ -33,6 +33,8 @@ pub(crate) fn contents_of(manifest: &Manifest) -> Contents<'_> {
         small_pages: manifest.linux.small_pages,
         tees: manifest.tees.iter().map(|tee| tee.with_image(image_of(tee))).collect(),
         devices: manifest.devices(),
+        manifest: b"manifest",
+        security_version: manifest.boot.security_version,
     }
 }
 
@@ -46,7 +48,7 @@ pub(crate) fn seed(manifest: &Manifest) -> Vec<u8> {
     let table = &file[TABLE..2 * TABLE];
     // Some zeros are left, since the last record may end in them.
     let used = table.iter().rposition(|&byte| byte != 0).unwrap_or(0) + HEADER_SIZE;
-    [&file[..HEADER_SIZE], &file[KERNEL..], &table[..used.min(TABLE)]].concat()
+    [&file[..HEADER_SIZE], &file[KERNEL..][..HEADER_SIZE], &table[..used.min(TABLE)]].concat()
 }
 
 /// Checks `input` as a file that was cut short, and then spread out.
@@ -60,6 +62,8 @@ pub fn check(input: &[u8]) {
 }
 
 fn check_file(file: &[u8]) {
+    // It must not panic. The rest is what the loader may meet, since anyone can sign as a developer.
+    let _ = lull_bundle::verify(file);
     let Ok(Bundle { contents, layout }) = Bundle::parse(file) else { return };
     let end_of = |part: &[u8]| (part.as_ptr_range().end.addr() - file.as_ptr().addr()) as u64;
     // The main Linux's own kernel is no secret from it.

@@ -19,6 +19,8 @@ SECTIONS
 		*(.rela.*)
 		relocations_end = .;
 	}
+	constants_offset = ABSOLUTE(stack_top);
+	constants_size = ABSOLUTE(relocations_end) - constants_offset;
 	.dynamic : { *(.dynamic) }
 	.dynsym : { *(.dynsym) }
 	.dynstr : { *(.dynstr) }

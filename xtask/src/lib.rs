@@ -21,6 +21,7 @@ pub mod progress;
 pub mod python;
 pub mod qemu;
 pub mod rootfs;
+pub mod signing;
 pub mod state;
 pub mod suites;
 pub mod symbolize;

@@ -27,6 +27,8 @@ enum Command {
     /// Adds functions, files and lines to the crash reports in a TEE's log
     #[command(visible_alias = "symbolise")]
     Symbolize(lull::symbolize::Symbolize),
+    /// Makes a key to sign bundles with, and prints its public half
+    Keygen(lull::signing::Keygen),
     /// Writes the images that a Raspberry Pi 4 or a HiKey boots from
     Image(lull::image::Image),
     /// Puts those images on an SD card or a HiKey
@@ -66,6 +68,7 @@ fn main() -> Result<ExitCode> {
         Command::Check(check) => check.run().map(|()| ExitCode::SUCCESS),
         Command::NewTee(new_tee) => new_tee.run().map(|()| ExitCode::SUCCESS),
         Command::Symbolize(symbolize) => symbolize.run().map(|()| ExitCode::SUCCESS),
+        Command::Keygen(keygen) => keygen.run().map(|()| ExitCode::SUCCESS),
         Command::Image(image) => image.run().map(|()| ExitCode::SUCCESS),
         Command::Flash(flash) => flash.run().map(|()| ExitCode::SUCCESS),
         Command::Dist(dist) => dist.run().map(|()| ExitCode::SUCCESS),

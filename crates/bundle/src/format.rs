@@ -1,10 +1,35 @@
 //! The table that follows the loader. All numbers are little-endian.
 
+use crate::{Digest, PublicKey};
 use lull_abi::{Name, Region, VmSet};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 pub const MAGIC: [u8; 8] = *b"LULLBNDL";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+/// It has no [`Envelope`], digests, signature or end mark.
+pub const UNSIGNED_VERSION: u32 = 1;
+
+/// The file's last bytes. Firmware does not say how much it loaded, so only their absence shows
+/// that the file was cut short.
+pub const END_MARK: [u8; 16] = *b"end of Lull file";
+
+/// It follows the table, and signs all of it.
+pub type Signature = [u8; 64];
+
+/// Where the [`Anchor`] is in the loader's first page.
+pub const ANCHOR: usize = 512;
+
+/// As `header.S` of the loader lays it out.
+#[derive(Eq, PartialEq, FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Anchor {
+    /// The only key whose bundles this loader boots.
+    pub signer: PublicKey,
+    /// The loader's instructions.
+    pub code: Region,
+    /// Its constants and relocations.
+    pub constants: Region,
+}
 
 /// In [`Header::flags`]: map Linux's RAM in 4 KiB pages.
 pub const SMALL_PAGES: u16 = 1;
@@ -28,6 +53,30 @@ pub struct Header {
     pub cmdline: Region,
     pub initrd: Region,
     pub kernel: Region,
+}
+
+/// It follows the [`Header`].
+#[derive(FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Envelope {
+    /// The bytes from the [`Header`] to the [`Signature`].
+    pub table_size: u32,
+    /// How many [`Digest`]s end the table: one for each part.
+    pub part_count: u32,
+    pub security_version: u64,
+    /// Copies of what the loader's first page says, since that page is not signed.
+    pub anchor: Anchor,
+    pub table_offset: u64,
+    pub image_size: u64,
+    pub file_size: u64,
+    pub manifest: Region,
+}
+
+impl Envelope {
+    /// The bytes that the digests take.
+    pub fn digests_size(&self) -> usize {
+        self.part_count as usize * size_of::<Digest>()
+    }
 }
 
 #[derive(FromBytes, Immutable, IntoBytes, KnownLayout)]

@@ -1,12 +1,14 @@
 //! The bundle: one arm64 `Image` that holds the loader, the runtime, the TEEs and Linux.
 //!
 //! ```text
-//! loader | table | runtime, TEE images, command line | initrd | kernel | (its bss, Linux's tree)
-//! '--------- wiped before Linux starts -------------'
+//! loader | table, signature | runtime, TEEs, manifest | initrd | kernel | (its bss, Linux's tree)
+//! '----------- wiped before Linux starts ------------'
 //! ```
 //!
 //! Linux and its initrd are used where they lie. The part in brackets is not in the file; the
 //! `Image` header asks the firmware to leave room for it. A PE header says the same to UEFI.
+//!
+//! The loader's first page holds the signer's public key, and the table a digest of each part.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -17,15 +19,22 @@ mod format;
 mod image_header;
 mod io;
 mod isolated;
+mod part;
 mod pe_header;
 mod read;
+mod signer;
+mod table;
+mod verify;
 mod write;
 
 pub use image_header::kernel_size;
 pub use io::{Assignment, Devices, Watch};
 pub use isolated::{IsolatedLayout, IsolatedLinux};
-pub use read::{Bundle, Layout, size_in_memory};
-pub use write::write;
+pub use part::{Part, parts};
+pub use read::{Bundle, Layout, size_in_memory, table_offset};
+pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey, sha256};
+pub use verify::{Verified, verify, verify_with};
+pub use write::{write, write_signed};
 
 use alloc::{string::String, vec::Vec};
 use lull_abi::{BLOCK, Kind, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEES, Name, VmId, VmSet, layout};
@@ -50,6 +59,10 @@ pub struct Contents<'a> {
     pub tees: Vec<Tee<'a>>,
     /// The devices that are not simply Linux's.
     pub devices: Devices,
+    /// The file that the system was built from. The loader only measures it.
+    pub manifest: &'a [u8],
+    /// A device that has booted this refuses its signer's bundles with a lower one.
+    pub security_version: u64,
 }
 
 /// One TEE of a system.
@@ -101,6 +114,14 @@ pub enum Error {
     Version(u32),
     #[error("the bundle is cut short or damaged at its {0}")]
     Damaged(&'static str),
+    #[error("the bundle has format 1, which is not signed")]
+    Unsigned,
+    #[error("the bundle is truncated: it ends before the end of {0}")]
+    Truncated(Part),
+    #[error("the bundle has been tampered with: {0} is not what was signed")]
+    Tampered(Part),
+    #[error("the bundle is signed by the key {}, and its loader trusts only {}", Hex(.signer), Hex(.trusted))]
+    OtherSigner { signer: PublicKey, trusted: PublicKey },
     #[error("the kernel is not an uncompressed little-endian arm64 Image")]
     NotAKernel,
     #[error("the kernel command line is longer than {MAX_CMDLINE} bytes or holds a NUL")]

@@ -1,14 +1,10 @@
 //! Reads a bundle, trusting nothing in it.
 
-use crate::format::{
-    ANY_ADDRESS, HAS_DEVICES, Header, LinuxEntry, MAGIC, SMALL_PAGES, TeeEntry, VERSION,
-};
+use crate::format::{ANY_ADDRESS, Header, LinuxEntry, SMALL_PAGES};
 use crate::image_header::{ImageHeader, kernel_size};
-use crate::{Contents, Devices, Error, IsolatedLinux, Tee};
-use alloc::vec::Vec;
-use core::mem::offset_of;
-use lull_abi::{BLOCK, Kind, MAX_TEES, Name, Region};
-use zerocopy::FromBytes;
+use crate::table::{Row, Table};
+use crate::{Contents, Error, IsolatedLinux, Tee};
+use lull_abi::{BLOCK, Kind, Region};
 
 /// A checked bundle.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -47,76 +43,56 @@ pub fn size_in_memory(bundle: &[u8]) -> Result<u64, Error> {
     Ok(ImageHeader::read(bundle).ok_or(Error::NotABundle)?.image_size)
 }
 
-impl<'a> Bundle<'a> {
-    /// Checks `bytes`, which may run on past the end of the file.
-    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        let image = ImageHeader::read(bytes).ok_or(Error::NotABundle)?;
-        let table = bytes.get(image.table_offset as usize..).ok_or(Error::Damaged("table"))?;
-        let (header, entries) =
-            Header::read_from_prefix(table).map_err(|_| Error::Damaged("table"))?;
-        if header.magic != MAGIC {
-            return Err(Error::NotABundle);
-        }
-        if header.version != VERSION {
-            return Err(Error::Version(header.version));
-        }
-        if header.flags & !(SMALL_PAGES | HAS_DEVICES) != 0 {
-            return Err(Error::Damaged("flags"));
-        }
-        if header.tee_count as usize > MAX_TEES {
-            return Err(Error::TooManyTees);
-        }
+/// Where its loader ends and its table starts, from the same.
+pub fn table_offset(bundle: &[u8]) -> Result<u64, Error> {
+    let header = ImageHeader::read(bundle).filter(|header| header.table_offset != 0);
+    Ok(header.ok_or(Error::NotABundle)?.table_offset)
+}
 
+impl<'a> Bundle<'a> {
+    /// Reads `bytes`, which may run on past the end of the file, and checks all but who made them.
+    /// [`verify`](crate::verify) checks that too.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        let table = Table::read(bytes)?;
+        let header = &table.header;
         let private = part(bytes, Region::new(0, header.initrd.start), "initrd")?;
-        let (entries, mut rest) = entries
-            .split_at_checked(usize::from(header.tee_count) * size_of::<TeeEntry>())
-            .ok_or(Error::Damaged("table"))?;
         let kernel = part(bytes, header.kernel, "kernel")?;
-        let mut tees = Vec::new();
-        for entry in entries.chunks(size_of::<TeeEntry>()) {
-            tees.push(parse_tee(entry, &mut rest, private, (header.kernel, kernel))?);
-        }
-        let devices = match header.flags & HAS_DEVICES {
-            0 => Devices::default(),
-            _ => Devices::parse(rest).ok_or(Error::Damaged("devices"))?,
-        };
+        let tees = table.tees.iter().map(|row| parse_tee(row, private, (header.kernel, kernel)));
         let cmdline = part(private, header.cmdline, "command line")?;
+        let envelope = table.envelope.as_ref();
+        let manifest = envelope.map_or(Region::default(), |envelope| envelope.manifest);
         let contents = Contents {
             runtime: part(private, header.runtime, "runtime")?,
             kernel,
             initrd: part(bytes, header.initrd, "initrd")?,
             cmdline: str::from_utf8(cmdline).map_err(|_| Error::Damaged("command line"))?,
             small_pages: header.flags & SMALL_PAGES != 0,
-            tees,
-            devices,
+            tees: tees.collect::<Result<_, _>>()?,
+            devices: table.devices,
+            manifest: part(private, manifest, "manifest")?,
+            security_version: envelope.map_or(0, |envelope| envelope.security_version),
         };
         contents.check()?;
 
-        let layout = Layout::new(&header, contents.kernel)?;
-        if layout.initrd.end() > layout.kernel || layout.device_tree.end() > image.image_size {
+        let layout = Layout::new(header, contents.kernel)?;
+        if layout.initrd.end() > layout.kernel || layout.device_tree.end() > size_in_memory(bytes)?
+        {
             return Err(Error::Damaged("layout"));
         }
         Ok(Self { contents, layout })
     }
 }
 
-/// `rest` is the part of the table that has yet to be read.
 fn parse_tee<'a>(
-    bytes: &'a [u8],
-    rest: &mut &[u8],
+    Row { name, entry, linux }: &Row<'a>,
     private: &'a [u8],
     (kernel_range, kernel): (Region, &'a [u8]),
 ) -> Result<Tee<'a>, Error> {
     let damaged = || Error::Damaged("table");
-    let entry = TeeEntry::read_from_bytes(bytes).map_err(|_| damaged())?;
-    let (name, _) =
-        Name::ref_from_prefix(&bytes[offset_of!(TeeEntry, name)..]).map_err(|_| damaged())?;
-    let kind = Kind::try_from(u32::from(entry.kind)).map_err(|_| damaged())?;
-    let linux = (kind == Kind::Linux).then(|| parse_linux(rest, private)).transpose()?;
     let shares_kernel = linux.is_some() && entry.image == kernel_range;
     Ok(Tee {
-        name: name.get().ok_or_else(damaged)?,
-        kind,
+        name,
+        kind: Kind::try_from(u32::from(entry.kind)).map_err(|_| damaged())?,
         role: entry.role.try_into().map_err(|_| damaged())?,
         memory: entry.memory,
         address: (entry.address != ANY_ADDRESS).then_some(entry.address),
@@ -124,14 +100,12 @@ fn parse_tee<'a>(
         shared_memory: entry.shared_memory,
         watchdog_ms: entry.watchdog_ms,
         image: if shares_kernel { kernel } else { part(private, entry.image, "TEE images")? },
-        linux,
+        linux: linux.as_ref().map(|entry| parse_linux(entry, private)).transpose()?,
     })
 }
 
-fn parse_linux<'a>(rest: &mut &[u8], private: &'a [u8]) -> Result<IsolatedLinux<'a>, Error> {
+fn parse_linux<'a>(entry: &LinuxEntry, private: &'a [u8]) -> Result<IsolatedLinux<'a>, Error> {
     const PART: &str = "isolated Linux";
-    let entry;
-    (entry, *rest) = LinuxEntry::read_from_prefix(rest).map_err(|_| Error::Damaged(PART))?;
     let cmdline = part(private, entry.cmdline, PART)?;
     Ok(IsolatedLinux {
         initrd: part(private, entry.initrd, PART)?,
@@ -141,5 +115,9 @@ fn parse_linux<'a>(rest: &mut &[u8], private: &'a [u8]) -> Result<IsolatedLinux<
 }
 
 fn part<'a>(bytes: &'a [u8], range: Region, what: &'static str) -> Result<&'a [u8], Error> {
-    bytes.get(range.start as usize..range.end() as usize).ok_or(Error::Damaged(what))
+    slice(bytes, range).ok_or(Error::Damaged(what))
+}
+
+pub(crate) fn slice(bytes: &[u8], range: Region) -> Option<&[u8]> {
+    bytes.get(range.start as usize..range.end() as usize)
 }

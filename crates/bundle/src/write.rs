@@ -1,17 +1,28 @@
 //! Writes a bundle.
 
 use crate::format::{
-    ANY_ADDRESS, HAS_DEVICES, Header, LinuxEntry, MAGIC, SMALL_PAGES, TeeEntry, VERSION,
+    ANCHOR, ANY_ADDRESS, Anchor, END_MARK, Envelope, HAS_DEVICES, Header, LinuxEntry, MAGIC,
+    SMALL_PAGES, Signature, TeeEntry, VERSION,
 };
 use crate::image_header::ImageHeader;
 use crate::isolated::INITRD_ALIGNMENT;
-use crate::{Contents, Error, Layout, pe_header};
+use crate::part::{Digests, count_parts};
+use crate::{Contents, Digest, Error, Layout, SigningKey, parts, pe_header, sha256};
 use alloc::vec::Vec;
 use lull_abi::{BLOCK, Name, PAGE, Region};
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
-/// Joins a flat `loader` and `contents` into one bootable image.
+/// As [`write_signed`], with the development key.
 pub fn write(loader: &[u8], contents: &Contents) -> Result<Vec<u8>, Error> {
+    write_signed(loader, contents, &SigningKey::development())
+}
+
+/// Joins a flat `loader` and `contents` into one bootable image, whose loader trusts only `key`.
+pub fn write_signed(
+    loader: &[u8],
+    contents: &Contents,
+    key: &SigningKey,
+) -> Result<Vec<u8>, Error> {
     contents.check()?;
     let mut image = ImageHeader::read(loader).ok_or(Error::Damaged("loader"))?;
     let kernel_header = ImageHeader::read(contents.kernel).ok_or(Error::NotAKernel)?;
@@ -22,11 +33,15 @@ pub fn write(loader: &[u8], contents: &Contents) -> Result<Vec<u8>, Error> {
     let has_devices = !contents.devices.is_empty();
     let devices = if has_devices { contents.devices.to_bytes() } else { Vec::new() };
     let linuxes = || contents.tees.iter().filter_map(|tee| tee.linux);
+    let part_count = count_parts(&contents.tees);
     let table_size = size_of::<Header>()
+        + size_of::<Envelope>()
         + contents.tees.len() * size_of::<TeeEntry>()
         + linuxes().count() * size_of::<LinuxEntry>()
-        + devices.len();
-    file.resize(table_start + table_size, 0);
+        + devices.len()
+        + part_count * size_of::<Digest>();
+    file.resize(table_start + table_size + size_of::<Signature>(), 0);
+    let anchor = set_anchor(&mut file, key).ok_or(Error::Damaged("loader"))?;
 
     let runtime = append(&mut file, contents.runtime, PAGE);
     let images = append_images(&mut file, contents);
@@ -38,12 +53,16 @@ pub fn write(loader: &[u8], contents: &Contents) -> Result<Vec<u8>, Error> {
         })
         .collect();
     let cmdline = append(&mut file, contents.cmdline.as_bytes(), 1);
+    let manifest = append(&mut file, contents.manifest, 1);
     let initrd = append(&mut file, contents.initrd, INITRD_ALIGNMENT);
     file.resize(
         file.len().next_multiple_of(BLOCK as usize) + kernel_header.text_offset as usize,
         0,
     );
     let kernel = append(&mut file, contents.kernel, 1);
+    let file_size = (file.len() + END_MARK.len()).next_multiple_of(pe_header::FILE_ALIGNMENT);
+    file.resize(file_size - END_MARK.len(), 0);
+    file.extend(END_MARK);
 
     let entries: Vec<TeeEntry> = (contents.tees.iter().zip(images))
         .map(|(tee, image)| TeeEntry {
@@ -69,19 +88,48 @@ pub fn write(loader: &[u8], contents: &Contents) -> Result<Vec<u8>, Error> {
         initrd,
         kernel,
     };
-    file[table_start..][..table_size].copy_from_slice(
-        &[header.as_bytes(), entries.as_bytes(), linux_entries.as_bytes(), &devices].concat(),
-    );
 
     image.image_size = Layout::new(&header, contents.kernel)?.device_tree.end();
     image.table_offset = table_start as u64;
     file[..size_of::<ImageHeader>()].copy_from_slice(image.as_bytes());
     if image.pe_offset != 0 {
-        file.resize(file.len().next_multiple_of(pe_header::FILE_ALIGNMENT), 0);
         pe_header::cover(&mut file, image.pe_offset as usize, image.image_size)
             .ok_or(Error::Damaged("loader"))?;
     }
+
+    let envelope = Envelope {
+        table_size: table_size as u32,
+        part_count: part_count as u32,
+        security_version: contents.security_version,
+        anchor,
+        table_offset: image.table_offset,
+        image_size: image.image_size,
+        file_size: file_size as u64,
+        manifest,
+    };
+    let records = [entries.as_bytes(), linux_entries.as_bytes(), &devices].concat();
+    let table = [header.as_bytes(), envelope.as_bytes(), &records].concat();
+    sign(&mut file, table_start, table, key)?;
     Ok(file)
+}
+
+fn set_anchor(file: &mut [u8], key: &SigningKey) -> Option<Anchor> {
+    let place = file.get_mut(ANCHOR..)?;
+    let anchor = Anchor { signer: key.public_key(), ..Anchor::read_from_prefix(place).ok()?.0 };
+    anchor.write_to_prefix(place).ok()?;
+    Some(anchor)
+}
+
+/// Stores `table` at `start`, followed by the digests of the parts that it names and a signature.
+fn sign(file: &mut [u8], start: usize, mut table: Vec<u8>, key: &SigningKey) -> Result<(), Error> {
+    file[start..][..table.len()].copy_from_slice(&table);
+    let mut digests = Digests::new(file, sha256);
+    for (_, range) in parts(file)? {
+        table.extend(digests.of(range).ok_or(Error::Damaged("loader"))?);
+    }
+    table.extend(key.sign(&table));
+    file[start..][..table.len()].copy_from_slice(&table);
+    Ok(())
 }
 
 /// Stores each kernel once. `None` stands for the main Linux's, which comes later.

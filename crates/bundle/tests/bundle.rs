@@ -1,80 +1,24 @@
 //! Bundles read back as written, and no damage makes the reader panic.
 
-use lull_abi::{BLOCK, DeviceName, Kind, MAX_TEES, MIB, Region, VmSet};
+mod common;
+
+use common::{
+    HEADER_SIZE, KERNEL, LOADER, TABLE, image_header, isolated, sample, undump, with_devices,
+};
+use lull_abi::{BLOCK, DeviceName, MAX_TEES, MIB, Region, VmSet};
 use lull_bundle::{
-    Assignment, Bundle, Contents, Devices, Error, IsolatedLinux, MAX_CMDLINE, Tee, Watch,
-    size_in_memory, write,
+    Assignment, Bundle, Contents, Devices, Error, MAX_CMDLINE, Tee, Watch, size_in_memory, write,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-const HEADER_SIZE: usize = 64;
-/// Where the fixture's table is, and its size with two TEEs.
-const TABLE: usize = 0x2000;
+/// The size of version 1's table with two TEEs.
 const TABLE_SIZE: usize = 80 + 2 * 88;
 
-const LOADER: [u8; HEADER_SIZE] = image_header(0, TABLE as u64);
-const KERNEL: [u8; HEADER_SIZE] = image_header(0, 3 * MIB);
-
-const fn image_header(text_offset: u64, image_size: u64) -> [u8; HEADER_SIZE] {
-    let words = [0, text_offset, image_size, 0, 0, 0, 0, u64::from_le_bytes(*b"ARM\x64\0\0\0\0")];
-    let mut header = [0; HEADER_SIZE];
-    let mut index = 0;
-    while index < HEADER_SIZE {
-        header[index] = words[index / 8].to_le_bytes()[index % 8];
-        index += 1;
-    }
-    header
-}
-
-fn sample() -> Contents<'static> {
-    let echo = Tee {
-        name: "echo",
-        kind: Kind::Native,
-        memory: 4 * MIB,
-        address: Some(0x7000_0000),
-        callers: VmSet(1),
-        shared_memory: 0,
-        watchdog_ms: 0,
-        role: lull_bundle::Role::Ordinary,
-        linux: None,
-        image: b"echo's image",
-    };
-    let optee = Tee {
-        name: "optee",
-        kind: Kind::Optee,
-        memory: 32 * MIB,
-        address: None,
-        callers: VmSet(1),
-        shared_memory: 16 * MIB,
-        watchdog_ms: 5000,
-        role: lull_bundle::Role::Ordinary,
-        linux: None,
-        image: b"OP-TEE's image",
-    };
-    Contents {
-        runtime: b"the runtime",
-        kernel: &KERNEL,
-        initrd: b"the initrd",
-        cmdline: "console=ttyAMA0",
-        small_pages: false,
-        tees: vec![echo, optee],
-        devices: Devices::default(),
-    }
-}
-
-/// The bytes of the fixture's hex dump.
 fn version_1() -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for line in include_str!("fixtures/version-1.hex").lines().filter(|l| !l.starts_with('#')) {
-        let (offset, row) = line.split_once(':').unwrap();
-        let gap = usize::from_str_radix(offset, 16).unwrap() - bytes.len();
-        bytes.extend_from_slice(&vec![0; gap]);
-        bytes.extend(row.split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()));
-    }
-    bytes
+    undump(include_str!("fixtures/version-1.hex"))
 }
 
 /// What the loader relies on in any bundle that the reader accepts.
@@ -102,20 +46,8 @@ fn version_1_still_reads() {
     assert_eq!(size_in_memory(&bytes), Ok(10 * MIB));
 }
 
-fn with_devices(change: impl FnOnce(&mut Assignment, &mut Watch)) -> Contents<'static> {
-    let name = |text| DeviceName::new(text).unwrap();
-    let mut assignment = Assignment { device: name("pci:03.0"), owner: 1 };
-    let (device, allowed_bits, other_bits) = (name("gpio"), 0x0f, 0x80);
-    let mut watch = Watch { device, offset: 0x400, size: 8, allowed_bits, other_bits, watcher: 0 };
-    change(&mut assignment, &mut watch);
-    Contents {
-        devices: Devices { assignments: vec![assignment], watches: vec![watch] },
-        ..sample()
-    }
-}
-
 #[test]
-fn version_1_with_devices_still_reads_and_is_still_written() {
+fn version_1_with_devices_still_reads() {
     let words =
         |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
     let devices = [
@@ -130,20 +62,6 @@ fn version_1_with_devices_still_reads_and_is_still_written() {
     bytes[TABLE + 14] = 2;
     bytes[TABLE + TABLE_SIZE..][..devices.len()].copy_from_slice(&devices);
     assert_eq!(Bundle::parse(&bytes).unwrap().contents, with_devices(|_, _| {}));
-    assert!(write(&LOADER, &with_devices(|_, _| {})).unwrap() == bytes);
-}
-
-fn isolated(name: &'static str, kernel: &'static [u8], cores: u8) -> Tee<'static> {
-    let linux = Some(IsolatedLinux { initrd: b"its initrd", cmdline: "quiet", cores });
-    Tee {
-        name,
-        kind: Kind::Linux,
-        memory: 8 * MIB,
-        address: None,
-        image: kernel,
-        linux,
-        ..sample().tees[0]
-    }
 }
 
 #[test]
@@ -211,17 +129,12 @@ fn devices_belong_to_native_tees_and_watches_to_whole_registers() {
 }
 
 #[test]
-fn the_writer_still_writes_version_1() {
-    assert!(write(&LOADER, &sample()).unwrap() == version_1());
-}
-
-#[test]
 fn small_pages_are_a_flag_and_unknown_flags_are_refused() {
     const FLAGS: usize = TABLE + 14;
     let contents = Contents { small_pages: true, ..sample() };
     let mut bytes = version_1();
     bytes[FLAGS] = 1;
-    assert!(write(&LOADER, &contents).unwrap() == bytes);
+    assert_eq!(Bundle::parse(&write(&LOADER, &contents).unwrap()).unwrap().contents, contents);
     assert_eq!(Bundle::parse(&bytes).unwrap().contents, contents);
     bytes[FLAGS] = 4;
     assert_eq!(Bundle::parse(&bytes), Err(Error::Damaged("flags")));
@@ -230,8 +143,8 @@ fn small_pages_are_a_flag_and_unknown_flags_are_refused() {
 #[test]
 fn other_files_and_versions_are_named() {
     let mut bytes = version_1();
-    bytes[TABLE + 8] = 2;
-    assert_eq!(Bundle::parse(&bytes), Err(Error::Version(2)));
+    bytes[TABLE + 8] = 3;
+    assert_eq!(Bundle::parse(&bytes), Err(Error::Version(3)));
     bytes[TABLE] = b'X';
     assert_eq!(Bundle::parse(&bytes), Err(Error::NotABundle));
     assert_eq!(Bundle::parse(b"text"), Err(Error::NotABundle));
@@ -283,6 +196,8 @@ proptest! {
     fn contents_read_back(
         runtime: Vec<u8>,
         initrd: Vec<u8>,
+        manifest: Vec<u8>,
+        security_version: u64,
         cmdline in vec(proptest::char::range(' ', 'é'), 0..100),
         text_offset in 0..BLOCK / 8,
         tees in vec((1..=256_u64, any::<Option<u32>>(), vec(any::<u8>(), 1..20)), 0..=MAX_TEES),
@@ -303,9 +218,11 @@ proptest! {
             cmdline: &String::from_iter(cmdline),
             small_pages: false,
             tees: tees.collect(),
+            manifest: &manifest,
+            security_version,
         };
         let bytes = write(&LOADER, &contents).unwrap();
-        let bundle = Bundle::parse(&bytes).unwrap();
+        let bundle = lull_bundle::verify(&bytes).unwrap().bundle;
         prop_assert_eq!(bundle.layout.kernel % BLOCK, text_offset);
         prop_assert_eq!(bundle.contents, contents);
         assert_sound(&bytes);

@@ -5,6 +5,8 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod otp;
+
 use lull_ring::hkdf::{HKDF_SHA256, Salt};
 
 /// A secret, a key or a seed.
@@ -13,7 +15,7 @@ pub type Secret = [u8; 32];
 /// Stands in for the secret of a device that has none. It is public.
 pub const DEVELOPMENT_SECRET: Secret = *b"lull development device secret.\0";
 
-/// The signer of a bundle that nobody has signed.
+/// The signer of a bundle that has no key of its own, and so the development key.
 pub const UNSIGNED: [u8; 32] = [0; 32];
 
 /// The key of the VM `name`, in bundles from `signer`, on the device with `device_secret`.

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod boot;
 mod callers;
 mod devices;
 mod error;
@@ -19,6 +20,7 @@ mod tee;
 mod units;
 mod value;
 
+pub use boot::Boot;
 pub use error::{Error, Located, Location};
 pub use fit::{BootImage, LinuxImage, MIN_HEAP};
 pub use linux::Linux;
@@ -41,6 +43,10 @@ pub const VERSION: u64 = 1;
 pub struct Manifest {
     /// The file that it came from, as the user named it.
     pub path: PathBuf,
+    /// That file's bytes, which go into the bundle.
+    pub bytes: Vec<u8>,
+    /// How the bundle is signed.
+    pub boot: Boot,
     /// Defaults for the machine that runs it.
     pub machine: Machine,
     /// The main Linux.
@@ -67,16 +73,25 @@ impl Manifest {
 
         // A later version has other keys, and the version is the better thing to complain of.
         let version = root.read("version", check_version)?;
-        root.allow(&["version", "machine", "linux", "tee", "watch"])?;
+        root.allow(&["version", "boot", "machine", "linux", "tee", "watch"])?;
         if version.is_none() {
             let help = format!("add `version = {VERSION}` as its first line");
             return Err(root.location().error("the manifest has no `version`", help));
         }
+        let boot = root.read("boot", Boot::read)?.unwrap_or_default();
         let machine = root.read("machine", Machine::read)?.unwrap_or_default();
         let linux = root.read("linux", Linux::read)?.unwrap_or_default();
         let mut tees = root.read("tee", tee::read_all)?.unwrap_or_default();
         let watches = devices::read_watches(&root, &mut tees)?;
-        Ok(Self { path: path.to_owned(), machine, linux, tees, watches })
+        Ok(Self {
+            path: path.to_owned(),
+            bytes: bytes.to_vec(),
+            boot,
+            machine,
+            linux,
+            tees,
+            watches,
+        })
     }
 }
 

@@ -115,4 +115,6 @@ pub enum SecretSource {
     None,
     /// The file `opt/lull/device-secret` of QEMU's fw_cfg device at this address.
     FwCfg(u64),
+    /// The private key in a Raspberry Pi's OTP, from the firmware's mailbox at this address.
+    PiMailbox(u64),
 }

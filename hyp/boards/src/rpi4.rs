@@ -6,9 +6,11 @@ use lull_abi::{MIB, PAGE, Region, Uart};
 const PERIPHERALS: u64 = 0xfc00_0000;
 /// The block that holds the GIC and the counter's controls.
 const ARM_LOCAL: u64 = 0xff80_0000;
+/// The registers through which the device secret could be read without asking the firmware.
+const OTP: Region = Region::new(0xfe20_f000, PAGE);
 const UART_CLOCK: u32 = 48_000_000;
 
-/// The Raspberry Pi 4. Of the cores' local block, Linux gets only the GIC.
+/// The Raspberry Pi 4. Of the cores' local block, Linux gets only the GIC. It does not get the OTP.
 pub const RPI4: Board = Board {
     name: "rpi4",
     compatible: "brcm,bcm2711",
@@ -31,13 +33,14 @@ pub const RPI4: Board = Board {
         device("emmc2", 0xfe34_0000, 0x100, 158).dma_master(),
     ],
     linux_ranges: &[
-        range("peripherals", PERIPHERALS, ARM_LOCAL - PERIPHERALS),
+        range("peripherals", PERIPHERALS, OTP.start - PERIPHERALS),
+        range("peripherals", OTP.end(), ARM_LOCAL - OTP.end()),
         range("PCI memory", 24 * GIB, GIB),
     ],
     // The mailboxes of the local block, which no VM can reach.
     first_doorbell: 32,
     has_smmu: false,
-    device_secret: SecretSource::None,
+    device_secret: SecretSource::PiMailbox(0xfe00_b880),
     counter_flash: None,
     power_manager: Some(0xfe10_0000),
 };

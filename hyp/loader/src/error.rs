@@ -34,6 +34,12 @@ pub enum Error {
     TreeTooLarge(String),
     #[error("`{tee}` cannot have core {core}: the machine lacks it, or boots on it")]
     UnavailableCore { tee: String, core: usize },
+    #[error(
+        "the bundle is a downgrade: it has security version {offered}, and this device has booted version {least} from its signer"
+    )]
+    Downgrade { offered: u64, least: u64 },
+    #[error("cannot guard the bundle's security version: {0}")]
+    Counters(#[from] lull_counters::Error),
     #[error(transparent)]
     Bundle(#[from] lull_bundle::Error),
     #[error(transparent)]

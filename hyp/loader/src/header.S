@@ -1,4 +1,4 @@
-// The bundle's first page: an arm64 Image header, and a PE header for UEFI.
+// The bundle's first page: an arm64 Image header, a PE header for UEFI, and the signer's key.
 // The bundle writer raises the sizes that are marked, to cover the whole bundle.
 
 .section .text.header, "ax"
@@ -43,6 +43,12 @@ sections:
 	.long	0, data_offset, 0, data_offset	// both sizes: raised
 	.long	0, 0, 0
 	.long	0xc0000040		// data: read and write
+
+// The anchor, where the bundle writer looks for it.
+	.org	loader_start + 512
+	.space	32			// the signer's public key: filled in
+	.quad	code - loader_start, text_size
+	.quad	constants_offset, constants_size
 
 	.balign	4096
 code:

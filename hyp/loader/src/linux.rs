@@ -13,15 +13,18 @@ use lull_plan::{Io, Plan};
 #[derive(Clone, Copy)]
 pub struct Kernel {
     loaded: Region,
+    /// The rest of the bundle's file, which lies in the kernel's bss.
+    tail: Region,
     /// Where it must be, to be aligned as it would in a bundle on a 2 MiB boundary.
     pub entry: u64,
 }
 
 impl Kernel {
-    pub fn of(bundle: &Bundle) -> Self {
+    pub fn of(bundle: &Bundle, file_size: u64) -> Self {
         let (start, offset) = (memory::bundle().start, bundle.layout.kernel);
         let loaded = Region::new(start + offset, bundle.contents.kernel.len() as u64);
-        Self { loaded, entry: start.next_multiple_of(BLOCK) + offset }
+        let tail = Region::between(loaded.end(), start + file_size);
+        Self { loaded, tail, entry: start.next_multiple_of(BLOCK) + offset }
     }
 
     /// Puts it at `entry`, where a core sees it with its caches off.
@@ -31,6 +34,8 @@ impl Kernel {
     /// The bundle must not be borrowed any more.
     pub unsafe fn place(self) {
         let Region { start, size } = self.loaded;
+        // SAFETY: it is mapped with the bundle, and nothing needs it.
+        unsafe { memory::erase(self.tail) };
         if start != self.entry {
             // SAFETY: the bundle leaves room for this move, and is mapped.
             unsafe { core::ptr::copy(start as *const u8, self.entry as *mut u8, size as usize) };

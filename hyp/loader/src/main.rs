@@ -1,4 +1,4 @@
-//! Runs once at EL2: reads the bundle and the firmware's device tree, plans memory, builds every
+//! Runs once at EL2: verifies the bundle, reads the firmware's device tree, plans memory, builds every
 //! page table and Linux's tree, then erases itself and enters the runtime.
 
 #![no_std]
@@ -16,21 +16,25 @@ mod isolated;
 mod linux;
 mod memory;
 mod secrets;
+mod sha256;
 mod smmu;
 mod spin_table;
 mod tees;
 mod uefi;
+mod verify;
+mod versions;
 
 use console::say;
 use error::Error;
-use lull_abi::{MIB, Region};
+use lull_abi::{BootInfo, MIB, Region};
 use lull_arch::mrs;
-use lull_bundle::Bundle;
+use lull_bundle::Verified;
 use lull_devicetree::{Hardware, Start, Tree};
 use lull_handoff::System;
 use lull_paging::{Access, registers};
 use lull_plan::Machine;
 use memory::Memory;
+use versions::Versions;
 use zerocopy::FromZeros;
 
 const NOT_AT_EL2: &str = "the firmware did not start Lull at EL2";
@@ -95,9 +99,10 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     if !hardware.ram.without(&hardware.reserved).contains(loaded) {
         return Err(Error::BundleMisplaced(loaded));
     }
-    // SAFETY: the bundle is mapped. Only its loader and the room for Linux's tree are written,
-    // and `Bundle` borrows from neither.
-    let bundle = Bundle::parse(unsafe { memory::bytes(loaded) })?;
+    // SAFETY: the bundle is mapped. Only its loader's variables and the room for Linux's tree are
+    // written, and neither is read through this.
+    let Verified { bundle, measurements, file_size } =
+        verify::bundle(unsafe { memory::bytes(loaded) })?;
     let tees = &bundle.contents.tees;
     let dedicated = isolated::dedicated_cores(tees, hardware.mpidrs.len(), core)?;
     let occupied = hardware.reserved.iter().chain([loaded, firmware_blob]).collect();
@@ -115,17 +120,23 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
         plan.linux.size() / MIB,
         plan.hypervisor.size / MIB,
     );
+    let mut flags = verify::announce(&measurements);
+    let versions = Versions::check(memory, board, &measurements)?;
+    flags |= versions.flags();
     let (gic, redistributors) = gic::locate(memory, &hardware, dedicated)?;
     let (io, smmu) =
         devices::share_out(memory, board, &hardware, redistributors, &bundle.contents)?;
+    if smmu.is_none() {
+        flags |= BootInfo::UNCONFINED_DMA;
+    }
 
-    let secrets = secrets::Secrets::gather(memory, board, &hardware)?;
+    let secrets = secrets::Secrets::gather(memory, board, &hardware, measurements.signer)?;
     for region in plan.tee_memory().iter().chain([plan.hypervisor]) {
         memory.map(region, Access::Data)?;
     }
-    tees::install(&plan, &io, tees, &secrets, smmu.is_some());
+    tees::install(&plan, &io, tees, &secrets, &measurements, flags);
 
-    let kernel = linux::Kernel::of(&bundle);
+    let kernel = linux::Kernel::of(&bundle, file_size);
     let mut system = System::new_zeroed();
     system.console = uart;
     if hardware.start != Start::Psci {
@@ -139,6 +150,8 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     system.linux_entry = kernel.entry;
     system.linux_tree = linux::write_tree(&firmware, &hardware, &io, &plan, &bundle, &secrets)?;
     let entry = hypervisor::install(system, &bundle.contents, &plan, &io, smmu.as_ref())?;
+    // This comes late, so that a bundle that does not suit the machine shuts no other out.
+    versions.raise(&measurements)?;
     if let Start::SpinTable(slots) = &hardware.start {
         spin_table::release(memory, slots, core, entry)?;
     }

@@ -2,13 +2,20 @@
 
 use crate::memory;
 use crate::secrets::Secrets;
-use lull_abi::{BootInfo, Kind, MAX_VMS, Name, Region, VmId, layout};
+use lull_abi::{BootInfo, Kind, MAX_VMS, Measurements, Name, Region, VmId, layout};
 use lull_bundle::{Role, Tee};
 use lull_plan::{Io, Plan};
 use zerocopy::IntoBytes;
 
-/// [`Plan::tee_memory`] must be mapped.
-pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: bool) {
+/// [`Plan::tee_memory`] must be mapped. `flags` are those that `secrets` does not know of.
+pub fn install(
+    plan: &Plan,
+    io: &Io,
+    tees: &[Tee],
+    secrets: &Secrets,
+    measurements: &Measurements,
+    flags: u32,
+) {
     // The runtime scrubs private memory as it loads it. These may hold the last boot's data too.
     for region in plan.windows.iter().map(|window| window.memory).chain([plan.images]) {
         // SAFETY: the plan gave this memory to nothing else.
@@ -37,7 +44,7 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
         let unless_slot = |secret| if tee.role == Role::PalSlot { [0; _] } else { secret };
         let info = BootInfo {
             version: BootInfo::VERSION,
-            flags: secrets.flags | if has_smmu { 0 } else { BootInfo::UNCONFINED_DMA },
+            flags: secrets.flags | flags,
             id: id.number(),
             memory_size: tee.memory,
             shared_memory: shared.map_or(Region::default(), |window| window.memory),
@@ -59,7 +66,7 @@ pub fn install(plan: &Plan, io: &Io, tees: &[Tee], secrets: &Secrets, has_smmu: 
             vault_link: unless_slot(
                 vault_key.map_or([0; _], |key| lull_keys::vault_link(&key, tee.name)),
             ),
-            measurements: zerocopy::FromZeros::new_zeroed(),
+            measurements: measurements.clone(),
         };
         // SAFETY: the plan set a page aside for the one, and the image's length for the other.
         unsafe {

@@ -76,8 +76,13 @@ impl Model {
 pub fn choose(system: Option<&Path>, model: Option<Model>) -> Result<(Manifest, Model)> {
     let manifest =
         system::load(system.unwrap_or(model.unwrap_or_default().usual_system().as_ref()))?;
+    Ok(with_model(manifest, model))
+}
+
+/// Settles `--board` for a manifest that is at hand.
+pub fn with_model(manifest: Manifest, model: Option<Model>) -> (Manifest, Model) {
     let model = model.or(manifest.machine.board.map(Model::of)).unwrap_or_default();
-    Ok((manifest, model))
+    (manifest, model)
 }
 
 #[cfg(test)]

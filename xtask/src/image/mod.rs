@@ -34,6 +34,9 @@ pub struct Image {
     /// Copies a folder's contents to /host; may be repeated
     #[arg(long, value_name = "DIR")]
     add: Vec<PathBuf>,
+    /// Signs the bundle with this key [default: the manifest's, or the development key]
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
     /// On the Pi, starts Lull from tf-a or u-boot [default: the Pi's firmware starts it]
     #[arg(long, value_enum)]
     firmware: Option<Firmware>,
@@ -53,7 +56,12 @@ impl Image {
         }
         files::create_folder(&self.out)?;
         let extras = Extras { host_folders: self.add.clone(), agent: false };
-        let options = system::Options { board: Some(model.board()), extras, ..Default::default() };
+        let options = system::Options {
+            board: Some(model.board()),
+            extras,
+            signing_key: self.signing_key.clone(),
+            ..Default::default()
+        };
 
         let toolchain = Toolchain::new()?;
         let system = system::build(&toolchain, &manifest, &options)?;
@@ -72,7 +80,10 @@ impl Image {
     fn check(&self, model: Model) -> Result<()> {
         match model {
             Model::QemuVirt => {
-                bail!(help = "give --board rpi4 or --board hikey", "QEMU's virt needs no image")
+                bail!(
+                    help = "give --board rpi4 or --board hikey; `check --save-bundle FILE` keeps a bundle",
+                    "QEMU's virt needs no image"
+                )
             }
             Model::Rpi4 if self.firmware == Some(Firmware::Uefi) => {
                 bail!(help = "use tf-a or u-boot", "Debian has no UEFI for the Raspberry Pi 4")
@@ -88,9 +99,9 @@ impl Image {
 
 /// The files that boot `system` with Lull and without.
 fn files_of(toolchain: &Toolchain, system: &BuiltSystem) -> Result<fat::Contents> {
-    let bundle = system.bundle.as_ref().expect("only a native build has no bundle");
+    let bundle = system.bundle_file().expect("only a native build has no bundle");
     let contents = fat::Contents::new(toolchain)?;
-    contents.copy(BUNDLE, &bundle.path)?;
+    contents.copy(BUNDLE, bundle)?;
     contents.copy(KERNEL, &system.kernel)?;
     contents.copy(INITRD, &system.initrd)?;
     Ok(contents)

@@ -12,6 +12,7 @@ use crate::boards::{self, Model};
 use crate::peers::Peers;
 use crate::rootfs::{self, Extras};
 use crate::state::State;
+use crate::system::saved::SavedBundle;
 use crate::system::{self, BuiltSystem};
 
 const NOTHING_UNASKED: [&str; 6] =
@@ -24,7 +25,11 @@ pub(super) fn prepare(
     options: &Options,
     agent: bool,
 ) -> Result<(Command, BuiltSystem, Peers)> {
-    let (manifest, model) = boards::choose(options.system.as_deref(), options.board)?;
+    let saved = options.bundle.as_deref().map(SavedBundle::read).transpose()?;
+    let (manifest, model) = match &saved {
+        Some(saved) => boards::with_model(saved.manifest(), options.board),
+        None => boards::choose(options.system.as_deref(), options.board)?,
+    };
     check(model, options, &manifest)?;
     let state = options.state.as_deref().map(|path| State::open(toolchain, path)).transpose()?;
     let wanted = system::Options {
@@ -34,8 +39,13 @@ pub(super) fn prepare(
         native: options.native,
         kernel_arguments: state.iter().map(State::kernel_argument).collect(),
         extras: Extras { host_folders: options.add.clone(), agent },
+        signing_key: options.signing_key.clone(),
     };
-    let system = system::build(toolchain, &manifest, &wanted)?;
+    let system = match saved {
+        Some(saved) => saved.into_system(toolchain, agent)?,
+        None => system::build(toolchain, &manifest, &wanted)?,
+    };
+    options.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
 
     let mut qemu = toolchain.qemu()?;
     qemu.args(NOTHING_UNASKED);

@@ -49,6 +49,15 @@ pub struct Options {
     /// Keeps the device secret and a disk for /var/lib in this folder, which is made if need be
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,
+    /// Signs the bundle with this key [default: the manifest's, or the development key]
+    #[arg(long, value_name = "FILE", conflicts_with = "native")]
+    pub signing_key: Option<PathBuf>,
+    /// Keeps the bundle that is booted in a file
+    #[arg(long, value_name = "FILE", conflicts_with = "native")]
+    pub save_bundle: Option<PathBuf>,
+    /// Boots a bundle that was saved, and builds nothing
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["system", "native", "add", "signing_key"])]
+    pub bundle: Option<PathBuf>,
     /// Stops QEMU this long after it starts, and exits with status 124
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,

@@ -127,9 +127,9 @@ fn start_from_bl31(
     let stub = system.folder().join("bl31.bin");
     files::write(&stub, bl31)?;
 
-    let bundle = system.bundle.as_ref().expect("`check` refuses a native boot");
+    let bundle = system.bundle_file().expect("`check` refuses a native boot");
     preload(qemu, &stub, 0);
-    preload(qemu, &bundle.path, RPI4.load_address);
+    preload(qemu, bundle, RPI4.load_address);
     preload(qemu, tree, TREE_ADDRESS.into());
     // A real GIC-400 has them, and BL31 relies on it.
     qemu.args(["-global", "arm_gic.has-security-extensions=on"]);

@@ -115,8 +115,8 @@ fn start_from_tf_a(
 ) -> Result<()> {
     let entry = QEMU_VIRT.load_address;
     qemu.arg("-bios").arg(tf_a::flash(toolchain, gic, entry)?);
-    if let Some(bundle) = &system.bundle {
-        preload(qemu, &bundle.path, entry);
+    if let Some(bundle) = system.bundle_file() {
+        preload(qemu, bundle, entry);
         return Ok(());
     }
     let address = initrd_address(system)?;
@@ -135,7 +135,7 @@ fn start_from_u_boot(
     system: &BuiltSystem,
 ) -> Result<Vec<u8>> {
     let (image, initrd) = (QEMU_VIRT.load_address, initrd_address(system)?);
-    let ramdisk = match system.bundle {
+    let ramdisk = match system.bundle_file() {
         Some(_) => "-".into(),
         None => format!("{initrd:x}:${{filesize}}"),
     };

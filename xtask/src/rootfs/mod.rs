@@ -22,7 +22,7 @@ pub const LULLCTL_PATH: &str = "/usr/bin/lullctl";
 /// The stock modules that every root file system has.
 pub const DEFAULT_MODULES: [&str; 4] = ["virtio_blk", "ext4", "tee", "optee"];
 
-const AGENT_PATH: &str = "/usr/lib/lull/agent";
+pub(crate) const AGENT_PATH: &str = "/usr/lib/lull/agent";
 
 /// A Debian package for the root file system.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

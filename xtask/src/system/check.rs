@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use lull_manifest::parse_machine_memory;
 use miette::{IntoDiagnostic, Result};
 
-use super::{DEFAULT, Options, map};
-use crate::Toolchain;
+use super::{DEFAULT, Options, map, measurements};
+use crate::{Toolchain, files};
 
 /// The command's arguments.
 #[derive(Debug, clap::Args)]
@@ -21,18 +21,29 @@ pub struct Check {
     /// The number of its cores, from 1 to 8 [default: the board's, the manifest's, or 2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
     cpus: Option<u8>,
+    /// Signs the bundle with this key [default: the manifest's, or the development key]
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// Keeps the bundle in a file
+    #[arg(long, value_name = "FILE")]
+    save_bundle: Option<PathBuf>,
 }
 
 impl Check {
-    /// Builds the system and prints its map.
+    /// Builds the system and prints its map and measurements.
     pub fn run(&self) -> Result<()> {
         let memory = self.memory.as_deref().map(parse_machine_memory).transpose()?;
         let manifest = super::load(&self.system)?;
-        let options = Options { memory, cpus: self.cpus, ..Options::default() };
+        let signing_key = self.signing_key.clone();
+        let options = Options { memory, cpus: self.cpus, signing_key, ..Options::default() };
         let system = super::build(&Toolchain::new()?, &manifest, &options)?;
         let bundle = system.bundle.as_ref().expect("only a native build has no bundle");
         let (board, memory) = (options.board_for(&manifest), options.memory_for(&manifest));
         let map = map::describe(&manifest, board, memory, &bundle.plan);
+        let file = files::read(&bundle.path)?;
+        let measured = lull_bundle::verify(&file).into_diagnostic()?.measurements;
+        let map = format!("{map}\n{}", measurements::describe(&manifest, &measured));
+        self.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
         match std::io::stdout().write_all(map.as_bytes()) {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             result => result.into_diagnostic(),

@@ -153,7 +153,7 @@ fn name(manifest: &Manifest, vm: VmId) -> &str {
     vm.index().checked_sub(1).map_or("linux", |slot| &manifest.tees[slot].name)
 }
 
-fn table<const N: usize>(heading: [&str; N], mut rows: Vec<[String; N]>) -> String {
+pub(super) fn table<const N: usize>(heading: [&str; N], mut rows: Vec<[String; N]>) -> String {
     rows.insert(0, heading.map(String::from));
     let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);

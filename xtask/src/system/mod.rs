@@ -4,9 +4,11 @@ pub mod check;
 mod linux;
 mod lmbench;
 mod map;
+mod measurements;
 mod module;
 mod prebuilt;
 pub mod program;
+pub mod saved;
 mod tees;
 #[cfg(test)]
 mod tests;
@@ -17,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::slice;
 
 use lull_boards::{Board, QEMU_VIRT};
-use lull_bundle::Contents;
+use lull_bundle::{Contents, SigningKey};
 use lull_manifest::{BootImage, DEFAULT_MACHINE_MEMORY, Manifest, Tee};
 use lull_plan::Plan;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
@@ -26,7 +28,7 @@ use crate::boards::Model;
 use crate::cache::RunFolder;
 use crate::cross::{Build, Target};
 use crate::rootfs::{Extras, Rootfs};
-use crate::{Toolchain, dist, files, optee, workspace};
+use crate::{Toolchain, dist, files, optee, signing, workspace};
 use tees::TeeImage;
 
 /// The system that is meant when none is named.
@@ -49,6 +51,8 @@ pub struct Options {
     pub kernel_arguments: Vec<String>,
     /// Additions to the root file system.
     pub extras: Extras,
+    /// Overrides the manifest's signing key.
+    pub signing_key: Option<PathBuf>,
 }
 
 impl Options {
@@ -73,7 +77,7 @@ impl Options {
 /// A system that is ready to boot. Its files are this run's own, and go when it is dropped.
 #[derive(Debug)]
 pub struct BuiltSystem {
-    /// The hypervisor's bundle. A native build has none.
+    /// The hypervisor's bundle. A native build has none, and nor has one that was saved earlier.
     pub bundle: Option<BuiltBundle>,
     /// Linux, as an uncompressed arm64 `Image`.
     pub kernel: PathBuf,
@@ -81,6 +85,7 @@ pub struct BuiltSystem {
     pub initrd: PathBuf,
     /// Linux's command line.
     pub cmdline: String,
+    saved: Option<PathBuf>,
     folder: RunFolder,
 }
 
@@ -109,8 +114,8 @@ impl BuiltSystem {
 
     /// QEMU's arguments that load it.
     pub fn qemu_arguments(&self) -> Vec<&OsStr> {
-        let settings: &[(&str, &OsStr)] = match &self.bundle {
-            Some(bundle) => &[("-kernel", bundle.path.as_ref())],
+        let settings: &[(&str, &OsStr)] = match self.bundle_file() {
+            Some(bundle) => &[("-kernel", bundle.as_ref())],
             None => &[
                 ("-kernel", self.kernel.as_ref()),
                 ("-initrd", self.initrd.as_ref()),
@@ -163,6 +168,8 @@ fn locate(system: &Path) -> Result<PathBuf> {
 /// Builds a system. Whatever can be refused without a download or a build is refused first.
 pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> Result<BuiltSystem> {
     let cmdline = linux::cmdline(manifest, options)?;
+    let key = (!options.native).then(|| signing::choose(options.signing_key.as_deref(), manifest));
+    let key = key.transpose()?;
     let own_kernel = manifest.linux.kernel.as_ref().map(linux::read_kernel).transpose()?;
     let own_files = linux::size_of_own_files(manifest, options)?;
     let least = BootImage { size: own_files, initrd: own_files };
@@ -189,13 +196,13 @@ pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> R
             }
         }
     };
-    let mut system = BuiltSystem { bundle: None, kernel, initrd, cmdline, folder };
-    if options.native {
+    let mut system = BuiltSystem { bundle: None, saved: None, kernel, initrd, cmdline, folder };
+    if let Some(key) = key {
+        system.bundle = Some(pack(toolchain, manifest, options, &system, &images, &key)?);
+    } else {
         let initrd = files::size(&system.initrd)?;
         let loaded = initrd + files::size(&system.kernel)?;
         manifest.check_initrd(initrd, options.memory_for(manifest).saturating_sub(loaded))?;
-    } else {
-        system.bundle = Some(pack(toolchain, manifest, options, &system, &images)?);
     }
     Ok(system)
 }
@@ -236,6 +243,7 @@ fn pack(
     options: &Options,
     system: &BuiltSystem,
     images: &[TeeImage],
+    key: &SigningKey,
 ) -> Result<BuiltBundle> {
     let build = |package: &str, target| -> Result<_> {
         let elf = system.folder().join(format!("{package}.elf"));
@@ -253,8 +261,10 @@ fn pack(
         small_pages: manifest.linux.small_pages,
         tees: tees().map(|(tee, image)| image.entry(tee)).collect(),
         devices: manifest.devices(),
+        manifest: &manifest.bytes,
+        security_version: manifest.boot.security_version,
     };
-    let bundle = lull_bundle::write(&loader, &contents).into_diagnostic();
+    let bundle = lull_bundle::write_signed(&loader, &contents, key).into_diagnostic();
     let bundle = bundle.wrap_err("cannot pack the system")?;
 
     let size = lull_bundle::size_in_memory(&bundle).into_diagnostic()?;

@@ -1,0 +1,172 @@
+//! The keys that sign bundles, and the `keygen` command.
+
+use std::fs::{File, Permissions};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use lull_bundle::{Hex, SigningKey};
+use lull_manifest::Manifest;
+use miette::{Result, bail, miette};
+
+use crate::files::FileContext;
+use crate::{text, workspace};
+
+/// PKCS#8 up to an Ed25519 key's 32 bytes, in the form that OpenSSL writes (RFC 8410).
+const PKCS8_PREFIX: [u8; 16] =
+    [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
+const BEGIN: &str = "-----BEGIN PRIVATE KEY-----";
+const END: &str = "-----END PRIVATE KEY-----";
+/// Far more than any PEM key takes.
+const LONGEST_FILE: u64 = 1 << 16;
+
+/// The command's arguments.
+#[derive(Debug, clap::Args)]
+pub struct Keygen {
+    /// Where to write the private key
+    #[arg(value_name = "FILE", default_value = "signing-key.pem")]
+    file: PathBuf,
+}
+
+impl Keygen {
+    /// Writes a new key, and prints its public half.
+    pub fn run(&self) -> Result<()> {
+        let key = generate(&self.file)?;
+        let file = text::shell_word(&self.file.to_string_lossy());
+        eprintln!(
+            "Wrote {file}. Keep it secret and keep a copy: the TEEs' keys depend on it.\n\
+             Sign with `--signing-key {file}`, or `signing-key` in the manifest's `[boot]`.\n\
+             Its public key is:"
+        );
+        text::print(&Hex(&key.public_key()).to_string())
+    }
+}
+
+/// Makes a key in a new file, which appears whole or not at all and only its owner can read.
+pub fn generate(path: &Path) -> Result<SigningKey> {
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed).cannot("get random bytes for", path)?;
+    let base64 = BASE64_STANDARD.encode([&PKCS8_PREFIX[..], &seed].concat());
+
+    let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(".".as_ref());
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".unfinished-").permissions(Permissions::from_mode(0o600));
+    let file = builder.tempfile_in(folder).map_err(|cause| cause.kind());
+    let mut file = file.cannot("write in", folder)?;
+    let written = writeln!(file, "{BEGIN}\n{base64}\n{END}");
+    written.and_then(|()| file.as_file().sync_all()).cannot("write", path)?;
+    match file.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => bail!(
+            help = "name a new file; a key that is lost takes the TEEs' data with it",
+            "{path:?} exists, and a key never replaces a file"
+        ),
+        outcome => outcome.map(|_| SigningKey::from_seed(&seed)).cannot("write", path),
+    }
+}
+
+/// The key in the file `flag`, or else the manifest's, or else the development key.
+pub fn choose(flag: Option<&Path>, manifest: &Manifest) -> Result<SigningKey> {
+    let help = format!("make an Ed25519 key with `{} keygen FILE`", workspace::tool_command());
+    let message = |path: &Path, problem| format!("the signing key {path:?} {problem}");
+    match (flag, &manifest.boot.signing_key) {
+        (Some(path), _) => {
+            read(path).map_err(|problem| miette!(help = help, "{}", message(path, problem)))
+        }
+        (None, Some(path)) => {
+            read(path).map_err(|problem| path.at.error(message(path, problem), help).into())
+        }
+        (None, None) => Ok(SigningKey::development()),
+    }
+}
+
+/// An error continues the sentence "the key ...", and never quotes the file.
+fn read(path: &Path) -> Result<SigningKey, String> {
+    let mut bytes = Vec::new();
+    match File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_end(&mut bytes)) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Err("does not exist".into()),
+        Err(cause) => return Err(format!("cannot be read: {cause}")),
+        Ok(_) => {}
+    }
+    let key = parse(&bytes)?;
+    if path.metadata().is_ok_and(|found| found.permissions().mode() & 0o077 != 0) {
+        eprintln!("warning: other users have access to {path:?}; give it mode 0600");
+    }
+    Ok(key)
+}
+
+fn parse(bytes: &[u8]) -> Result<SigningKey, &'static str> {
+    let text = String::from_utf8_lossy(bytes);
+    let Some((_, rest)) = text.split_once(BEGIN) else {
+        let others = [
+            ("ENCRYPTED", "has a passphrase; `openssl pkey` can write it without"),
+            ("OPENSSH PRIVATE KEY", "is in OpenSSH's format, not PKCS#8"),
+            ("PRIVATE KEY", "is not an Ed25519 key"),
+            ("PUBLIC KEY", "is a public key, and signing takes the private one"),
+            ("", if bytes.is_empty() { "is empty" } else { "is not a private key in PEM" }),
+        ];
+        let problem = others.iter().find(|(label, _)| text.contains(label));
+        return SigningKey::from_pkcs8(bytes).ok_or(problem.map_or("", |(_, problem)| problem));
+    };
+    let (body, _) = rest.split_once(END).ok_or("is cut short")?;
+    let der = BASE64_STANDARD.decode(body.split_whitespace().collect::<String>());
+    SigningKey::from_pkcs8(&der.map_err(|_| "is damaged")?).ok_or("is not an Ed25519 key")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pem(label: &str, der: &[u8]) -> String {
+        let body = BASE64_STANDARD.encode(der);
+        format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n")
+    }
+
+    #[test]
+    fn a_new_key_is_private_reads_back_and_replaces_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("key.pem");
+        let key = generate(&path).unwrap();
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        assert!(generate(&path).unwrap_err().to_string().contains("exists"));
+        assert_eq!(read(&path).unwrap().public_key(), key.public_key());
+        assert_eq!(crate::files::list(folder.path()), [path]);
+        assert_ne!(generate(&folder.path().join("other")).unwrap().public_key(), key.public_key());
+    }
+
+    /// OpenSSL gives this public key for a private key of 32 sevens.
+    #[test]
+    fn openssls_form_reads_however_it_was_saved() {
+        let der = [&PKCS8_PREFIX[..], &[7; 32]].concat();
+        let text = pem("PRIVATE KEY", &der);
+        let forms = [text.replace('\n', "\r\n"), format!("\u{feff}Our key\n{text}\n\n"), text];
+        for bytes in forms.map(String::into_bytes).into_iter().chain([der]) {
+            assert_eq!(
+                Hex(&parse(&bytes).unwrap().public_key()).to_string(),
+                "ea4a6c63e29c520abef5507b132ec5f9954776aebebe7b92421eea691446d22c"
+            );
+        }
+    }
+
+    #[test]
+    fn each_wrong_file_is_told_apart() {
+        let mut x25519 = [&PKCS8_PREFIX[..], &[7; 32]].concat();
+        x25519[11] = 0x6e;
+        for (file, problem) in [
+            (String::new(), "is empty"),
+            ("hello".into(), "not a private key"),
+            (pem("PUBLIC KEY", b"key"), "is a public key"),
+            (pem("ENCRYPTED PRIVATE KEY", b"key"), "passphrase"),
+            (pem("OPENSSH PRIVATE KEY", b"key"), "OpenSSH"),
+            (pem("RSA PRIVATE KEY", b"key"), "not an Ed25519"),
+            (pem("PRIVATE KEY", &x25519), "not an Ed25519"),
+            (format!("{BEGIN}\nMC4C"), "cut short"),
+            (format!("{BEGIN}\n!\n{END}"), "damaged"),
+        ] {
+            let found = parse(file.as_bytes()).unwrap_err();
+            assert!(found.contains(problem), "{file}: {found}");
+        }
+        assert_eq!(read("/no/such/key".as_ref()).unwrap_err(), "does not exist");
+        assert!(read("/".as_ref()).unwrap_err().contains("directory"));
+    }
+}
