@@ -10,6 +10,7 @@ pub mod manifest;
 mod ownership;
 pub mod seeds;
 pub mod tees;
+pub mod token;
 
 // The model in `tees` looks for it here.
 #[path = "../../crates/policy/tests/common/mod.rs"]

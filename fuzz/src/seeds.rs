@@ -6,7 +6,7 @@ mod trees;
 use std::fs;
 use std::path::Path;
 
-use crate::{bundle, manifest};
+use crate::{bundle, manifest, token};
 
 const MANIFEST_FOLDERS: [&str; 3] =
     ["hyp/systems", "tests/systems", "crates/manifest/tests/fixtures"];
@@ -16,6 +16,7 @@ pub fn all() -> Vec<(&'static str, Vec<u8>)> {
     let trees =
         [trees::virt_gic_v2(), trees::virt_gic_v3(), trees::two_clusters(), trees::spin_table()];
     let mut seeds = Vec::from(trees.map(|tree| ("devicetree", tree.flatten())));
+    seeds.push(("token", token::seed()));
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     for entry in MANIFEST_FOLDERS.iter().flat_map(|folder| fs::read_dir(root.join(folder)).unwrap())
     {
@@ -38,6 +39,7 @@ fn every_seed_passes_every_target() {
             devicetree::check,
             manifest::check,
             tees::check,
+            token::check,
         ] {
             check(&seed);
         }

@@ -30,6 +30,7 @@ mod table;
 pub mod tcb;
 pub mod text;
 pub mod toolchain;
+pub mod verify;
 pub mod workspace;
 
 pub use toolchain::Toolchain;

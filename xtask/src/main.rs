@@ -35,6 +35,8 @@ enum Command {
     Flash(lull::flash::Flash),
     /// Packs this tool and prebuilt systems in a tarball that needs no Rust
     Dist(lull::dist::Dist),
+    /// Checks an attestation token against a device's public key and a bundle
+    Verify(lull::verify::Verify),
     /// Runs the test suites
     Test(lull::suites::Arguments),
     /// Fuzzes the parsers and the runtime's decisions
@@ -72,6 +74,7 @@ fn main() -> Result<ExitCode> {
         Command::Image(image) => image.run().map(|()| ExitCode::SUCCESS),
         Command::Flash(flash) => flash.run().map(|()| ExitCode::SUCCESS),
         Command::Dist(dist) => dist.run().map(|()| ExitCode::SUCCESS),
+        Command::Verify(verify) => Ok(verify.run()),
         Command::Test(arguments) => lull::suites::main(&arguments).map(exit_code),
         Command::Fuzz(arguments) => lull::fuzz::main(&arguments).map(exit_code),
         Command::Bench(arguments) => lull::bench::main(&arguments).map(exit_code),

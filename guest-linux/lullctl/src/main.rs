@@ -2,10 +2,13 @@
 
 #![forbid(unsafe_code)]
 
+mod attest;
 mod bt;
 mod call;
 mod daemon;
+mod key;
 mod log;
+mod output;
 mod ping;
 mod run;
 mod status;
@@ -17,6 +20,7 @@ mod wifi;
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -92,6 +96,12 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Writes a signed token that says what this device runs, for `lull verify`
+    Attest(attest::Arguments),
+    /// Prints the key that verifies this device's tokens, in PEM form
+    PublicKey(attest::Vault),
+    /// Makes and uses keys that never leave the keystore
+    Key(key::Arguments),
     /// Asks the Bluetooth sandbox
     Bt(bt::Arguments),
     /// Asks the USB sandbox
@@ -111,6 +121,16 @@ enum Failure {
     /// The text may be a sandbox's.
     #[error("{}", Escaped::line(.0.as_bytes()))]
     Vm(String),
+    #[error("cannot {action} {}: {cause}", Escaped::line(path.as_os_str().as_encoded_bytes()))]
+    File { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot use the key `{name}`: {cause}")]
+    UnusableKey { name: String, cause: String },
+}
+
+impl Failure {
+    fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::File { action, path: path.into(), cause }
+    }
 }
 
 fn main() -> ExitCode {
@@ -147,6 +167,9 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Run { name, command } => return run::run(&name, &command, out),
         Command::Wait { name, timeout } => vm::wait(&name, timeout)?,
         Command::Status { name, json } => vm::status(&name, json, out)?,
+        Command::Attest(arguments) => attest::token(&lull, &arguments, out)?,
+        Command::PublicKey(vault) => attest::public_key(&lull, &vault, out)?,
+        Command::Key(arguments) => key::run(arguments, out)?,
         Command::Bt(arguments) => bt::run(arguments, out)?,
         Command::Usb(arguments) => usb::run(&arguments, out)?,
         Command::Wifi(arguments) => wifi::run(arguments, out)?,

@@ -1,5 +1,8 @@
 //! The root of trust. A boot of Linux is slow, so one serves every area's checks.
 
+mod attestation;
+mod keystore;
+mod lasting_keys;
 mod vault;
 
 use lull::qemu::Options;
@@ -16,5 +19,7 @@ fn the_root_of_trust_serves_linux_tees_and_pals() {
     let state = tempfile::tempdir().unwrap();
     let machine = &mut boot(state.path());
     vault::check_vault(machine);
+    attestation::check_attestation(machine);
+    keystore::check_keystore(machine);
     assert_eq!(machine.ok("dmesg | grep -E 'WARNING:|BUG:|Oops' || true"), "");
 }

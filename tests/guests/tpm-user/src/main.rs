@@ -101,6 +101,7 @@ fn repeat(operation: &str, size: usize, count: usize) -> Result<String, Error> {
             "seal" => vault::seal("", &data)?,
             "unseal" => vault::unseal("", &sealed)?,
             "quote" => vault::quote(&[7; 32], Some(&data))?,
+            "increment" => vault::increment().map(|_| Vec::new())?,
             _ => return Err(Error::new("unknown operation")),
         };
     }

@@ -1,0 +1,214 @@
+//! `lullctl key`.
+
+mod agent;
+mod folder;
+pub mod formats;
+mod keys;
+mod ssh_agent;
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use clap::{Subcommand, ValueEnum};
+use lull_abi::BootInfo;
+use lull_keystore_protocol::{Algorithm, MAX_SIGNED, NAME_RULE, is_name};
+use serde_json::{Value, json};
+
+use crate::attest::Challenge;
+use crate::output::BinaryOutput;
+use crate::{Failure, table};
+use folder::Folder;
+use keys::{Entry, Keys};
+
+/// The flags that bear on a key, with what each means for it.
+const WEAKNESSES: [(u32, &str); 4] = [
+    (BootInfo::DEVELOPMENT_KEY, "the device's secret is the public development one"),
+    (BootInfo::DEVELOPMENT_SIGNER, "the system is signed with the public development key"),
+    (BootInfo::WEAK_SEED, "the machine gave no entropy at boot"),
+    (BootInfo::UNCONFINED_DMA, "Linux's devices can read the keystore's memory"),
+];
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder of sealed keys
+    #[arg(long, global = true, value_name = "DIR", default_value = "/var/lib/lull-keys")]
+    dir: PathBuf,
+    /// The keystore's name in the manifest
+    #[arg(long, global = true, value_name = "NAME", default_value = "keystore")]
+    keystore: String,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Makes a key inside the keystore, and prints its public half for SSH
+    Create {
+        #[command(flatten)]
+        key: Key,
+        /// The algorithm
+        #[arg(short = 't', long = "type", value_name = "TYPE", default_value = "ed25519")]
+        kind: Type,
+    },
+    /// Lists the keys
+    List {
+        /// Print a JSON array
+        #[arg(long)]
+        json: bool,
+    },
+    /// Prints a key's public half
+    Public {
+        #[command(flatten)]
+        key: Key,
+        /// For OpenSSH, or for OpenSSL
+        #[arg(long, default_value = "ssh")]
+        format: Format,
+    },
+    /// Signs a message, in the form that OpenSSL verifies
+    Sign {
+        #[command(flatten)]
+        key: Key,
+        /// The message [default: standard input]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        output: BinaryOutput,
+    },
+    /// Writes a token which proves that the keystore holds a key
+    Attest {
+        #[command(flatten)]
+        key: Key,
+        #[command(flatten)]
+        challenge: Challenge,
+    },
+    /// Removes a key's file. A copy of that file still works on this device
+    Delete {
+        #[command(flatten)]
+        key: Key,
+    },
+    /// Serves the keys to SSH programs, and prints SSH_AUTH_SOCK for the shell's `eval`
+    Agent(agent::Arguments),
+}
+
+#[derive(clap::Args)]
+struct Key {
+    /// The key's name
+    #[arg(value_parser = key_name)]
+    name: String,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Type {
+    Ed25519,
+    #[value(aliases = ["p-256", "ecdsa"])]
+    P256,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Ssh,
+    Pem,
+}
+
+fn key_name(text: &str) -> Result<String, &'static str> {
+    is_name(text).then(|| text.into()).ok_or(NAME_RULE)
+}
+
+pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<(), Failure> {
+    let keys = Keys { folder: Folder(arguments.dir), tee: arguments.keystore };
+    match arguments.command {
+        Command::Create { key, kind } => create(&keys, &key.name, kind, out),
+        Command::List { json } => list(&keys.list()?, json, out),
+        Command::Public { key, format } => {
+            let public = keys.public(&key.name)?;
+            let text = match format {
+                Format::Ssh => formats::ssh_line(&public, &key.name),
+                Format::Pem => formats::pem(&public),
+            };
+            Ok(writeln!(out, "{text}")?)
+        }
+        Command::Sign { key, file, output } => output.write(out, || {
+            // A wrong name should not have to wait for the end of the input.
+            keys.folder.read(&key.name)?;
+            let message = read_message(file.as_deref())?;
+            Ok(formats::plain_signature(&keys.sign(&key.name, &message)?))
+        }),
+        Command::Attest { key, challenge } => {
+            challenge.answer(out, |nonce| keys.attest(&key.name, nonce))
+        }
+        Command::Delete { key } => keys.folder.remove(&key.name),
+        Command::Agent(arguments) => agent::run(&arguments, &keys, out),
+    }
+}
+
+fn create(keys: &Keys, name: &str, kind: Type, out: &mut impl Write) -> Result<(), Failure> {
+    let algorithm = match kind {
+        Type::Ed25519 => Algorithm::Ed25519,
+        Type::P256 => Algorithm::P256,
+    };
+    let created = keys.create(name, algorithm)?;
+    for (_, weakness) in WEAKNESSES.iter().filter(|(flag, _)| created.flags & flag != 0) {
+        warn(format_args!("this key is not fully protected: {weakness}"));
+    }
+    if keys.folder.is_in_ram() {
+        warn(format_args!(
+            "{} is in RAM, so this key lasts until power-off",
+            keys.folder.0.display()
+        ));
+    }
+    Ok(writeln!(out, "{}", formats::ssh_line(&created.public, name))?)
+}
+
+fn list(entries: &[Entry], json: bool, out: &mut impl Write) -> Result<(), Failure> {
+    let type_name = |algorithm| match algorithm {
+        Algorithm::Ed25519 => "ed25519",
+        Algorithm::P256 => "p256",
+    };
+    if json {
+        let object = |(name, public): &Entry| match public {
+            Ok(public) => json!({
+                "name": name,
+                "type": type_name(public.algorithm()),
+                "fingerprint": formats::fingerprint(public),
+                "public": formats::ssh_line(public, name),
+            }),
+            Err(failure) => json!({ "name": name, "error": failure.to_string() }),
+        };
+        return Ok(writeln!(out, "{:#}", entries.iter().map(object).collect::<Value>())?);
+    }
+    let row = |(name, public): &Entry| match public {
+        Ok(public) => {
+            vec![name.clone(), type_name(public.algorithm()).into(), formats::fingerprint(public)]
+        }
+        Err(failure) => {
+            warn(failure);
+            vec![name.clone(), "unusable".into(), "-".into()]
+        }
+    };
+    let rows: Vec<_> = entries.iter().map(row).collect();
+    Ok(table::write(&["name", "type", "fingerprint"], &rows, out)?)
+}
+
+fn read_message(file: Option<&Path>) -> Result<Vec<u8>, Failure> {
+    let mut message = Vec::new();
+    let mut read =
+        |input: &mut dyn Read| input.take(MAX_SIGNED as u64 + 1).read_to_end(&mut message);
+    match file.filter(|path| *path != Path::new("-")) {
+        Some(path) => File::open(path)
+            .and_then(|mut file| read(&mut file))
+            .map_err(Failure::file("read", path))?,
+        None => read(&mut io::stdin()).map_err(Failure::Input)?,
+    };
+    if message.len() > MAX_SIGNED {
+        return Err(Failure::Vm(format!(
+            "the message is too long: the limit is {} KiB; sign its digest, \
+             or use `ssh-keygen -Y sign`, which takes any size",
+            MAX_SIGNED / 1024
+        )));
+    }
+    Ok(message)
+}
+
+fn warn(text: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("warning: {text}\n").as_bytes());
+}

@@ -1,0 +1,43 @@
+//! The keystore: makes Ed25519 and P-256 keys that leave it only sealed. docs/keystore.md describes it.
+
+#![no_std]
+#![no_main]
+
+extern crate alloc;
+
+use alloc::{string::ToString, vec::Vec};
+use lull_keystore::{Keystore, Vault, VaultError};
+use lull_ring::rand::SystemRandom;
+use lull_sdk::{Error, Reply, Request, vault};
+
+lull_sdk::system_random!();
+lull_sdk::tee!(handle);
+
+fn handle(request: &Request, reply: &mut Reply) -> Result<(), Error> {
+    let flags = lull_sdk::boot_info().flags;
+    let mut keystore = Keystore { vault: SystemVault, random: SystemRandom::new(), flags };
+    match keystore.answer(request.caller(), request.bytes()) {
+        Ok(answer) => reply.write(&answer),
+        Err(error) => Err(Error::with_code(error.code(), error.to_string())),
+    }
+}
+
+struct SystemVault;
+
+impl Vault for SystemVault {
+    fn seal(&mut self, label: &str, data: &[u8]) -> Result<Vec<u8>, VaultError> {
+        vault::seal(label, data).map_err(convert)
+    }
+
+    fn unseal(&mut self, label: &str, sealed: &[u8]) -> Result<Vec<u8>, VaultError> {
+        vault::unseal(label, sealed).map_err(convert)
+    }
+
+    fn token(&mut self, nonce: &[u8], data: &[u8]) -> Result<Vec<u8>, VaultError> {
+        vault::token(nonce, Some(data)).map_err(convert)
+    }
+}
+
+fn convert(error: Error) -> VaultError {
+    error.refusal().map_or_else(|| VaultError::NoAnswer(error.to_string()), VaultError::Refused)
+}

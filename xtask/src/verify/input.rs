@@ -1,0 +1,119 @@
+//! Reads what `verify` is given.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use base64::Engine;
+use lull_abi::Kind as VmKind;
+use lull_attestation::{Digest, Error, Kind, NONCE_SIZES, Pcrs, PublicKey};
+use lull_bundle::Role;
+use miette::{Result, miette};
+use sha2::{Digest as _, Sha256};
+
+use super::judge::{Bundle, Vm};
+use crate::files::{self, FileContext};
+use crate::system::program;
+
+/// Under this name, clap takes it for one value and not for a list.
+pub type Bytes = Vec<u8>;
+
+const MAX_PEM: usize = 16 * 1024;
+
+/// Hex digits of either case, perhaps after `0x` and with spaces, colons or dashes between.
+pub fn hex(text: &str) -> Result<Bytes, String> {
+    let digits = text.to_lowercase().replace(|c: char| c.is_whitespace() || ":-".contains(c), "");
+    hex::decode(digits.strip_prefix("0x").unwrap_or(&digits))
+        .map_err(|_| "expected hex digits, two for each byte".into())
+}
+
+pub fn nonce(text: &str) -> Result<Bytes, String> {
+    let nonce = hex(text)?;
+    if !NONCE_SIZES.contains(&nonce.len()) {
+        return Err(Error::NonceSize(nonce.len()).to_string());
+    }
+    Ok(nonce)
+}
+
+pub fn pcr(text: &str) -> Result<(usize, Digest), String> {
+    let parse = || {
+        let (index, value) = text.split_once('=')?;
+        let index = index.parse().ok().filter(|index| *index < Pcrs::default().len())?;
+        Some((index, hex(value).ok()?.try_into().ok()?))
+    };
+    parse().ok_or_else(|| "expected a number from 0 to 7, `=`, and 64 hex digits".into())
+}
+
+/// The start of a file, or of standard input for `-`.
+pub fn read_at_most(path: &Path, limit: usize) -> Result<Bytes> {
+    let input: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(io::stdin()),
+        _ => Box::new(File::open(path).cannot("read", path)?),
+    };
+    let mut bytes = Vec::new();
+    input.take(limit as u64).read_to_end(&mut bytes).cannot("read", path)?;
+    Ok(bytes)
+}
+
+/// The `SubjectPublicKeyInfo` in a PEM file.
+pub fn pem(path: &Path) -> Result<Bytes> {
+    der_in(&read_at_most(path, MAX_PEM)?).ok_or_else(|| {
+        miette!(
+            help = "`lullctl key public NAME --format pem` prints one",
+            "{} holds no public key in PEM form",
+            path.display()
+        )
+    })
+}
+
+fn der_in(pem: &[u8]) -> Option<Bytes> {
+    let (_, rest) = str::from_utf8(pem).ok()?.split_once("-----BEGIN PUBLIC KEY-----")?;
+    let (body, _) = rest.split_once("-----END PUBLIC KEY-----")?;
+    base64::prelude::BASE64_STANDARD.decode(body.replace(char::is_whitespace, "")).ok()
+}
+
+/// The key that `argument` spells in hex, or else the one in that file.
+pub fn device_key(argument: &Path) -> Result<PublicKey> {
+    let from_hex = |text: &[u8]| hex(str::from_utf8(text).ok()?).ok()?.try_into().ok();
+    let from_pem = |text: &[u8]| {
+        let der = der_in(text)?;
+        let key = *der.last_chunk()?;
+        (lull_keystore_protocol::PublicKey::Ed25519(key).to_der() == der).then_some(key)
+    };
+    if let Some(key) = from_hex(argument.as_os_str().as_encoded_bytes()) {
+        return Ok(key);
+    }
+    let text = read_at_most(argument, MAX_PEM)?;
+    from_pem(&text).or_else(|| from_hex(&text)).ok_or_else(|| {
+        miette!(
+            help = "`lullctl public-key` prints the device's",
+            "{} holds no Ed25519 public key, in PEM form or in hex",
+            argument.display()
+        )
+    })
+}
+
+pub fn bundle(path: &Path) -> Result<Bundle> {
+    let file = files::read(path)?;
+    let verified = lull_bundle::verify(&file)
+        .map_err(|cause| miette!("cannot use the bundle {}: {cause}", path.display()))?;
+    let linux = Vm { name: "linux".into(), kind: Kind::Linux, is_slot: false };
+    let others = verified.bundle.contents.tees.iter().map(|tee| Vm {
+        name: tee.name.into(),
+        kind: match tee.kind {
+            VmKind::Native => Kind::Tee,
+            VmKind::Optee => Kind::Optee,
+            VmKind::Linux => Kind::IsolatedLinux,
+        },
+        is_slot: tee.role == Role::PalSlot,
+    });
+    let vms = [linux].into_iter().chain(others).collect();
+    Ok(Bundle { measurements: verified.measurements, vms })
+}
+
+/// A PAL's identity: the hash of its flat image, which the file holds or is the ELF form of.
+pub fn pal(path: &Path) -> Result<Digest> {
+    let file = files::read(path)?;
+    let image = if file.starts_with(b"\x7fELF") { program::flatten_file(path)? } else { file };
+    Ok(Sha256::digest(image).into())
+}

@@ -1,0 +1,123 @@
+//! `cargo xtask verify`: checks an attestation token against a device's key and a bundle.
+
+mod input;
+mod judge;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use lull_attestation::{Digest, MAX_DATA, MAX_TOKEN, Unverified};
+use miette::Result;
+
+use crate::text;
+use input::Bytes;
+use judge::{Expected, Tolerance};
+
+const REJECTED: u8 = 1;
+/// The same as for a mistake on the command line.
+const CANNOT_CHECK: u8 = 2;
+
+/// The command's arguments.
+#[derive(clap::Args, Debug)]
+pub struct Verify {
+    /// The token's file, or `-` for standard input
+    token: PathBuf,
+    /// The device's public key: a PEM file from `lullctl public-key`, or 64 hex digits
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    key: PathBuf,
+    /// The bundle that the device should be running
+    #[arg(long, value_name = "FILE")]
+    bundle: PathBuf,
+    /// The nonce that you sent
+    #[arg(long, value_name = "HEX", value_parser = input::nonce)]
+    nonce: Bytes,
+    /// The VM that the token must be about [default: any in the bundle]
+    #[arg(long, value_name = "NAME", alias = "name")]
+    vm: Option<String>,
+    /// The PAL that the token must be about
+    #[arg(long, value_name = "FILE")]
+    pal: Option<PathBuf>,
+    /// The data that the VM must have bound into the token
+    #[arg(long, value_name = "HEX", value_parser = input::hex, group = "bound")]
+    data: Option<Bytes>,
+    /// Likewise, from a file
+    #[arg(long, value_name = "FILE", group = "bound")]
+    data_file: Option<PathBuf>,
+    /// Likewise, a public key in a PEM file, as for `lullctl key attest`
+    #[arg(long, value_name = "FILE", group = "bound")]
+    data_key: Option<PathBuf>,
+    /// The value that a PCR must have. May be repeated
+    #[arg(long, value_name = "N=HEX", value_parser = input::pcr)]
+    pcr: Vec<(usize, Digest)>,
+    /// Rejects a development device secret or signer
+    #[arg(long)]
+    production: bool,
+    /// Rejects whatever would be a warning, such as unconfined DMA
+    #[arg(long)]
+    strict: bool,
+}
+
+impl Verify {
+    /// Prints what the token says, and the verdict.
+    pub fn run(&self) -> ExitCode {
+        let verdict = self.check().and_then(|(report, is_verified)| {
+            text::print(&report)?;
+            Ok(is_verified)
+        });
+        match verdict {
+            Ok(true) => ExitCode::SUCCESS,
+            Ok(false) => ExitCode::from(REJECTED),
+            Err(error) => {
+                eprintln!("Error: {error:?}");
+                ExitCode::from(CANNOT_CHECK)
+            }
+        }
+    }
+
+    fn check(&self) -> Result<(String, bool)> {
+        let token = input::read_at_most(&self.token, MAX_TOKEN + 1)?;
+        Ok(examine(&token, &self.expected()?))
+    }
+
+    fn expected(&self) -> Result<Expected> {
+        let data = match (&self.data_file, &self.data_key) {
+            (Some(file), _) => Some(input::read_at_most(file, MAX_DATA + 1)?),
+            (_, Some(file)) => Some(input::pem(file)?),
+            _ => self.data.clone(),
+        };
+        Ok(Expected {
+            key: input::device_key(&self.key)?,
+            bundle: input::bundle(&self.bundle)?,
+            nonce: self.nonce.clone(),
+            vm: self.vm.clone(),
+            pal: self.pal.as_deref().map(input::pal).transpose()?,
+            data,
+            pcrs: self.pcr.clone(),
+            tolerance: match (self.strict, self.production) {
+                (true, _) => Tolerance::NoWeakness,
+                (_, true) => Tolerance::ProductionKeys,
+                _ => Tolerance::AnyWeakness,
+            },
+        })
+    }
+}
+
+/// The report on `token`, and whether it is verified.
+fn examine(token: &[u8], expected: &Expected) -> (String, bool) {
+    let token = match Unverified::parse(token) {
+        Ok(token) => token,
+        Err(error) => return (report::verdict(&[error.to_string()], 0), false),
+    };
+    let (heading, mismatches) = match token.verify(&expected.key) {
+        Ok(claims) => ("The device says:", judge::mismatches(&claims, expected)),
+        Err(error) => (
+            "The token claims, WITHOUT PROOF:",
+            judge::not_authentic(error, &token.claims, expected),
+        ),
+    };
+    let verdict = report::verdict(&mismatches, token.claims.system.flags);
+    (format!("{heading}\n{}\n{verdict}", report::claims(&token)), mismatches.is_empty())
+}
