@@ -4,6 +4,7 @@ mod card;
 mod fastboot;
 mod firmware;
 mod hikey_images;
+mod otp;
 mod pi_images;
 mod radios;
 mod raspi4b;

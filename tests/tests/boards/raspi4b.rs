@@ -47,6 +47,9 @@ fn the_mini_uart_is_a_console_and_the_watchdog_reboots() {
     let mut linux = Machine::boot(&pi(Options { uart: Some(Uart::Mini), ..small_system() }));
     assert_contains(&linux.guest.console(), "on rpi4: 4 cores");
     assert_contains(&linux.ok("cat /proc/consoles"), "ttyS1");
+    let console = linux.guest.console();
+    assert_contains(&console, "no flash for counters");
+    assert!(console.contains("has no secret") && !console.contains(crate::otp::NOT_USED));
     linux.ok("touch /tmp/before");
     linux.guest.reboot(PATIENCE).unwrap();
     linux.fails("ls /tmp/before");

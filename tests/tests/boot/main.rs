@@ -3,5 +3,6 @@
 mod calls;
 mod faults;
 mod machines;
+mod signing;
 mod soak;
 mod tool;

@@ -28,6 +28,7 @@ const REFUSALS: Boot = Boot {
     seconds: 30,
 };
 const ISOLATED: Boot = Boot { test: "isolated::on_gic_v3", seconds: 60 };
+const VERIFIED_BOOT: Boot = Boot { test: "verified_boot::on_gic_v3", seconds: 30 };
 const REAL_LINUX: Boot = Boot { test: "hostile_tee::on_gic_v3", seconds: 200 };
 
 /// The runtime's come first and then the loader's, so that most steps rebuild only one of them.
@@ -424,6 +425,62 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "",
         boot: STAND_IN,
         guard: "no_secret_is_left_in_linux_ram",
+    },
+    Mutation {
+        name: "bundle-signature",
+        file: "crates/bundle/src/verify.rs",
+        from: "|| !is_by(&anchor.signer)",
+        to: "",
+        boot: VERIFIED_BOOT,
+        guard: "a_tampered_table_is_refused",
+    },
+    Mutation {
+        name: "bundle-signer",
+        file: "crates/bundle/src/verify.rs",
+        from: "!is_by(&anchor.signer)",
+        to: "!is_by(&envelope.anchor.signer)",
+        boot: VERIFIED_BOOT,
+        guard: "another_signers_bundle_is_refused",
+    },
+    Mutation {
+        name: "bundle-digests",
+        file: "crates/bundle/src/verify.rs",
+        from: ".as_ref() != Some(digest)",
+        to: ".is_none()",
+        boot: VERIFIED_BOOT,
+        guard: "a_tampered_part_is_named",
+    },
+    Mutation {
+        name: "bundle-end-mark",
+        file: "crates/bundle/src/verify.rs",
+        from: "if !is_whole {",
+        to: "if false {",
+        boot: VERIFIED_BOOT,
+        guard: "a_truncated_bundle_is_named",
+    },
+    Mutation {
+        name: "bundle-downgrade",
+        file: "hyp/loader/src/versions.rs",
+        from: "if offered < least",
+        to: "if false",
+        boot: VERIFIED_BOOT,
+        guard: "a_downgrade_is_refused",
+    },
+    Mutation {
+        name: "bundle-version-raise",
+        file: "hyp/loader/src/main.rs",
+        from: "versions.raise(&measurements)?;",
+        to: "",
+        boot: VERIFIED_BOOT,
+        guard: "a_downgrade_is_refused",
+    },
+    Mutation {
+        name: "bundle-signer-in-keys",
+        file: "hyp/loader/src/secrets/mod.rs",
+        from: "&self.signer",
+        to: "&lull_keys::UNSIGNED",
+        boot: VERIFIED_BOOT,
+        guard: "only_the_device_the_signer_and_the_name_decide_a_key",
     },
     Mutation {
         name: "reply-length-check",

@@ -45,6 +45,11 @@ pub(super) fn prepare(
         Some(saved) => saved.into_system(toolchain, agent)?,
         None => system::build(toolchain, &manifest, &wanted)?,
     };
+    if state.as_ref().is_some_and(|state| !system.cmdline.contains(&state.kernel_argument())) {
+        eprintln!(
+            "warning: the bundle was saved without --state, so Linux will not mount the disk"
+        );
+    }
     options.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
 
     let mut qemu = toolchain.qemu()?;

@@ -31,11 +31,15 @@ impl<'a> SavedBundle<'a> {
     /// The manifest in it, which tells what machine it needs. If that cannot be read, one that
     /// asks for nothing.
     pub fn manifest(&self) -> Manifest {
-        let parts = lull_bundle::parts(&self.bytes).unwrap_or_default();
-        let range = parts.into_iter().find(|(part, _)| *part == Part::Manifest);
-        let text = range.and_then(|(_, at)| self.bytes.get(at.start as usize..at.end() as usize));
+        let text = self.part(&Part::Manifest);
         let parse = |text| Manifest::parse(self.path, text).ok();
         text.and_then(parse).or_else(|| parse(b"version = 1")).expect("that is a manifest")
+    }
+
+    fn part(&self, wanted: &Part) -> Option<&[u8]> {
+        let parts = lull_bundle::parts(&self.bytes).ok()?;
+        let (_, range) = parts.iter().find(|(part, _)| part == wanted)?;
+        self.bytes.get(range.start as usize..range.end() as usize)
     }
 
     /// Makes this run's copy. With `agent`, it must be one that can run commands.
@@ -58,7 +62,8 @@ impl<'a> SavedBundle<'a> {
         // They are inside it, and only a native boot needs them apart.
         files::write(&kernel, [])?;
         files::write(&initrd, [])?;
-        let cmdline = String::new();
+        let cmdline = self.part(&Part::Cmdline(Part::LINUX.into())).unwrap_or_default();
+        let cmdline = String::from_utf8_lossy(cmdline).into_owned();
         Ok(BuiltSystem { bundle: None, saved: Some(image), kernel, initrd, cmdline, folder })
     }
 }
