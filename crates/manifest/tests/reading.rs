@@ -24,6 +24,16 @@ fn version_1_describes_the_machine_and_linux() {
 }
 
 #[test]
+fn boot_names_a_key_and_a_version_and_the_files_bytes_are_kept() {
+    let text = "version = 1\r\n[boot]\r\nsigning-key = 'key.pem'\r\nsecurity-version = 12";
+    let Manifest { boot, bytes, .. } = parse(text).unwrap();
+    assert_eq!(*boot.signing_key.unwrap(), Path::new("/system/key.pem"));
+    assert_eq!((boot.security_version, &bytes[..]), (12, text.as_bytes()));
+    let plain = parse("version = 1").unwrap().boot;
+    assert!(plain.signing_key.is_none() && plain.security_version == 0);
+}
+
+#[test]
 fn linux_gets_blocks_unless_it_asks_for_pages() {
     for (line, small) in [("", false), ("page-size = '2M'", false), ("page-size = 4096", true)] {
         let manifest = parse(format!("version = 1\n[linux]\n{line}")).unwrap();

@@ -35,6 +35,17 @@ fn versions_and_syntax() {
 }
 
 #[test]
+fn boot() {
+    let cases = [
+        ("security-version = -1", "3:20", "whole number", "security-version = 1"),
+        ("security-version = 1.2", "3:20", "whole number", "security-version = 1"),
+        ("signing_key = 'a'", "3:1", "unknown key", "`signing-key`"),
+        ("signing-key = ''", "3:15", "needs a path", "manifest's folder"),
+    ];
+    assert_refused("version = 1\n[boot]\n", &cases);
+}
+
+#[test]
 fn names() {
     for name in ["linux", "lull", "hypervisor", "control"] {
         assert_refused("version = 1\n", &[(&format!("[tee.{name}]"), "2:6", "reserved", "my-")]);

@@ -159,8 +159,10 @@ fn the_pi_keeps_its_devices_at_every_memory_size() {
         for device in [0xfe34_0000, 0xfd58_0000, 0xfd50_0000, 24 * GIB, 0xfe40_0000, 0xfef0_0000] {
             assert!(pi.mapped.contains(Region::new(device, PAGE)), "{device:#x}");
         }
-        // The stub or TF-A, the counter's controls, and the GIC's virtualization.
-        for (start, size) in [(0, 0x8_0000), (0xff80_0000, PAGE), (0xff84_4000, 4 * PAGE)] {
+        // The stub or TF-A, the OTP, the counter's controls, and the GIC's virtualization.
+        for (start, size) in
+            [(0, 0x8_0000), (0xfe20_f000, PAGE), (0xff80_0000, PAGE), (0xff84_4000, 4 * PAGE)]
+        {
             assert!(!pi.reaches(Region::new(start, size)), "{start:#x}");
         }
     }
