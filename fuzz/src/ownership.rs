@@ -30,7 +30,9 @@ pub fn assert_isolates(plan: &Plan, io: &Io, tees: &[Tee]) {
                 || io.disguises.contains(grant)
                 || (vm != VmId::LINUX && grant.access == Access::ReadOnlyDevice)
         };
-        owned.extend(grants.iter().filter(|grant| !is_shared(grant)).map(|grant| grant.memory));
+        // A VM with two devices in one page sees that page twice.
+        let own = grants.iter().filter(|grant| !is_shared(grant)).map(|grant| grant.memory);
+        owned.extend(own.collect::<RegionSet>().iter());
     }
     assert_apart(owned);
 }

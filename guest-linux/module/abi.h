@@ -37,6 +37,8 @@
 #define LULL_TOO_LARGE		(-6)
 #define LULL_NOTHING_TO_DO	(-7)
 
+#define LULL_PAL_RESERVE	(1 << 20)
+
 #define LULL_WINDOW_SIZE	(2 << 20)
 #define LULL_REPLY_OFFSET	(1 << 20)
 #define LULL_LOG_CHUNK		32

@@ -144,6 +144,32 @@ static int lull_finish(struct lull_caller *caller, struct lull_vm *tee)
 	return lull_pause(caller);
 }
 
+/* Brings a TEE that @caller holds to wait for a request. */
+int lull_settle(struct lull_caller *caller, struct lull_vm *tee)
+{
+	int err = 0;
+
+	while (!err && tee->unfinished)
+		err = lull_finish(caller, tee);
+
+	return err;
+}
+
+/* Calls a TEE that has settled, with the @length bytes that are in its window. */
+int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
+		     unsigned long length, struct arm_smccc_res *res)
+{
+	int err;
+
+	tee->unfinished = true;
+	lull_hypercall(LULL_FN_CALL, tee->id, length, res);
+	err = lull_run(caller, tee, res) ?: lull_errno(res->a0);
+	if (!err)
+		tee->unfinished = false;
+
+	return err;
+}
+
 /* Runs LULL_FN_CALL with @argument bytes of @request, or LULL_FN_INTERRUPT. */
 static __always_inline int lull_send(struct lull_caller *caller,
 				     struct lull_vm *tee,
@@ -202,7 +228,7 @@ static int lull_receive(const struct lull_vm *tee, struct lull_call *call,
 	return call->error ? -EREMOTEIO : 0;
 }
 
-int lull_call(struct lull_vm *tee, struct lull_call *call)
+int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call)
 {
 	struct lull_caller caller = { .task = current };
 	struct arm_smccc_res res;
@@ -219,9 +245,12 @@ int lull_call(struct lull_vm *tee, struct lull_call *call)
 	if (err)
 		return err;
 
-	err = lull_send(&caller, tee, LULL_FN_CALL, call->request_length,
-			u64_to_user_ptr(call->request), &res) ?:
-	      lull_receive(tee, call, &res);
+	if (unlikely(tee->tenant != tenant))
+		err = tenant ? -ECONNRESET : -ECONNREFUSED;
+	else
+		err = lull_send(&caller, tee, LULL_FN_CALL, call->request_length,
+				u64_to_user_ptr(call->request), &res) ?:
+		      lull_receive(tee, call, &res);
 	lull_unlock(tee);
 
 	return err;
@@ -250,6 +279,8 @@ static int lull_restart_locked(struct lull_caller *caller, struct lull_vm *tee)
 	long status;
 
 	tee->unfinished = true;
+	if (tee->is_slot)
+		tee->tenant = tee;
 
 	for (;;) {
 		status = lull_hypercall(LULL_FN_RESTART, tee->id, 0, &res);

@@ -76,9 +76,12 @@ struct lull_channel {
  * @cores: the cores that are its alone, as bits
  * @runner: the thread inside LULL_IOC_RUN
  * @kicked: something has changed since @runner last entered the VM
+ * @is_slot: it runs PALs
  * @lock: guards @owner and @queue
  * @owner: the one caller that may run the TEE and use the fields after @queue
  * @queue: the callers that wait, oldest first
+ * @tenant: what a call must present: NULL for a TEE; for a slot the file whose
+ *	PAL it runs, or else its own address
  * @unfinished: it may be starting, or inside a call that nobody waits for
  * @client: while it is held as a service, the TEE that it serves
  * @forward_again: it is ending older work, and has yet to see @client's request
@@ -98,10 +101,13 @@ struct lull_vm {
 	struct task_struct __rcu *runner;
 	bool kicked;
 
+	bool is_slot;
+
 	spinlock_t lock;
 	struct lull_caller *owner;
 	struct list_head queue;
 
+	const void *tenant;
 	bool unfinished;
 	struct lull_vm *client;
 	bool forward_again;
@@ -117,7 +123,10 @@ static inline long lull_hypercall(unsigned long function, unsigned long first,
 }
 
 /* call.c */
-int lull_call(struct lull_vm *tee, struct lull_call *call);
+int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call);
+int lull_settle(struct lull_caller *caller, struct lull_vm *tee);
+int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
+		     unsigned long length, struct arm_smccc_res *res);
 int lull_interrupt(struct lull_vm *tee, u32 id);
 int lull_restart(struct lull_vm *tee);
 
@@ -149,6 +158,8 @@ void lull_unpark_lines(struct lull_vm *tee);
 
 /* ioctl.c */
 extern const struct file_operations lull_fops;
+int lull_ioctl_call(struct lull_vm *tee, const void *tenant, void __user *arg);
+int lull_ioctl_read_log(const struct lull_vm *vm, u64 first, void __user *arg);
 
 /* isolated.c */
 void lull_kick(struct lull_vm *vm);
@@ -163,6 +174,10 @@ void lull_unlock(struct lull_vm *tee);
 
 /* main.c */
 struct lull_vm *lull_find_vm(unsigned long id);
+
+/* pal.c */
+int lull_pal_init(void);
+void lull_pal_exit(void);
 
 /* sysfs.c */
 extern const struct attribute_group *lull_tee_groups[];

@@ -66,7 +66,7 @@ int lull_describe(const struct lull_vm *tee, struct lull_info *info)
 		.id = tee->id,
 		.kind = tee->kind,
 		.state = res.a1,
-		.flags = tee->window ? LULL_INFO_CALLABLE : 0,
+		.flags = tee->window && !tee->is_slot ? LULL_INFO_CALLABLE : 0,
 		.memory = tee->memory,
 		.generation = res.a2,
 		.calls = res.a3,

@@ -3,13 +3,14 @@
 
 #include <linux/capability.h>
 #include <linux/compat.h>
+#include <linux/minmax.h>
 #include <linux/module.h>
 #include <linux/string.h>
 #include <linux/uaccess.h>
 
 #include "driver.h"
 
-static int lull_ioctl_call(struct lull_vm *tee, void __user *arg)
+int lull_ioctl_call(struct lull_vm *tee, const void *tenant, void __user *arg)
 {
 	struct lull_call call;
 	int err;
@@ -20,7 +21,7 @@ static int lull_ioctl_call(struct lull_vm *tee, void __user *arg)
 		return -EINVAL;
 
 	/* Some errors have outputs too. */
-	err = lull_call(tee, &call);
+	err = lull_call(tee, tenant, &call);
 
 	return copy_to_user(arg, &call, sizeof(call)) ? -EFAULT : err;
 }
@@ -61,7 +62,8 @@ static int lull_ioctl_list(void __user *arg)
 	return copy_to_user(arg, &list, sizeof(list)) ? -EFAULT : 0;
 }
 
-static int lull_ioctl_read_log(const struct lull_vm *vm, void __user *arg)
+/* The log before position @first is not for this reader. */
+int lull_ioctl_read_log(const struct lull_vm *vm, u64 first, void __user *arg)
 {
 	struct lull_log log;
 	int err;
@@ -71,6 +73,7 @@ static int lull_ioctl_read_log(const struct lull_vm *vm, void __user *arg)
 	if (memchr_inv(log.reserved, 0, sizeof(log.reserved)))
 		return -EINVAL;
 
+	log.position = max(log.position, first);
 	err = lull_read_log(vm, &log);
 	if (err)
 		return err;
@@ -105,13 +108,13 @@ static long lull_ioctl(struct file *file, unsigned int cmd, unsigned long value)
 			return -ENOTTY;
 		if (!(file->f_mode & FMODE_WRITE))
 			return -EBADF;
-		return lull_ioctl_call(vm, arg);
+		return lull_ioctl_call(vm, NULL, arg);
 	case LULL_IOC_DESCRIBE:
 		return is_tee ? lull_ioctl_describe(vm, arg) : -ENOTTY;
 	case LULL_IOC_LIST:
 		return is_tee ? -ENOTTY : lull_ioctl_list(arg);
 	case LULL_IOC_READ_LOG:
-		return lull_ioctl_read_log(vm, arg);
+		return lull_ioctl_read_log(vm, 0, arg);
 	case LULL_IOC_COUNT_EXITS:
 		return lull_ioctl_count_exits(vm, arg);
 	case LULL_IOC_RESTART:

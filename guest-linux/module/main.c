@@ -78,6 +78,8 @@ static int __init lull_read_tee(struct device_node *node)
 		return -EINVAL;
 
 	of_property_read_u32(node, "lull,cores", &tee->cores);
+	tee->is_slot = of_property_present(node, "lull,pal-slot");
+	tee->tenant = tee->is_slot ? tee : NULL;
 	tee->id = id;
 	tee->unfinished = true;
 	spin_lock_init(&tee->lock);
@@ -231,7 +233,7 @@ static int __init lull_init(void)
 		goto unregister_class;
 	}
 
-	err = lull_create_devices();
+	err = lull_create_devices() ?: lull_pal_init();
 	if (err)
 		goto remove_devices;
 
@@ -255,6 +257,7 @@ static void __exit lull_exit(void)
 		return;
 	}
 
+	lull_pal_exit();
 	lull_remove_devices();
 	unregister_chrdev(lull_major, "lull");
 	class_unregister(&lull_class);

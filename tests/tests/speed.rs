@@ -110,6 +110,28 @@ fn a_calls_cost_is_linear_in_its_payload() {
 
 #[test]
 #[ignore = "needs --full"]
+fn a_pal_costs_its_hash_to_register_and_a_tees_call_to_call() {
+    let [run] = &measure([(Peer::LullPals, &["pals"])]);
+    let of = |row: &str| measured(run, row).value().unwrap();
+    for size in ["64k", "1m", "4m"] {
+        let ratio = of(&format!("register-{size}")) / of(&format!("hash-{size}"));
+        assert!(ratio <= 2.0, "{size}: {ratio}");
+    }
+    let per_kib = |row, kib: f64| (of(row) - of("register-4k")) / (kib - 4.0);
+    let slopes = [per_kib("register-64k", 64.0), per_kib("register-1m", 1024.0)];
+    let largest = per_kib("register-4m", 4096.0);
+    assert!(
+        slopes.iter().all(|slope| (slope / largest - 1.0).abs() < 0.05),
+        "{slopes:?} {largest}"
+    );
+
+    let path = |run, row| measured(run, row).monitor_instructions_per_operation().unwrap();
+    assert_eq!(path(run, "pal-null"), path(&RUNS[0], "tee-null"));
+    assert!(of("pal-null") <= cost("tee-null") * 1.05, "{}", of("pal-null"));
+}
+
+#[test]
+#[ignore = "needs --full"]
 fn a_ta_costs_no_more_than_in_trustzone() {
     const TA_ROWS: &[&str] = &["ta-null", "ta-4k", "ta-1m"];
     let runs = measure([(Peer::Lull, TA_ROWS), (Peer::Trustzone, TA_ROWS)]);

@@ -15,6 +15,7 @@ pub mod image;
 pub mod kernel;
 pub mod new_tee;
 pub mod optee;
+pub mod pal;
 pub mod peers;
 pub mod process;
 pub mod progress;

@@ -24,6 +24,8 @@ enum Command {
     Check(lull::system::check::Check),
     /// Makes the crate of a new TEE, with a manifest that boots it
     NewTee(lull::new_tee::NewTee),
+    /// Builds a TEE's crate into a PAL, which any program can register
+    Pal(lull::pal::Pal),
     /// Adds functions, files and lines to the crash reports in a TEE's log
     #[command(visible_alias = "symbolise")]
     Symbolize(lull::symbolize::Symbolize),
@@ -69,6 +71,7 @@ fn main() -> Result<ExitCode> {
         Command::Qemu(arguments) => Ok(lull::qemu::command::main(*arguments)),
         Command::Check(check) => check.run().map(|()| ExitCode::SUCCESS),
         Command::NewTee(new_tee) => new_tee.run().map(|()| ExitCode::SUCCESS),
+        Command::Pal(pal) => pal.run().map(|()| ExitCode::SUCCESS),
         Command::Symbolize(symbolize) => symbolize.run().map(|()| ExitCode::SUCCESS),
         Command::Keygen(keygen) => keygen.run().map(|()| ExitCode::SUCCESS),
         Command::Image(image) => image.run().map(|()| ExitCode::SUCCESS),

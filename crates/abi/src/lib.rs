@@ -12,6 +12,7 @@ mod device;
 pub mod isolated;
 pub mod layout;
 mod name;
+pub mod pal;
 mod region;
 mod uart;
 mod vm;

@@ -1,7 +1,7 @@
 //! What the benchmark measures.
 
 use Cores::{One, Two};
-use Group::{Calls, Interrupts, OneCore, OneProcess, Probes, Sandboxes, TwoCores};
+use Group::{Calls, Interrupts, OneCore, OneProcess, Pals, Probes, Sandboxes, TwoCores};
 use Lmbench as L;
 
 /// Something that the benchmark measures.
@@ -32,6 +32,8 @@ pub enum Group {
     Calls,
     /// How long Linux's interrupts wait.
     Interrupts,
+    /// What PALs and the vault cost.
+    Pals,
     /// What a sandbox costs.
     Sandboxes,
 }
@@ -50,11 +52,26 @@ pub enum Method {
     Call(Callee, usize),
     /// By timers that expire during some work.
     InterruptWait(Work),
+    /// By a step in a PAL's life.
+    Pal(PalStep),
     /// By counting the whole machine's instructions during some work, which only QEMU can do.
     Machine(Load),
     /// By adding up the memory that `phone` reserves for the sandbox of this name, or for the copy
     /// of their kernel.
     Memory(Option<&'static str>),
+}
+
+/// Something that is done to a PAL or by it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PalStep {
+    /// Registering an image of this many bytes, until it waits for a call.
+    Register(usize),
+    /// The baseline for that: having the `sha256` TEE copy and hash as many.
+    Hash(usize),
+    /// Unregistering, which scrubs the slot.
+    Unregister,
+    /// A call with this request: none, or the name of something to ask of the vault.
+    Call(&'static str),
 }
 
 /// What a machine with a WiFi sandbox is doing.
@@ -204,6 +221,20 @@ pub const ALL: &[Row] = &[
     wait("wait-ta", "During a long call to a TA", Work::LongCall(Callee::Ta)),
     wait("wait-ta-null", "During null calls to a TA", Work::NullCalls(Callee::Ta)),
 
+    pal("register-4k", "Register a PAL of 4 KiB", PalStep::Register(4 << 10)),
+    pal("hash-4k", "Copy and hash 4 KiB", PalStep::Hash(4 << 10)),
+    pal("register-64k", "Register a PAL of 64 KiB", PalStep::Register(64 << 10)),
+    pal("hash-64k", "Copy and hash 64 KiB", PalStep::Hash(64 << 10)),
+    pal("register-1m", "Register a PAL of 1 MiB", PalStep::Register(1 << 20)),
+    pal("hash-1m", "Copy and hash 1 MiB", PalStep::Hash(1 << 20)),
+    pal("register-4m", "Register a PAL of 4 MiB", PalStep::Register(4 << 20)),
+    pal("hash-4m", "Copy and hash 4 MiB", PalStep::Hash(4 << 20)),
+    pal("unregister", "Unregister a PAL and scrub 8 MiB", PalStep::Unregister),
+    pal("pal-null", "Null call to a PAL", PalStep::Call("")),
+    pal("pal-seal", "A PAL seals 1 KiB to its PCRs", PalStep::Call("seal")),
+    pal("pal-unseal", "It unseals that", PalStep::Call("unseal")),
+    pal("pal-quote", "It quotes its PCRs", PalStep::Call("quote")),
+
     sandbox("vm-compute", "One round of arithmetic", Method::Machine(Load::Compute)),
     sandbox("wifi-download", "Receive 1 KiB over WiFi", Method::Machine(Load::Download)),
     sandbox("wifi-upload", "Send 1 KiB over WiFi", Method::Machine(Load::Upload)),
@@ -236,6 +267,10 @@ const fn wait(name: &'static str, operation: &'static str, work: Work) -> Row {
     Row { name, operation, group: Interrupts, method: Method::InterruptWait(work) }
 }
 
+const fn pal(name: &'static str, operation: &'static str, step: PalStep) -> Row {
+    Row { name, operation, group: Pals, method: Method::Pal(step) }
+}
+
 const fn sandbox(name: &'static str, operation: &'static str, method: Method) -> Row {
     Row { name, operation, group: Sandboxes, method }
 }
@@ -255,8 +290,8 @@ impl Row {
 
 impl Group {
     /// Every group, in the order of the tables.
-    pub const ALL: [Self; 7] =
-        [OneProcess, OneCore, TwoCores, Probes, Calls, Interrupts, Sandboxes];
+    pub const ALL: [Self; 8] =
+        [OneProcess, OneCore, TwoCores, Probes, Calls, Interrupts, Pals, Sandboxes];
 
     /// What command lines call it.
     pub fn name(self) -> &'static str {
@@ -267,6 +302,7 @@ impl Group {
             Probes => "probes",
             Calls => "calls",
             Interrupts => "interrupts",
+            Pals => "pals",
             Sandboxes => "sandboxes",
         }
     }
@@ -280,6 +316,7 @@ impl Group {
             Probes => "Fixed-count probes between two cores",
             Calls => "Calls from user space",
             Interrupts => "Wait of a timer interrupt, 95th percentile",
+            Pals => "PALs and the vault",
             Sandboxes => "Sandboxes",
         }
     }
@@ -291,7 +328,7 @@ impl Group {
 
     /// Whether its rows measure Linux alone, and no TEE.
     pub fn is_linux_alone(self) -> bool {
-        !matches!(self, Calls | Interrupts | Sandboxes)
+        !matches!(self, Calls | Interrupts | Pals | Sandboxes)
     }
 }
 

@@ -49,6 +49,13 @@ impl Device {
         Ok((log.position, bytes))
     }
 
+    pub fn register(&self, image: &[u8]) -> (io::Result<()>, uapi::Pal) {
+        let (image, length) = (image.as_ptr() as u64, image.len() as u64);
+        let mut pal = uapi::Pal { image, length, ..Default::default() };
+        // SAFETY: `pal` is this ioctl's structure, and names a buffer that we have borrowed.
+        (unsafe { self.ioctl(uapi::IOC_REGISTER, &mut pal) }, pal)
+    }
+
     pub fn count_exits(&self) -> io::Result<uapi::Exits> {
         let mut exits = uapi::Exits::default();
         // SAFETY: `exits` is this ioctl's structure, and holds no addresses.

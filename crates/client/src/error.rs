@@ -68,6 +68,34 @@ pub enum Error {
     #[error("`{name}` refused the request (code {code}): {}", Escaped::line(message))]
     Refused { name: String, code: u32, message: Vec<u8> },
 
+    #[error("this system has no pool for PALs; add a `[pals]` table to its manifest")]
+    NoPool,
+
+    #[error(
+        "the pool for PALs is full: all {slots} slots are in use; \
+         wait for a program to unregister its PAL, or raise `slots` under `[pals]`"
+    )]
+    PoolFull { slots: u64 },
+
+    #[error(
+        "the PAL needs {} KiB, and a slot has room for {} KiB; raise `memory` under `[pals]`",
+        size.div_ceil(1024), limit / 1024
+    )]
+    PalTooLarge { size: u64, limit: u64 },
+
+    #[error("the PAL's file {problem}; build it with `cargo xtask pal`")]
+    BadPal { problem: String },
+
+    #[error("the vault has not taken note of the PAL; see `lullctl list`, and restart the vault")]
+    VaultUnavailable,
+
+    /// `log` is what it logged, with the cause of the fault.
+    #[error("the PAL has faulted; register it again. Its log:\n{}", Escaped::lines(log.trim_ascii_end()))]
+    PalFaulted { log: Vec<u8> },
+
+    #[error("the PAL's slot or the vault was restarted; register the PAL again")]
+    PalEvicted,
+
     #[error("{} is missing; mount devtmpfs on /dev and sysfs on /sys", path.display())]
     Missing { path: PathBuf },
 

@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use lull_abi::Name;
 
 use crate::device::Device;
-use crate::{Channel, Error, Exits, Info, Log, Result, Tee};
+use crate::{Channel, Error, Exits, Info, Log, Pal, Result, Tee};
 
 const DEVICES: &str = "dev/lull";
+const PAL_DEVICE: &str = "dev/lull-pal";
 const CLASS: &str = "sys/class/lull";
 const COMPATIBLE: &str = "sys/firmware/devicetree/base/hypervisor/compatible";
 /// The one device that is not a TEE.
@@ -61,6 +62,15 @@ impl Lull {
             return Err(Error::UnknownName { name: name.to_owned(), known });
         }
         Info::read(name.to_owned(), &self.root.join(CLASS).join(name))
+    }
+
+    /// Starts `program` as a PAL: an ELF file built with the SDK, or its flat image. Any user may.
+    pub fn register(&self, program: &[u8]) -> Result<Pal> {
+        let path = self.root.join(PAL_DEVICE);
+        match File::options().read(true).write(true).open(&path) {
+            Ok(file) => Pal::register(path, Device(file), program),
+            Err(error) => Err(self.names().err().unwrap_or(Error::from_io(&path, error))),
+        }
     }
 
     /// Every TEE, in the manifest's order. Any user may ask.
@@ -166,6 +176,6 @@ impl Lull {
     }
 }
 
-fn read_log(device: &Device) -> io::Result<Log> {
+pub(crate) fn read_log(device: &Device) -> io::Result<Log> {
     Log::collect(|position| device.read_log(position))
 }

@@ -10,10 +10,10 @@ use crate::{Error, MAX_MESSAGE, Result, uapi};
 #[derive(Debug)]
 pub struct Tee {
     name: String,
-    path: PathBuf,
-    device: Device,
+    pub(crate) path: PathBuf,
+    pub(crate) device: Device,
     /// Has room for any reply. It is never zeroed, so only the pages that replies reach cost memory.
-    reply: Vec<u8>,
+    pub(crate) reply: Vec<u8>,
     generation: Option<u64>,
 }
 

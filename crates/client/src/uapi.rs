@@ -14,6 +14,18 @@ pub const IOC_COUNT_EXITS: Ioctl = _IOR::<Exits>(MAGIC, 0x44);
 pub const IOC_RESTART: Ioctl = _IO(MAGIC, 0x45);
 pub const IOC_RUN: Ioctl = _IO(MAGIC, 0x46);
 pub const IOC_START_DMA: Ioctl = _IO(MAGIC, 0x47);
+pub const IOC_REGISTER: Ioctl = _IOWR::<Pal>(MAGIC, 0x48);
+
+/// `struct lull_pal`.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub struct Pal {
+    pub image: u64,
+    pub length: u64,
+    pub limit: u64,
+    pub slots: u64,
+    pub reserved: [u64; 4],
+}
 
 /// `struct lull_call`.
 #[derive(Debug, Default)]

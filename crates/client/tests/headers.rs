@@ -84,6 +84,7 @@ fn constants_match_the_abi() {
             "LULL_WINDOW_SIZE" => layout::WINDOW_SIZE,
             "LULL_REPLY_OFFSET" => layout::REPLY_OFFSET,
             "LULL_LOG_CHUNK" => lull_abi::LOG_CHUNK,
+            "LULL_PAL_RESERVE" => lull_abi::pal::RESERVE,
             "LULL_MAX_TEES" => lull_abi::MAX_TEES,
             "LULL_MAX_MESSAGE" => lull_abi::MAX_MESSAGE,
             "LULL_NAME_SIZE" => size_of::<Name>(),
@@ -102,11 +103,13 @@ fn ioctls_match_the_client() {
             "LULL_IOC_RESTART" => uapi::IOC_RESTART as u32,
             "LULL_IOC_RUN" => uapi::IOC_RUN as u32,
             "LULL_IOC_START_DMA" => uapi::IOC_START_DMA as u32,
+            "LULL_IOC_REGISTER" => uapi::IOC_REGISTER as u32,
             "LULL_LOG_SIZE" => uapi::LOG_SIZE,
         ],
         layout_of!("lull_call", uapi::Call: request, request_length, reply, reply_capacity,
             reply_length, generation, error, flags, reserved),
         layout_of!("lull_log", uapi::Log: buffer, position, capacity, length, reserved),
+        layout_of!("lull_pal", uapi::Pal: image, length, limit, slots, reserved),
         layout_of!("lull_exits", uapi::Exits: count),
     ]);
 }
@@ -121,5 +124,6 @@ fn ioctl_numbers_never_change() {
         "LULL_IOC_READ_LOG" => 0xc030_b943_u32,
         "LULL_IOC_COUNT_EXITS" => 0x8080_b944_u32,
         "LULL_IOC_RESTART" => 0x0000_b945_u32,
+        "LULL_IOC_REGISTER" => 0xc040_b948_u32,
     ]]);
 }

@@ -8,7 +8,7 @@ use crate::hardware::{
 use crate::{Hardware, Node, Tree, keepers, pci};
 use alloc::{format, string::String, vec::Vec};
 use lull_abi::{Kind, Region, VmId};
-use lull_bundle::Tee;
+use lull_bundle::{Role, Tee};
 use lull_plan::{Io, Plan};
 
 const OPTEE: &str = "linaro,optee-tz";
@@ -171,6 +171,9 @@ fn hypervisor_node(plan: &Plan, tees: &[Tee], filter: &Filter) -> Node {
             ),
             None => node.with_strings("lull,kind", &["native"]),
         };
+        if tee.role == Role::PalSlot {
+            node = node.with("lull,pal-slot", []);
+        }
         let interrupts = filter.interrupts_of(id, tee);
         if !interrupts.is_empty() {
             node = node.with_numbers("interrupts", 1, &interrupts);

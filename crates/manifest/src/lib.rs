@@ -15,6 +15,7 @@ mod linux;
 mod linux_vm;
 mod machine;
 mod optee;
+mod pals;
 mod source;
 mod tee;
 mod units;
@@ -73,7 +74,7 @@ impl Manifest {
 
         // A later version has other keys, and the version is the better thing to complain of.
         let version = root.read("version", check_version)?;
-        root.allow(&["version", "boot", "machine", "linux", "tee", "watch"])?;
+        root.allow(&["version", "boot", "machine", "linux", "tee", "pals", "watch"])?;
         if version.is_none() {
             let help = format!("add `version = {VERSION}` as its first line");
             return Err(root.location().error("the manifest has no `version`", help));
@@ -83,6 +84,7 @@ impl Manifest {
         let linux = root.read("linux", Linux::read)?.unwrap_or_default();
         let mut tees = root.read("tee", tee::read_all)?.unwrap_or_default();
         let watches = devices::read_watches(&root, &mut tees)?;
+        root.read("pals", |value| pals::add_slots(value, &mut tees))?;
         Ok(Self {
             path: path.to_owned(),
             bytes: bytes.to_vec(),

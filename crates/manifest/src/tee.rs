@@ -86,6 +86,7 @@ impl Tee {
     pub fn role(&self) -> Role {
         match &self.program {
             Program::Builtin(name) if **name == "vault" => Role::Vault,
+            Program::Builtin(name) if **name == crate::pals::STUB => Role::PalSlot,
             _ => Role::Ordinary,
         }
     }

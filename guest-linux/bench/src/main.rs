@@ -4,6 +4,7 @@ mod calls;
 mod interrupts;
 mod lmbench;
 mod machine;
+mod pals;
 mod probes;
 mod sandbox;
 mod teec;
@@ -70,6 +71,10 @@ fn leave_out_absent_tees(rows: &mut Vec<&Row>) {
             rows.retain(|row| row.callee() != Some(callee));
         }
     }
+    if let Err(cause) = pals::register() {
+        eprintln!("lull-bench: leaving out the rows for PALs: {cause}");
+        rows.retain(|row| row.group != Group::Pals);
+    }
 }
 
 fn measure(row: &Row, settings: &Settings) -> Measurement {
@@ -82,6 +87,7 @@ fn measure(row: &Row, settings: &Settings) -> Measurement {
         Method::Multiply => multiply(settings),
         Method::Probe(channel) => probes::measure(channel, settings),
         Method::Call(callee, size) => calls::measure(callee, size, settings),
+        Method::Pal(step) => pals::measure(step, settings),
         Method::InterruptWait(work) => interrupts::measure(work, settings),
         Method::Machine(load) if settings.icount => sandbox::perform(load, settings),
         Method::Machine(_) | Method::Memory(_) => {

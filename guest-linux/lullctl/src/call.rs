@@ -13,7 +13,7 @@ pub fn run(lull: &Lull, name: &str, out: &mut impl Write) -> Result<(), Failure>
     Ok(out.write_all(tee.call(&request)?)?)
 }
 
-fn read_request(name: &str, input: impl Read) -> Result<Vec<u8>, Failure> {
+pub fn read_request(name: &str, input: impl Read) -> Result<Vec<u8>, Failure> {
     let mut request = Vec::new();
     input.take(MAX_MESSAGE as u64 + 1).read_to_end(&mut request).map_err(Failure::Input)?;
     if request.len() > MAX_MESSAGE {

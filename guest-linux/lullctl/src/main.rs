@@ -7,6 +7,7 @@ mod bt;
 mod call;
 mod daemon;
 mod key;
+mod load;
 mod log;
 mod output;
 mod ping;
@@ -53,6 +54,8 @@ enum Command {
         /// The TEE
         name: String,
     },
+    /// Registers a PAL, calls it with standard input, and unregisters it
+    Load(load::Arguments),
     /// Times empty calls into a TEE
     Ping {
         /// The TEE
@@ -161,6 +164,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::List { json } => status::list(&lull.list()?, json, out)?,
         Command::Stats { json } => status::stats(&status::count_exits(&lull)?, json, out)?,
         Command::Call { name } => call::run(&lull, &name, out)?,
+        Command::Load(arguments) => load::run(&lull, &arguments, out)?,
         Command::Ping { name, count } => ping::run(&lull, &name, count, out)?,
         Command::Log { name } => log::run(&lull, &name, out)?,
         Command::Restart { name } => vm::restart(&lull, &name)?,

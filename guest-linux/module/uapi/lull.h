@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
 /*
- * The ioctls of /dev/lull/NAME and /dev/lull/control. See docs/linux.md.
+ * The ioctls of /dev/lull/NAME, /dev/lull/control and /dev/lull-pal.
+ * See docs/linux.md.
  *
  * These layouts and numbers never change. Zero a structure before filling it
  * in: later versions give meaning to the reserved fields.
@@ -125,6 +126,22 @@ struct lull_exits {
 	__aligned_u64 count[16];
 };
 
+/**
+ * struct lull_pal - the code that an open /dev/lull-pal is to run
+ * @image: in: the address of a flat image
+ * @length: in: its length
+ * @limit: out, even on failure: the longest image that a slot takes
+ * @slots: out, even on failure: how many PALs can be registered at once
+ * @reserved: must be zero
+ */
+struct lull_pal {
+	__aligned_u64 image;
+	__aligned_u64 length;
+	__aligned_u64 limit;
+	__aligned_u64 slots;
+	__aligned_u64 reserved[4];
+};
+
 #define LULL_IOC_MAGIC		0xB9
 
 #define LULL_IOC_CALL		_IOWR(LULL_IOC_MAGIC, 0x40, struct lull_call)
@@ -136,5 +153,7 @@ struct lull_exits {
 #define LULL_IOC_RUN		_IO(LULL_IOC_MAGIC, 0x46)
 /* For /dev/lull-channel, inside an isolated Linux. */
 #define LULL_IOC_START_DMA	_IO(LULL_IOC_MAGIC, 0x47)
+/* For /dev/lull-pal, which then takes LULL_IOC_CALL and LULL_IOC_READ_LOG. */
+#define LULL_IOC_REGISTER	_IOWR(LULL_IOC_MAGIC, 0x48, struct lull_pal)
 
 #endif /* _UAPI_LULL_H */

@@ -3,6 +3,7 @@
 mod attestation;
 mod keystore;
 mod lasting_keys;
+mod pals;
 mod vault;
 
 use lull::qemu::Options;
@@ -17,9 +18,12 @@ fn boot(folder: &Path) -> Machine {
 #[test]
 fn the_root_of_trust_serves_linux_tees_and_pals() {
     let state = tempfile::tempdir().unwrap();
-    let machine = &mut boot(state.path());
+    let host = pals::files();
+    let (state, add) = (Some(state.path().into()), vec![host.path().into()]);
+    let machine = &mut Machine::boot(&Options { state, add, ..system("trust") });
     vault::check_vault(machine);
     attestation::check_attestation(machine);
     keystore::check_keystore(machine);
+    pals::check_pals(machine, host.path());
     assert_eq!(machine.ok("dmesg | grep -E 'WARNING:|BUG:|Oops' || true"), "");
 }

@@ -6,6 +6,7 @@ use miette::Result;
 
 use crate::cross::{Build, Target};
 use crate::debian::{Dependencies, GUEST_ARCH, SUITE, VERSIONS};
+use crate::system::program;
 use crate::workspace::{self, Workspace};
 use crate::{Toolchain, files, process};
 
@@ -14,7 +15,7 @@ const LMBENCH_PROGRAMS: &str = "bw_file_rd bw_mem bw_mmap_rd bw_pipe bw_unix hel
     lat_mem_rd lat_ops lat_pipe lat_proc lat_select lat_sig lat_syscall lat_tcp lat_udp lat_unix";
 const FAST_CLOCK: &str = "liblull_fast_clock.so";
 
-/// Puts the program in `folder`, with LMBench's beside it.
+/// Puts the program in `folder`, with LMBench's and its PAL beside it.
 pub fn install_program(toolchain: &Toolchain, folder: &Path) -> Result<PathBuf> {
     // The package's dependencies are for its scripts, and take 270 MB.
     let debian = toolchain.debian();
@@ -24,6 +25,8 @@ pub fn install_program(toolchain: &Toolchain, folder: &Path) -> Result<PathBuf> 
         files::copy(&from.join(program), &to.join(program))?;
     }
     files::copy(&package.join(VERSIONS), &to.join(VERSIONS))?;
+    let pal = toolchain.build(&Build::package("lull-bench-pal", Target::BareMetal))?;
+    files::write(&folder.join("bench.pal"), program::flatten_file(&pal)?)?;
     let copy = folder.join(PROGRAM);
     files::copy(&toolchain.build(&Build::package(PROGRAM, Target::Linux))?, &copy).map(|()| copy)
 }

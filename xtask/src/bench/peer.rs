@@ -40,6 +40,8 @@ pub enum Peer {
     /// Lull with 16 Rust TEEs
     #[value(name = "lull-16")]
     Lull16,
+    /// Lull with the vault and a pool for PALs
+    LullPals,
     /// Linux with kvm-arm.mode=protected
     Pkvm,
     /// Linux as Xen's dom0
@@ -73,7 +75,8 @@ impl Peer {
     /// Whether `row` means anything on this system.
     pub fn runs(self, row: &Row) -> bool {
         match self {
-            Self::Lull => row.group != Group::Sandboxes,
+            Self::Lull => !matches!(row.group, Group::Pals | Group::Sandboxes),
+            Self::LullPals => row.group == Group::Pals,
             Self::TimeShared => row.group == Group::Sandboxes,
             Self::Unsandboxed | Self::Dedicated => matches!(row.method, Method::Machine(_)),
             Self::Lull16 => matches!(row.method, Method::Call(Callee::Tee, _)),
@@ -85,7 +88,11 @@ impl Peer {
 
     /// The system whose kernel and root file system it boots.
     pub(super) fn manifest(self) -> PathBuf {
-        let name = if self == Self::Lull16 { "sixteen-tees.toml" } else { "two-tees.toml" };
+        let name = match self {
+            Self::Lull16 => "sixteen-tees.toml",
+            Self::LullPals => "pals.toml",
+            _ => "two-tees.toml",
+        };
         workspace::root().join("guest-linux/bench/systems").join(name)
     }
 
@@ -105,7 +112,7 @@ impl Peer {
         let mut boot = Boot { qemu, setup: &[], versions: BTreeMap::new() };
         match self {
             Self::Native => boot.load_linux(system, ""),
-            Self::Lull | Self::Lull16 => {
+            Self::Lull | Self::Lull16 | Self::LullPals => {
                 let bundle = system.bundle.as_ref().expect("the system was built with Lull");
                 boot.qemu.arg("-kernel").arg(&bundle.path);
                 boot.setup = &["lullctl list"];

@@ -15,7 +15,7 @@ const FAILED: &str = "failed";
 /// Every table that has something to show.
 pub fn tables(report: &Report) -> Vec<Table> {
     let group_table = |group| match group {
-        Group::Calls => calls(report),
+        Group::Calls | Group::Pals => calls(report, group),
         Group::Interrupts => waits(report),
         Group::Sandboxes => sandbox::costs(report),
         _ => overheads(report, group),
@@ -132,10 +132,10 @@ pub fn measurements(
     })
 }
 
-fn calls(report: &Report) -> Table {
+fn calls(report: &Report, group: Group) -> Table {
     let figures = ["Cost", "At EL2 or EL3", "Exits"];
-    let mut table = Table::new(Group::Calls.title(), &["Row", "Operation", "System"], &figures);
-    for (row, run, measurement) in measurements(report, Group::Calls) {
+    let mut table = Table::new(group.title(), &["Row", "Operation", "System"], &figures);
+    for (row, run, measurement) in measurements(report, group) {
         let monitor = measurement.monitor_instructions_per_operation().map(figure);
         let mut cells = vec![row.name.into(), row.operation.into(), run.system.clone()];
         cells.extend([cost(measurement), monitor.unwrap_or_default(), exits(measurement)]);

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lull_abi::layout::MEMORY;
 use lull_manifest::{Location, Program as Source, Tee};
 use miette::{Result, WrapErr};
 
@@ -17,7 +16,7 @@ use crate::{Toolchain, files, optee};
 /// A TEE's program.
 #[derive(Debug)]
 pub struct TeeImage {
-    /// What is loaded at [`MEMORY`], or an isolated Linux's kernel.
+    /// What is loaded at the start of its memory, or an isolated Linux's kernel.
     pub flat: Vec<u8>,
     /// Its symbols. An isolated Linux has none.
     pub elf: Option<PathBuf>,
@@ -114,12 +113,7 @@ pub(super) fn native_image(tee: &Tee, elf: &Path, at: &Location) -> Result<TeeIm
     };
     let bytes = program::read(elf).map_err(refuse)?;
     let program = Program::parse(&bytes).map_err(refuse)?;
-    for (how, address) in [("linked", program.start), ("entered", program.entry)] {
-        if address != MEMORY {
-            let problem = format!("is {how} at {address:#x}, and a TEE starts at {MEMORY:#x}");
-            return Err(refuse(problem).into());
-        }
-    }
+    program.check_is_tee().map_err(refuse)?;
     tee.check_image_size(program.size)?;
     let flat = program.flatten().map_err(refuse)?;
     Ok(TeeImage { flat, elf: Some(elf.to_owned()), optee: None, linux: None })
