@@ -149,22 +149,30 @@ impl Machine {
         self.ok(command);
         self.guest.monitor("log none").unwrap();
         let log = std::fs::read_to_string(log.path()).unwrap();
-        let taken_to = |level: &str| {
-            log.lines()
-                .filter(|line| line.starts_with("...from EL") && line.ends_with(level))
-                .count()
-        };
-        Exceptions { to_el1: taken_to("to EL1"), to_el2: taken_to("to EL2") }
+        let (mut exceptions, mut core) = (Exceptions::default(), 0);
+        for line in log.lines() {
+            if line.starts_with("Taking exception") {
+                core = line.rsplit(' ').next().unwrap().parse().expect(line);
+            } else if line.starts_with("...from EL") && line.ends_with("to EL1") {
+                exceptions.to_el1 += 1;
+            } else if line.starts_with("...from EL") && line.ends_with("to EL2") {
+                exceptions.to_el2 += 1;
+                exceptions.to_el2_by_core[core] += 1;
+            }
+        }
+        exceptions
     }
 }
 
 /// How many exceptions QEMU logged, by the level that took them.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Exceptions {
     /// Linux's own system calls, faults and interrupts.
     pub to_el1: usize,
     /// Exits.
     pub to_el2: usize,
+    /// The same, for each core.
+    pub to_el2_by_core: [usize; 8],
 }
 
 fn call_command(tee: &str, request: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod bluetooth;
 mod commands;
+mod dedicated;
 mod hostile;
 mod input;
 mod plain;
