@@ -20,8 +20,8 @@ pub fn check_commands(machine: &mut Machine, name: &str) {
 }
 
 fn check_a_stalled_reader_holds_up_nobody(machine: &mut Machine, name: &str) {
-    let sum = "head -c 1000000 /usr/bin/busybox | md5sum";
-    let source = vms::command(name, "head -c 1000000 /usr/bin/busybox");
+    let sum = "md5sum </usr/bin/busybox";
+    let source = vms::command(name, "cat /usr/bin/busybox");
     let second = vms::command(name, sum);
     let sums = machine.ok(&format!("{source} | {{ sleep 1; {second} </dev/null; md5sum; }}"));
     let (inside, outside) = sums.split_once('\n').unwrap();

@@ -6,12 +6,13 @@ mod dedicated;
 mod hostile;
 mod input;
 mod plain;
+mod restarts;
 mod usb;
 mod vms;
 mod wifi;
 
 use lull::qemu::Options;
-use lull_system_tests::Machine;
+use lull_system_tests::{Machine, assert_contains};
 
 /// The VMs of `phone`.
 const SANDBOXES: [&str; 3] = ["wifi", "bluetooth", "usb"];
@@ -40,17 +41,15 @@ fn check_phone(machine: &mut Machine) {
 
 /// Comes last, when every link has been used.
 fn check_the_main_linux(machine: &mut Machine) {
-    let stacks = "' (hci_register_dev|wiphy_register|ieee80211_register_hw|usb_add_hcd)\\b'";
-    let count = format!("grep -c -E {stacks} /proc/kallsyms");
-    assert_eq!(machine.run(&count).text().trim(), "0");
-    // The control: the same search finds each stack where it belongs.
-    for name in SANDBOXES {
-        assert_ne!(vms::run(machine, name, &count), "0", "{name}");
-    }
+    // These are listed whether they are modules or built in.
+    let find = "ls /sys/module | grep -x -e cfg80211 -e mac80211 -e bluetooth -e usbcore; true";
+    assert_eq!(machine.ok(find), "");
+    let found = SANDBOXES.map(|name| vms::run(machine, name, find));
+    assert_eq!(found, ["cfg80211\nmac80211", "bluetooth", "usbcore"]);
 
     assert_eq!(machine.call("echo", "hello"), "hello");
     assert_eq!(machine.ok("printf abc | lullctl call sha256 | wc -c"), "32");
-    machine.ok("xtest 1001 4001");
+    assert_contains(&machine.ok("xtest -t regression 1004"), "1 test case of which 0 failed");
     assert_eq!(machine.ok("dmesg | grep -E 'WARNING:|BUG:|Oops' || true"), "");
 }
 
