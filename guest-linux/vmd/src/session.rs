@@ -150,3 +150,6 @@ impl<'a> Session<'a> {
         self.parts.clients.lose_sent(how);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -57,9 +57,3 @@ fn check_the_main_linux(machine: &mut Machine) {
 fn phone_runs_every_sandbox() {
     check_phone(&mut boot(&phone()));
 }
-
-#[test]
-#[ignore = "needs --full"]
-fn phone_runs_on_gic_v2() {
-    check_phone(&mut boot(&Options { gic: Some(2), ..phone() }));
-}

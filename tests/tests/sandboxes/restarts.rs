@@ -1,6 +1,7 @@
-//! Twenty panics in mid-transfer, and what they leave behind.
+//! `phone` on GICv2, twenty panics in mid-transfer, and what they leave behind.
 
-use lull_system_tests::{Machine, assert_contains};
+use lull::qemu::Options;
+use lull_system_tests::{Machine, assert_contains, wait_until};
 
 use crate::{SANDBOXES, bluetooth, boot, check_phone, check_the_main_linux, phone, usb, vms, wifi};
 
@@ -30,12 +31,13 @@ struct Usage {
 
 #[test]
 #[ignore = "needs --full"]
-fn twenty_panics_spare_the_rest_and_leak_nothing() {
-    let machine = &mut boot(&phone());
+fn phone_runs_on_gic_v2_and_twenty_panics_leak_nothing() {
+    let machine = &mut boot(&Options { gic: Some(2), ..phone() });
     check_phone(machine);
     let mut generations = SANDBOXES.map(|name| vms::generation(machine, name));
     let mut usage = Vec::new();
     for round in 0..PANICS {
+        println!("panic {round}");
         let victim = round % SANDBOXES.len();
         CHECKS[victim].0(machine);
         CHECKS[(victim + 1) % SANDBOXES.len()].1(machine);
@@ -55,7 +57,15 @@ fn twenty_panics_spare_the_rest_and_leak_nothing() {
     assert!(end.slab_kib <= warm.slab_kib + SLAB_NOISE_KIB);
     assert!(end.free_kib + FREE_NOISE_KIB >= warm.free_kib);
     check_back_off(machine, "usb");
+    check_a_deleted_interface_returns(machine);
     check_the_main_linux(machine);
+}
+
+fn check_a_deleted_interface_returns(machine: &mut Machine) {
+    machine.ok("ip link delete wifi");
+    wait_until("the link", || machine.run("grep -q 1 /sys/class/net/wifi/carrier").status == 0);
+    machine.ok("udhcpc -i wifi -n -q -t 30");
+    wifi::check_link(machine);
 }
 
 fn check_back_off(machine: &mut Machine, name: &str) {
