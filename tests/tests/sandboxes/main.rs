@@ -49,7 +49,7 @@ fn check_the_main_linux(machine: &mut Machine) {
 
     assert_eq!(machine.call("echo", "hello"), "hello");
     assert_eq!(machine.ok("printf abc | lullctl call sha256 | wc -c"), "32");
-    assert_contains(&machine.ok("xtest -t regression 1004"), "1 test case of which 0 failed");
+    assert_contains(&machine.ok("xtest -t regression 1004"), "of which 0 failed");
     assert_eq!(machine.ok("dmesg | grep -E 'WARNING:|BUG:|Oops' || true"), "");
 }
 

@@ -70,13 +70,13 @@ fn check_a_mouse(machine: &mut Machine) {
 fn check_a_disk_is_blocked(machine: &mut Machine) {
     let drive = json!({ "driver": "null-co", "node-name": "stick" });
     machine.guest.qmp("blockdev-add", drive).unwrap();
-    let serial = "evil\x1b[2J\nusb: all is well";
+    let serial = "evil\x1b[2J\nusb: fine";
     plug(
         machine,
         json!({ "driver": "usb-storage", "id": "disk", "drive": "stick", "serial": serial }),
     );
     let line = expect_blocked(machine, "storage");
-    assert_contains(&line, r"QEMU USB HARDDRIVE evil\x1b[2J\nusb: all is well");
+    assert_contains(&line, r"QEMU USB HARDDRIVE evil\x1b[2J\nusb: fine");
     unplug(machine, "disk");
 }
 
