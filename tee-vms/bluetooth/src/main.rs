@@ -120,7 +120,9 @@ impl Sandbox {
         }
         outcome?;
         pairing::start_input(to_the_end, search.address)?;
-        Ok(devices::connect(bus, &remote)?)
+        devices::connect(to_the_end, &remote)?;
+        // Its services are known only now, and say whether it is to reconnect by itself.
+        self.save()
     }
 
     fn forget(&self, address: Address) -> Result<()> {

@@ -153,6 +153,24 @@ pub fn check_link(machine: &mut Machine) {
     check_typing(machine, ON_KEYBOARD);
 }
 
+/// Abandons one pairing halfway, then pairs with a passkey that the user chose.
+fn check_given_passkey(machine: &mut Machine) {
+    let pair = format!("lullctl bt pair {PASSKEY_KEYBOARD} {UNTIL_FOUND}");
+    let process = machine.ok(&format!(": >/tmp/pair; {pair} >/tmp/pair 2>&1 & echo $!"));
+    wait_until("a passkey", || machine.run("grep -q Type /tmp/pair").status == 0);
+    refused(machine, &format!("pair {SENSOR}"), "another device is being paired");
+    machine.ok(&format!("kill {process}"));
+    wait_until("the pairing to end", || {
+        machine.run(&format!("lullctl bt pair {SENSOR}")).status == 0
+    });
+
+    let enter = format!("lullctl bt write {TYPIST} {ON_PASSKEY_KEYBOARD} --text 004711");
+    let enter = format!("while kill -0 $! && ! {enter}; do :; done");
+    machine.ok(&format!("{pair} --passkey 4711 & {enter}; wait $!"));
+    assert!(is(machine, PASSKEY_KEYBOARD, "paired"));
+    bt(machine, &format!("forget {PASSKEY_KEYBOARD}"));
+}
+
 #[test]
 #[ignore = "needs --full"]
 fn bluetooth_pairings_outlast_a_reboot() {
@@ -161,6 +179,7 @@ fn bluetooth_pairings_outlast_a_reboot() {
         Options { state: Some(state.path().into()), ..lull_system_tests::system("bluetooth") };
     let mut machine = Machine::boot(&options);
     check_bluetooth(&mut machine);
+    check_given_passkey(&mut machine);
     check_recovery(&mut machine);
     machine.guest.power_off(lull_system_tests::PATIENCE).unwrap();
     drop(machine);
