@@ -5,8 +5,8 @@
 //! that EL2 and EL3 took from below, then the instructions that they ran. With `profile=on` the
 //! line goes on with `ADDRESS:COUNT` for each of those instructions.
 //!
-//! With `whole=on` the line starts with `all=COUNT`, the instructions of every level. With
-//! `exit-cores=N` only the exits of the first N cores count.
+//! With `whole=on` the line starts with `all=COUNT`, the instructions of every level, and only
+//! the exits of VM 0 count, which on Lull is the main Linux.
 
 mod qemu;
 
@@ -17,13 +17,14 @@ use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
-use qemu::{Block, Register};
+use qemu::{Block, Register, Running};
 
 const OPEN_MARK: u32 = move_to_xzr(0x4c01);
 const CLOSE_MARK: u32 = move_to_xzr(0x4c02);
 /// The part of a vector table for exceptions from a lower level, and the size of each entry.
 const LOWER_VECTORS: std::ops::Range<u64> = 0x400..0x800;
 const VECTOR_SIZE: u64 = 0x80;
+const VMID_SHIFT: u32 = 48;
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
 static REGISTERS: OnceLock<Registers> = OnceLock::new();
@@ -35,13 +36,13 @@ struct Settings {
     log: File,
     profile: bool,
     whole: bool,
-    exit_cores: c_uint,
 }
 
 struct Registers {
     status: Register,
     vbar_el2: Option<Register>,
     vbar_el3: Option<Register>,
+    vttbr_el2: Option<Register>,
 }
 
 #[derive(Default)]
@@ -77,10 +78,7 @@ pub unsafe extern "C" fn qemu_plugin_install(
     };
     let profile = arguments.iter().any(|argument| argument == "profile=on");
     let whole = arguments.iter().any(|argument| argument == "whole=on");
-    let exit_cores =
-        arguments.iter().find_map(|text| text.strip_prefix("exit-cores=")?.parse().ok());
-    let exit_cores = exit_cores.unwrap_or(c_uint::MAX);
-    SETTINGS.get_or_init(|| Settings { log, profile, whole, exit_cores });
+    SETTINGS.get_or_init(|| Settings { log, profile, whole });
     qemu::qemu_plugin_register_vcpu_tb_trans_cb(id, instrument);
     0
 }
@@ -91,6 +89,7 @@ extern "C" fn instrument(_: qemu::Id, block: Block) {
         status: block.find_register(c"cpsr").expect("the guest is an Arm machine"),
         vbar_el2: block.find_register(c"VBAR_EL2"),
         vbar_el3: block.find_register(c"VBAR_EL3"),
+        vttbr_el2: block.find_register(c"VTTBR_EL2"),
     });
     let level = (block.read(registers.status) >> 2) & 0b11;
     if level < 2 && settings().whole {
@@ -119,7 +118,7 @@ fn count(block: &Block, vbar: Option<Register>) {
     for (index, instruction) in block.instructions().enumerate() {
         let offset = instruction.address().wrapping_sub(vectors);
         if index == 0 && LOWER_VECTORS.contains(&offset) && offset % VECTOR_SIZE == 0 {
-            instruction.on_execution(count_exit, 0);
+            instruction.inspect_on_execution(count_exit);
         }
         instruction.on_execution(count_instruction, instruction.address() as usize);
     }
@@ -130,8 +129,10 @@ extern "C" fn count_block(_core: c_uint, length: usize) {
     BELOW.store(BELOW.load(Relaxed) + length as u64, Relaxed);
 }
 
-extern "C" fn count_exit(core: c_uint, _: usize) {
-    if let Some(window) = window().as_mut().filter(|_| core < settings().exit_cores) {
+/// The core's number is no guide: under `-icount`, QEMU 10.0 passes that of the translating core.
+extern "C" fn count_exit(_core: c_uint, running: Running) {
+    let vm = || Some(running.read(REGISTERS.get()?.vttbr_el2?) >> VMID_SHIFT);
+    if let Some(window) = window().as_mut().filter(|_| !settings().whole || vm() == Some(0)) {
         window.exits += 1;
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 /// The interface's version in QEMU 9.2 and 10.0.
 pub const VERSION: c_int = 4;
 const READS_NO_REGISTERS: c_int = 0;
+const READS_REGISTERS: c_int = 1;
 
 /// Names this plugin to QEMU.
 pub type Id = u64;
@@ -57,6 +58,10 @@ pub struct Block(*mut c_void);
 /// An instruction of a [`Block`].
 pub struct Instruction<'a>(*mut c_void, std::marker::PhantomData<&'a Block>);
 
+/// The core that a callback has interrupted.
+#[repr(transparent)]
+pub struct Running(usize);
+
 /// A register, which is named alike on every core.
 #[derive(Clone, Copy)]
 pub struct Register(usize);
@@ -94,8 +99,15 @@ impl Block {
 
     /// What `register` holds as the core enters this block.
     pub fn read(&self, register: Register) -> u64 {
+        Running(0).read(register)
+    }
+}
+
+impl Running {
+    /// What `register` holds now.
+    pub fn read(&self, register: Register) -> u64 {
         let mut value = [0; 8];
-        // SAFETY: a core is current during translation, and the handle is QEMU's own. The copy
+        // SAFETY: a core is current while this exists, and the handle is QEMU's own. The copy
         // stays within both buffers.
         unsafe {
             let bytes = g_byte_array_new();
@@ -127,6 +139,16 @@ impl Instruction<'_> {
         // SAFETY: its block is being translated, and QEMU only passes `value` back.
         unsafe {
             qemu_plugin_register_vcpu_insn_exec_cb(self.0, callback, READS_NO_REGISTERS, value);
+        }
+    }
+
+    /// The same for a callback that reads registers.
+    pub fn inspect_on_execution(&self, callback: extern "C" fn(c_uint, Running)) {
+        // SAFETY: its block is being translated, and a `Running` is passed as a `usize` is.
+        unsafe {
+            let callback =
+                std::mem::transmute::<extern "C" fn(c_uint, Running), Callback>(callback);
+            qemu_plugin_register_vcpu_insn_exec_cb(self.0, callback, READS_REGISTERS, 0);
         }
     }
 }

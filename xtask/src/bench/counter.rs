@@ -44,10 +44,10 @@ impl Counter {
         (Self { log, windows_taken: 0 }, ["-plugin".into(), option.into()])
     }
 
-    /// The same, counting every level's instructions, and only the exits of the first `cores`.
-    pub fn of_whole_machine(plugin: &Path, log: PathBuf, cores: u8) -> (Self, [OsString; 2]) {
+    /// The same, counting every level's instructions, and only the exits of the main Linux.
+    pub fn of_whole_machine(plugin: &Path, log: PathBuf) -> (Self, [OsString; 2]) {
         let (counter, mut arguments) = Self::new(plugin, log, false);
-        arguments[1].push(format!(",whole=on,exit-cores={cores}"));
+        arguments[1].push(",whole=on");
         (counter, arguments)
     }
 

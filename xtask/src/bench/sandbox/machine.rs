@@ -55,8 +55,7 @@ impl Machine {
             if is_sandboxed { "virtualization=on,iommu=smmuv3" } else { "virtualization=off" };
         qemu.args(MACHINE).args(["-M", &format!("virt,gic-version=3,{board}")]);
         qemu.args(["-smp", &cores(peer).to_string()]).args(system.qemu_arguments());
-        let (counter, plugin) =
-            Counter::of_whole_machine(plugin, folder.join("counts"), MAIN_CORES);
+        let (counter, plugin) = Counter::of_whole_machine(plugin, folder.join("counts"));
         let options = Options { qemu_args: plugin.into(), ..Options::default() };
         let mut guest = Guest::start_with_peers(qemu, Arc::new(system), peers, &options)?;
         guest.wait_for_agent(LIMIT)?;

@@ -9,7 +9,7 @@ use crate::table::{Table, figure};
 
 /// The rows that count instructions.
 pub fn costs(report: &Report) -> Table {
-    let figures = ["Cost", "Times unsandboxed", "At EL2", "Exits on the main Linux's cores"];
+    let figures = ["Cost", "Times unsandboxed", "At EL2", "Exits of the main Linux"];
     let title = Group::Sandboxes.title();
     let mut table = Table::new(title, &["Row", "Operation", "System"], &figures);
     let baseline = report.run(&Peer::Unsandboxed.name());
