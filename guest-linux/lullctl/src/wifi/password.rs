@@ -1,6 +1,7 @@
 //! Reads a password from standard input.
 
 use std::io::{self, BufRead, IsTerminal, Read};
+use std::os::fd::AsFd;
 
 use lull_sandbox_protocol::wifi::Password;
 use rustix::fs::{FileType, fstat};
@@ -20,7 +21,7 @@ pub fn is_redirected() -> bool {
 
 /// The first line, unless it is empty. A terminal gets a prompt, and does not show the answer.
 pub fn read(network: &str) -> Result<Option<Password>, Failure> {
-    let line = if io::stdin().is_terminal() { prompt(network) } else { first_line() };
+    let line = if io::stdin().is_terminal() { prompt(io::stdin(), network) } else { first_line() };
     let line = line.map_err(|cause| Failure::Vm(format!("cannot read the password: {cause}")))?;
     let line = line.strip_suffix(b"\n").unwrap_or(&line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
@@ -33,18 +34,48 @@ fn first_line() -> io::Result<Vec<u8>> {
 }
 
 /// Ctrl-C ends the line instead of the program, which would leave the terminal without its echo.
-fn prompt(network: &str) -> io::Result<Vec<u8>> {
-    let usual = tcgetattr(io::stdin())?;
+fn prompt(terminal: impl AsFd, network: &str) -> io::Result<Vec<u8>> {
+    let usual = tcgetattr(&terminal)?;
     let mut silent = usual.clone();
     silent.local_modes -= LocalModes::ECHO | LocalModes::ISIG;
     silent.local_modes |= LocalModes::ICANON;
     silent.special_codes[SpecialCodeIndex::VEOL] = INTERRUPT;
-    tcsetattr(io::stdin(), OptionalActions::Now, &silent)?;
+    tcsetattr(&terminal, OptionalActions::Now, &silent)?;
     eprint!("Password for {network}: ");
     let mut line = vec![0; LINE_LIMIT as usize];
-    let length = io::stdin().read(&mut line);
+    let length = rustix::io::read(&terminal, &mut line[..]);
     eprintln!();
-    tcsetattr(io::stdin(), OptionalActions::Now, &usual)?;
+    tcsetattr(&terminal, OptionalActions::Now, &usual)?;
     line.truncate(length?);
     if line.ends_with(&[INTERRUPT]) { Err(io::Error::other("interrupted")) } else { Ok(line) }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
+
+    use super::*;
+
+    #[test]
+    fn the_echo_is_off_at_the_prompt_and_back_after_it_however_it_ends() {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY;
+        let keyboard = openpt(flags).unwrap();
+        unlockpt(&keyboard).unwrap();
+        let terminal = ioctl_tiocgptpeer(&keyboard, flags).unwrap();
+        let echoes = || tcgetattr(&terminal).unwrap().local_modes.contains(LocalModes::ECHO);
+        for (typed, read) in [("a secret\r", Some(&b"a secret\n"[..])), ("a sec\x03", None)] {
+            let line = thread::scope(|scope| {
+                let reader = scope.spawn(|| prompt(&terminal, "home"));
+                while echoes() && !reader.is_finished() {
+                    thread::yield_now();
+                }
+                rustix::io::write(&keyboard, typed.as_bytes()).unwrap();
+                reader.join().unwrap()
+            });
+            assert_eq!(line.ok().as_deref(), read);
+            assert!(echoes());
+        }
+    }
 }
