@@ -176,6 +176,15 @@ fn wifi_joins_the_network_that_is_named() {
 
     machine.ok(&format!("lullctl wifi forget --hex {ODD_HEX}"));
     wait_until("the other network", || status(machine)["ssid"] == "lull-open");
+
+    let access_point = machine.guest.peer(ACCESS_POINT).unwrap();
+    let hide = r"sed -i 's/^ssid=lull-demo/ssid=unseen\nignore_broadcast_ssid=1/'";
+    let reload = "kill -HUP $(pidof hostapd); sleep 2; echo changed $?";
+    access_point.send_line(&format!("{hide} /etc/lull/hostapd.conf; {reload}")).unwrap();
+    access_point.wait_for_log("changed 0", PATIENCE).unwrap();
+    assert!(!machine.ok("lullctl wifi scan").contains("unseen"));
+    machine.ok("lullctl wifi connect --hidden unseen lullaby-demo");
+    lease(machine, "192.0.2");
 }
 
 #[test]

@@ -12,6 +12,7 @@ const EVERYONE: Address = [0xff; 6];
 
 // The first byte of a frame: its version, type and subtype.
 const PROBE_REQUEST: u8 = 0x40;
+const PROBE_RESPONSE: u8 = 0x50;
 const BEACON: u8 = 0x80;
 
 /// A frame on the air.
@@ -52,6 +53,10 @@ impl<'a> Frame<'a> {
 
     pub fn is_beacon(self) -> bool {
         self.bytes.first() == Some(&BEACON)
+    }
+
+    pub fn is_probe_response(self) -> bool {
+        self.bytes.first() == Some(&PROBE_RESPONSE)
     }
 
     pub fn is_probe_request(self) -> bool {

@@ -80,8 +80,8 @@ impl Relay {
             self.radio
                 .report(&sent, has_left && self.neighbours.would_acknowledge(sent.frame, now));
             if sent.frame.is_probe_request() {
-                let beacons = self.neighbours.beacons(sent.frame.frequency, now);
-                beacons.for_each(|beacon| self.radio.hear(beacon));
+                let answers = self.neighbours.announcements(sent.frame.frequency, now);
+                answers.for_each(|answer| self.radio.hear(answer));
             }
         }
         Ok(())

@@ -16,10 +16,12 @@ pub struct Neighbours(Vec<Neighbour>);
 
 struct Neighbour {
     address: Address,
-    beacon: Option<Beacon>,
+    beacon: Option<Announcement>,
+    /// Only this has the name of a hidden network.
+    probe_response: Option<Announcement>,
 }
 
-struct Beacon {
+struct Announcement {
     frequency: u16,
     bytes: Vec<u8>,
     heard: Instant,
@@ -34,12 +36,15 @@ impl Neighbours {
             if self.0.len() == LIMIT {
                 self.0.remove(0);
             }
-            self.0.push(Neighbour { address, beacon: None });
+            self.0.push(Neighbour { address, beacon: None, probe_response: None });
             self.0.len() - 1
         });
+        let copy =
+            || Announcement { frequency: frame.frequency, bytes: frame.bytes.to_vec(), heard: now };
         if frame.is_beacon() {
-            let (frequency, bytes) = (frame.frequency, frame.bytes.to_vec());
-            self.0[index].beacon = Some(Beacon { frequency, bytes, heard: now });
+            self.0[index].beacon = Some(copy());
+        } else if frame.is_probe_response() {
+            self.0[index].probe_response = Some(copy());
         }
     }
 
@@ -49,15 +54,16 @@ impl Neighbours {
         receiver.is_some_and(|receiver| receiver.beacon.as_ref().is_none_or(|b| b.is_fresh(now)))
     }
 
-    /// The latest beacon of each access point on `frequency`.
-    pub fn beacons(&self, frequency: u16, now: Instant) -> impl Iterator<Item = Frame<'_>> {
-        let all = self.0.iter().filter_map(|neighbour| neighbour.beacon.as_ref());
-        all.filter(move |beacon| beacon.frequency == frequency && beacon.is_fresh(now))
-            .map(move |beacon| Frame { frequency, bytes: &beacon.bytes })
+    /// The latest beacon and probe response of each access point on `frequency`.
+    pub fn announcements(&self, frequency: u16, now: Instant) -> impl Iterator<Item = Frame<'_>> {
+        let all =
+            self.0.iter().flat_map(|sender| sender.beacon.iter().chain(&sender.probe_response));
+        all.filter(move |kept| kept.frequency == frequency && kept.is_fresh(now))
+            .map(move |kept| Frame { frequency, bytes: &kept.bytes })
     }
 }
 
-impl Beacon {
+impl Announcement {
     fn is_fresh(&self, now: Instant) -> bool {
         now.duration_since(self.heard) < SILENCE
     }
@@ -83,11 +89,14 @@ mod tests {
 
         neighbours.hear(on_channel_1(&beacon), now);
         assert!(neighbours.would_acknowledge(on_channel_1(&data), now));
-        assert_eq!(neighbours.beacons(2412, now).collect::<Vec<_>>(), [on_channel_1(&beacon)]);
-        assert_eq!(neighbours.beacons(2437, now).count(), 0);
+        assert_eq!(
+            neighbours.announcements(2412, now).collect::<Vec<_>>(),
+            [on_channel_1(&beacon)]
+        );
+        assert_eq!(neighbours.announcements(2437, now).count(), 0);
 
         assert!(!neighbours.would_acknowledge(on_channel_1(&data), now + SILENCE));
-        assert_eq!(neighbours.beacons(2412, now + SILENCE).count(), 0);
+        assert_eq!(neighbours.announcements(2412, now + SILENCE).count(), 0);
     }
 
     #[test]
