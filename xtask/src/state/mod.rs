@@ -24,7 +24,8 @@ use folder::Folder;
 /// How Linux tells the disk from others.
 const SERIAL: &str = "lull-state";
 /// Far from the slots that QEMU hands out, so that the user's devices keep their names.
-const PCI_SLOT: &str = "0x1e";
+/// Its interrupt line is that of slot 0, which leaves those of slots 1 to 3 free for VMs.
+const PCI_SLOT: &str = "0x1c";
 
 /// A state folder that is complete, and that no other run is using.
 #[derive(Debug)]
