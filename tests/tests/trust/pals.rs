@@ -1,5 +1,6 @@
 //! PALs: their life and their micro-TPM, and guards 32 to 34.
 
+use crate::attestation::{NONCE, Verifier};
 use lull::cross::{Build, Target};
 use lull::{Toolchain, files, process, workspace};
 use lull_abi::{BootInfo, PAGE, Region, VmId, layout};
@@ -132,6 +133,12 @@ fn a_pal_is_known_by_its_image(machine: &mut Machine, host: &Path) {
     let other = ask(machine, "longer.pal", &[&unseal, "counter"]);
     assert!(other[0].contains("refused") && other[1] == "0", "{other:?}");
     assert_contains(&machine.call_fails("user", &unseal), "refused");
+
+    let quote = hex::decode(&ask(machine, "tpm.pal", &[&format!("quote {NONCE}")])[0]).unwrap();
+    let verifier = Verifier::of(machine);
+    for (file, status) in [("tpm.pal", 0), ("tpm.elf", 0), ("longer.pal", 1)] {
+        verifier.verify(&quote, NONCE, &["--pal", host.join(file).to_str().unwrap()], status);
+    }
 }
 
 /// Not even once the vault has forgotten it.
