@@ -38,7 +38,8 @@ fn a_new_key_signs_what_check_shows_and_saves() {
     assert_contains(&shown, &hex::encode(measured.vms[1]));
 
     let other = run("keygen other.pem").unwrap();
-    assert_contains(&run("check lull.toml --signing-key other.pem").unwrap(), &other);
+    let again = run("check lull.toml --signing-key other.pem").unwrap();
+    assert_eq!(again, shown.replace(&signer, &other), "only the signer may differ");
     for command in ["qemu", "check", "image --board rpi4 --out ."] {
         let refusal = self::run(folder.path(), &format!("{command} --signing-key lull.toml"));
         assert_contains(&refusal.unwrap_err(), "is not a private key");

@@ -22,6 +22,7 @@ pub(super) struct Archive {
     output: BufWriter<File>,
     size: u64,
     folders: HashSet<PathBuf>,
+    pub keeps_dates: bool,
 }
 
 impl Archive {
@@ -32,12 +33,19 @@ impl Archive {
             output: BufWriter::new(File::create(path).cannot("create", path)?),
             size: 0,
             folders: HashSet::new(),
+            keeps_dates: true,
         };
         for layer in earlier {
             archive.reserve(layer, layer.metadata().cannot("read", layer)?.len())?;
             archive.append(layer).cannot("copy", layer)?;
         }
         Ok(archive)
+    }
+
+    /// The same, but what is added has no dates until `keeps_dates` is set. The tool writes
+    /// some files afresh for each run, and their dates would change the VM's measurement.
+    pub fn undated_after(earlier: &[&Path], path: &Path) -> Result<Self> {
+        Ok(Self { keeps_dates: false, ..Self::after(earlier, path)? })
     }
 
     /// Adds the host's file or whole folder `source` as `destination`, with the folders above it.
@@ -108,10 +116,9 @@ impl Archive {
     }
 
     fn add_entry(&mut self, name: &Path, source: &Path, metadata: &Metadata) -> Result<()> {
-        let header = |kind| -> Result<Builder> {
-            let modified = metadata.mtime().try_into().unwrap_or(0);
-            Ok(header(name, metadata.mode(), kind)?.mtime(modified))
-        };
+        let modified = if self.keeps_dates { metadata.mtime().try_into().unwrap_or(0) } else { 0 };
+        let header =
+            |kind| -> Result<Builder> { Ok(header(name, metadata.mode(), kind)?.mtime(modified)) };
         let written = if metadata.is_dir() {
             self.folders.insert(name.to_owned());
             self.write(header(ModeFileType::Directory)?, 0, io::empty())

@@ -78,11 +78,11 @@ impl Toolchain {
         check(rootfs)?;
         let mut archive;
         if let Some(initrd) = &rootfs.own_initrd {
-            archive = Archive::after(&[initrd], output)?;
+            archive = Archive::undated_after(&[initrd], output)?;
         } else {
             let packages = layers::packages(self, &rootfs.packages)?;
             let modules = layers::modules(self, &rootfs.modules)?;
-            archive = Archive::after(&[&packages, &modules], output)?;
+            archive = Archive::undated_after(&[&packages, &modules], output)?;
             archive.add("/", &workspace::root().join("guest-linux/rootfs"))?;
         }
         for (path, source) in &rootfs.files {
@@ -93,7 +93,7 @@ impl Toolchain {
 
     /// Writes to `output` a root file system that was built earlier, with `extras` added.
     pub fn extend_rootfs(&self, built: &Path, extras: &Extras, output: &Path) -> Result<()> {
-        self.finish_rootfs(Archive::after(&[built], output)?, extras)
+        self.finish_rootfs(Archive::undated_after(&[built], output)?, extras)
     }
 
     fn finish_rootfs(&self, mut archive: Archive, extras: &Extras) -> Result<()> {
@@ -101,6 +101,7 @@ impl Toolchain {
             let agent = self.build(&Build::package("lull-agent", Target::Linux))?;
             archive.add(AGENT_PATH, &agent)?;
         }
+        archive.keeps_dates = true;
         for folder in &extras.host_folders {
             archive.add("/host", folder)?;
         }

@@ -46,7 +46,7 @@ impl Toolchain {
     pub fn build_small_root(&self, root: &SmallRoot, output: &Path) -> Result<u64> {
         let entry = self.debian_layer(root)?;
         let layer = entry.join(LAYER);
-        let mut archive = Archive::after(&[&layer], output)?;
+        let mut archive = Archive::undated_after(&[&layer], output)?;
         archive.add("/", &workspace::root().join("tee-vms/linux/rootfs"))?;
         if let Some(agent) = &root.agent {
             let stripped = output.with_extension("agent");
