@@ -11,6 +11,7 @@ mod ownership;
 pub mod seeds;
 pub mod tees;
 pub mod token;
+pub mod vault;
 
 // The model in `tees` looks for it here.
 #[path = "../../crates/policy/tests/common/mod.rs"]

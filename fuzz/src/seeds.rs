@@ -30,7 +30,7 @@ pub fn all() -> Vec<(&'static str, Vec<u8>)> {
 
 #[test]
 fn every_seed_passes_every_target() {
-    use crate::{calls, channel, devicetree, tees};
+    use crate::{calls, channel, devicetree, tees, token, vault};
     for (_, seed) in all() {
         for check in [
             bundle::check,
@@ -40,6 +40,7 @@ fn every_seed_passes_every_target() {
             manifest::check,
             tees::check,
             token::check,
+            vault::check,
         ] {
             check(&seed);
         }

@@ -169,6 +169,13 @@ impl Monitor {
         self.ask(&format!("call {} -- {request}", self.address(tee)))
     }
 
+    /// Calls a TEE that calls others, and returns its reply or else what went wrong.
+    #[track_caller]
+    pub fn call_with_services(&mut self, tee: u64, request: &str) -> Result<String, String> {
+        let outcome = self.ask(&format!("call-with-services {} -- {request}", self.address(tee)));
+        outcome.strip_prefix("reply ").map(str::to_owned).ok_or(outcome)
+    }
+
     /// A TEE's number and window, as orders take them.
     pub fn address(&self, tee: u64) -> String {
         format!("{tee:x} {:x}", self.window(0, tee).start)

@@ -52,7 +52,8 @@ pub fn create(name: &str, folder: &Path) -> Result<PathBuf> {
     files::create_folder(folder)?;
     let folder = folder.canonicalize().cannot("resolve", folder)?;
 
-    let fill = |template: &str| template.replace("@NAME@", name);
+    let vault = if name == "vault" { "system-vault" } else { "vault" };
+    let fill = |template: &str| template.replace("@NAME@", name).replace("@VAULT@", vault);
     let is_member = joins_lulls_workspace(&folder)?;
     // A JSON string is a TOML string too.
     let mut package = fill(PACKAGE).replace("@SDK@", &serde_json::Value::from(sdk).to_string());
@@ -105,6 +106,16 @@ mod tests {
         let members = workspace::Workspace::of(&folder).unwrap().members;
         assert_eq!(members.len(), 1);
         assert_eq!(members[0].triple.as_deref(), Some("aarch64-unknown-none"));
+    }
+
+    #[test]
+    fn the_new_tee_may_call_a_vault_whatever_its_name() {
+        let parent = tempfile::tempdir().unwrap();
+        for name in ["my-tee", "vault"] {
+            let folder = create(name, &parent.path().join(name)).unwrap();
+            let tees = lull_manifest::Manifest::load(&folder.join("lull.toml")).unwrap().tees;
+            assert_eq!((tees[1].role(), tees[1].callers.0), (lull_bundle::Role::Vault, 0b11));
+        }
     }
 
     #[test]

@@ -21,8 +21,8 @@ pub use request::Request;
 pub const VERSION: u8 = 1;
 /// How many PCRs each TEE and PAL has.
 pub const PCR_COUNT: usize = 8;
-/// The most bytes that can be sealed at once.
-pub const MAX_SEALED_DATA: usize = 512 * 1024;
+/// The most bytes that can be sealed at once. With this, 2 MiB of memory is enough for the vault.
+pub const MAX_SEALED_DATA: usize = 256 * 1024;
 /// How much longer sealing makes data.
 pub const SEAL_OVERHEAD: usize = 104;
 /// The longest label, in bytes.

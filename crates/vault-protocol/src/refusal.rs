@@ -25,7 +25,7 @@ pub enum Refusal {
     TokenDataSize,
     #[error("a label has at most 64 bytes")]
     LabelSize,
-    #[error("at most 512 KiB can be sealed at once")]
+    #[error("at most 256 KiB can be sealed at once")]
     SealSize,
     #[error("one request gives at most 64 KiB of random bytes")]
     RandomSize,

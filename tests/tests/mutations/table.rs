@@ -29,6 +29,7 @@ const REFUSALS: Boot = Boot {
 };
 const ISOLATED: Boot = Boot { test: "isolated::on_gic_v3", seconds: 60 };
 const VERIFIED_BOOT: Boot = Boot { test: "verified_boot::on_gic_v3", seconds: 30 };
+const VAULT: Boot = Boot { test: "vault::on_gic_v3", seconds: 60 };
 const REAL_LINUX: Boot = Boot { test: "hostile_tee::on_gic_v3", seconds: 200 };
 
 /// The runtime's come first and then the loader's, so that most steps rebuild only one of them.
@@ -489,5 +490,61 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "if (0)",
         boot: REAL_LINUX,
         guard: "a_false_reply_length_is_refused",
+    },
+    Mutation {
+        name: "seal-identity",
+        file: "crates/vault/src/identity.rs",
+        from: "derive(vault_key, \"tee\", &[name.as_bytes()])",
+        to: "derive(vault_key, \"tee\", &[&name.as_bytes()[..0]])",
+        boot: VAULT,
+        guard: "only_its_sealer_unseals_data",
+    },
+    Mutation {
+        name: "seal-tag-check",
+        file: "crates/vault/src/sealed.rs",
+        from: "opened.map_err(|_| Refusal::Damaged)?.len()",
+        to: "opened.map_or(body.len(), |data| data.len())",
+        boot: VAULT,
+        guard: "no_bit_of_sealed_data_can_change",
+    },
+    Mutation {
+        name: "seal-pcr-check",
+        file: "crates/vault/src/sealing.rs",
+        from: "pcr_mask != 0 &&",
+        to: "false &&",
+        boot: VAULT,
+        guard: "sealed_data_needs_its_pcrs",
+    },
+    Mutation {
+        name: "vault-session",
+        file: "crates/vault/src/lib.rs",
+        from: "} else if is_first {",
+        to: "} else if is_first || self.sessions.pcrs(caller).is_err() {",
+        boot: VAULT,
+        guard: "restarting_the_vault_resets_no_pcr",
+    },
+    Mutation {
+        name: "vault-registration",
+        file: "crates/vault/src/lib.rs",
+        from: "{ digest } if is_slot && is_first",
+        to: "{ digest } if is_first",
+        boot: VAULT,
+        guard: "a_tee_cannot_register_as_a_pal",
+    },
+    Mutation {
+        name: "seal-rollback-check",
+        file: "crates/vault/src/counting.rs",
+        from: "copy.parent == guard.committed &&",
+        to: "",
+        boot: VAULT,
+        guard: "guarded_data_cannot_be_rolled_back",
+    },
+    Mutation {
+        name: "vault-window-wipe",
+        file: "crates/sdk/src/serve.rs",
+        from: "inbox.wipe(request.bytes.len());",
+        to: "",
+        boot: VAULT,
+        guard: "no_secret_stays_in_the_vaults_window",
     },
 ];

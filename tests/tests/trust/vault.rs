@@ -1,25 +1,40 @@
 //! The vault, as the `tpm-user` TEEs and Linux see it.
 
+#[path = "../guards/vault/checks.rs"]
+mod guards;
+
+use guards::Linux;
 use lull_attestation::{Asker, Kind};
 use lull_system_tests::{Machine, assert_contains};
-use lull_vault_protocol::{MAX_SEALED_DATA, Refusal, Request, SEAL_OVERHEAD};
+use lull_vault_protocol::{MAX_SEALED_DATA, Refusal, Request};
 
 const NONCE: &str = "0123456789abcdef";
 
-/// Leaves the vault and its users restarted, so nobody should count on PCRs across it.
+/// Restarts the vault, after which only `user` and `other` have PCRs.
 pub fn check_vault(machine: &mut Machine) {
     check_pcrs(machine);
     check_random_bytes(machine);
-    guard_35_unsealing_needs_the_identity_the_pcrs_and_every_bit(machine);
     check_tokens(machine);
-    check_rollback(machine);
-    check_sessions(machine);
+    check_that_linux_cannot_unseal(machine);
+    check_counters(machine);
+    guards::only_its_sealer_unseals_data(machine);
+    guards::no_bit_of_sealed_data_can_change(machine);
+    guards::sealed_data_needs_its_pcrs(machine);
+    guards::guarded_data_cannot_be_rolled_back(machine);
+    guards::restarting_the_vault_resets_no_pcr(machine);
+    guards::a_tee_cannot_register_as_a_pal(machine);
     check_limits(machine);
 }
 
-#[track_caller]
-fn assert_refused(machine: &mut Machine, tee: &str, order: &str, refusal: Refusal) {
-    assert_contains(&machine.call_fails(tee, order), &refusal.to_string());
+impl Linux for Machine {
+    fn order(&mut self, tee: &str, order: &str) -> Result<String, String> {
+        let output = self.run(&format!("printf '{order}' | lullctl call {tee}"));
+        if output.status == 0 { Ok(output.text()) } else { Err(output.error_text()) }
+    }
+
+    fn restart_tee(&mut self, tee: &str) {
+        self.ok(&format!("lullctl restart {tee}"));
+    }
 }
 
 fn pcr(machine: &mut Machine, tee: &str, index: usize) -> String {
@@ -40,7 +55,7 @@ fn check_pcrs(machine: &mut Machine) {
     assert_eq!(machine.call("user", "extend 7 abc"), extended);
     assert_eq!(pcr(machine, "user", 7), extended);
     assert_eq!(pcr(machine, "other", 7), zeros);
-    assert_refused(machine, "user", "extend 8 abc", Refusal::NoSuchPcr);
+    machine.refused("user", "extend 8 abc", Refusal::NoSuchPcr);
     assert_contains(&machine.call_fails("outsider", "pcrs"), "add it to its `callers`");
     assert_ne!(machine.call("user", "key"), machine.call("outsider", "key"));
 }
@@ -56,28 +71,18 @@ fn check_random_bytes(machine: &mut Machine) {
     assert_eq!(machine.ok(blocks), (66_000 / 16).to_string());
 }
 
-fn guard_35_unsealing_needs_the_identity_the_pcrs_and_every_bit(machine: &mut Machine) {
-    let sealed = machine.call("user", "seal pin 1234 1");
-    let unseal = format!("unseal pin {sealed}");
-    assert_eq!(machine.call("user", &unseal), "1234");
-    assert_refused(machine, "other", &unseal, Refusal::Foreign);
-    assert_refused(machine, "user", &format!("unseal puk {sealed}"), Refusal::Damaged);
-    let bytes = &hex::decode(&sealed).unwrap();
-    let by_linux = from_linux(&Request::Unseal { label: "pin", is_guarded: false, sealed: bytes });
-    assert_contains(&machine.fails(&by_linux), &Refusal::NotForCaller.to_string());
+fn check_counters(machine: &mut Machine) {
+    let before: u64 = machine.call("user", "counter").parse().unwrap();
+    assert_eq!(machine.call("user", "increment"), (before + 1).to_string());
+    assert_eq!(machine.call("other", "counter"), "0");
+    machine.restart_tee("vault");
+    assert_eq!(machine.call("user", "counter"), (before + 1).to_string());
+}
 
-    let bits = (SEAL_OVERHEAD + 4) * 8;
-    let flipped = machine.call("user", &format!("unseal-flipped pin {sealed}"));
-    assert_eq!(flipped, format!("{bits} of {bits} refused"));
-
-    machine.call("user", "extend 2 unrelated");
-    assert_eq!(machine.call("user", &unseal), "1234");
-    let coming = machine.call("other", "extend 1 next");
-    let later = format!("unseal pin {}", machine.call("user", &format!("seal pin 56 1={coming}")));
-    assert_refused(machine, "user", &later, Refusal::WrongPcrs);
-    machine.call("user", "extend 1 next");
-    assert_refused(machine, "user", &unseal, Refusal::WrongPcrs);
-    assert_eq!(machine.call("user", &later), "56");
+fn check_that_linux_cannot_unseal(machine: &mut Machine) {
+    let sealed = &hex::decode(machine.call("user", "seal pin 1234")).unwrap();
+    let unseal = from_linux(&Request::Unseal { label: "pin", is_guarded: false, sealed });
+    assert_contains(&machine.fails(&unseal), &Refusal::NotForCaller.to_string());
 }
 
 fn check_tokens(machine: &mut Machine) {
@@ -101,55 +106,11 @@ fn check_tokens(machine: &mut Machine) {
     assert_contains(&machine.fails(&forged), &Refusal::NotForCaller.to_string());
 }
 
-fn check_rollback(machine: &mut Machine) {
-    let before: u64 = machine.call("user", "counter").parse().unwrap();
-    assert_eq!(machine.call("user", "increment"), (before + 1).to_string());
-    assert_eq!(machine.call("other", "counter"), "0");
-
-    let old = machine.call("user", "guard-seal old");
-    machine.call("user", &format!("guard-commit {old}"));
-    let [new, fork] =
-        ["new", "fork"].map(|data| machine.call("user", &format!("guard-seal {data}")));
-    // Both sides forget all, as at a power cut, and the old copy still opens.
-    machine.ok("lullctl restart vault && lullctl restart user");
-    assert_refused(machine, "user", "guard-seal reset", Refusal::Stale);
-    assert_eq!(machine.call("user", &format!("guard-unseal {old}")), "old");
-    assert_eq!(machine.call("user", &format!("guard-unseal {new}")), "new");
-    for stale in [old, fork] {
-        assert_refused(machine, "user", &format!("guard-unseal {stale}"), Refusal::Stale);
-    }
-    assert_eq!(machine.call("user", "counter"), (before + 1).to_string());
-}
-
-fn check_sessions(machine: &mut Machine) {
-    let bound = format!("unseal a {}", machine.call("user", "seal a bound 3"));
-    let plain = format!("unseal a {}", machine.call("user", "seal a plain"));
-    machine.call("user", "extend 3 locked");
-    assert_refused(machine, "user", &bound, Refusal::WrongPcrs);
-
-    // Linux cannot undo that by restarting the vault.
-    machine.ok("lullctl restart vault");
-    for order in [&bound, "pcrs", "extend 3 x", "seal a b 3", &format!("quote {NONCE}")] {
-        assert_refused(machine, "user", order, Refusal::PcrsLost);
-    }
-    assert_eq!(machine.call("user", &plain), "plain");
-    for order in ["seal a b", "random 1", "increment", &format!("token {NONCE} mine")] {
-        assert_ne!(machine.call("user", order), "");
-    }
-
-    machine.ok("lullctl restart user && lullctl restart other");
-    assert_eq!(machine.call("user", &bound), "bound");
-    // A TEE cannot pass for a PAL, even in its first request.
-    let register = hex::encode(Request::Register { digest: [1; 32] }.encode());
-    assert_refused(machine, "other", &format!("raw {register}"), Refusal::NotForCaller);
-    assert_eq!(pcr(machine, "other", 0), "00".repeat(32));
-}
-
 /// The vault has the least memory that a TEE can have.
 fn check_limits(machine: &mut Machine) {
     assert_eq!(machine.call("user", &format!("round-trip {MAX_SEALED_DATA}")), "true");
     let too_much = format!("round-trip {}", MAX_SEALED_DATA + 1);
-    assert_refused(machine, "user", &too_much, Refusal::SealSize);
+    machine.refused("user", &too_much, Refusal::SealSize);
     let flood = machine.fails("head -c 1048576 /dev/zero | lullctl call vault");
     assert_contains(&flood, &Refusal::Version.to_string());
     assert_eq!(machine.state("vault"), "ready");

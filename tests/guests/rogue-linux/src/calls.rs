@@ -45,6 +45,23 @@ impl Tee {
         }
     }
 
+    /// As [`Self::call`], but it lends time to the TEE's services too, and marks a refusal.
+    pub fn call_with_services(self, request: &str, out: &mut Console) -> fmt::Result {
+        let [_, _, length] = self.prepare(request);
+        let mut result = self.finish(self.hvc(Function::Call, length));
+        while result[0] == Status::NeedsService as u64 {
+            let service = Self { id: result[1], window: 0 };
+            service.finish(service.hvc(Function::Resume, 0));
+            service.finish(service.hvc(Function::Forward, self.id));
+            result = self.finish(self.hvc(Function::Resume, 0));
+        }
+        match result {
+            [0, length, 0] => write!(out, "reply {}", self.reply(length)),
+            [0, length, _] => write!(out, "error {}", self.reply(length)),
+            [status, ..] => write!(out, "status {}", status as i64),
+        }
+    }
+
     /// Runs `rogue-vm` until it has obeyed, with canaries here across every `HVC`.
     pub fn order(self, text: &str, out: &mut Console) -> fmt::Result {
         // SAFETY: the test names a real window.

@@ -21,7 +21,7 @@ core::arch::global_asm!(include_str!("entry.S"), main = sym main, second_core = 
 extern "C" fn main() -> ! {
     let mut console = machine::console();
     let _ = writeln!(console, "ready");
-    let mut buffer = [0; 256];
+    let mut buffer = [0; 1024];
     loop {
         let line = machine::read_line(&mut buffer);
         let (tag, command) = line.split_once(' ').unwrap_or((line, ""));
@@ -52,6 +52,7 @@ fn obey(line: &str, out: &mut Console) -> fmt::Result {
         }
         "walk" => write!(out, "{}", machine::read_through_table(first)),
         "call" => tee.call(text, out),
+        "call-with-services" => tee.call_with_services(text, out),
         "order" => tee.order(text, out),
         "restart" => write!(out, "{}", tee.restart()),
         "canaries" => tee.trade_canaries(out),
