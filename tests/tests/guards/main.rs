@@ -10,8 +10,8 @@ mod hostile_tee;
 mod isolated;
 mod mutations;
 mod stand_in;
-mod verified_boot;
 mod vault;
+mod verified_boot;
 
 /// A value that a test plants, and looks for afterwards.
 const CANARY: u64 = 0x5ec2_e75e_c2e7_5ec2;

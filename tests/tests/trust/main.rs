@@ -2,6 +2,7 @@
 
 mod attestation;
 mod keystore;
+mod lasting_data;
 mod lasting_keys;
 mod pals;
 mod vault;
