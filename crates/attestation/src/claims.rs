@@ -59,6 +59,7 @@ pub enum Kind {
 
 /// Who asked for a token. Only a VM that asks for its own can add to it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time, and it needs no heap")]
 pub enum Asker<'a> {
     /// The main Linux, which may ask about any VM.
     Linux,

@@ -1,6 +1,5 @@
 //! The `[pals]` table.
 
-#[expect(dead_code, reason = "this test needs only one of its checks")]
 mod cases;
 mod common;
 
@@ -26,7 +25,7 @@ fn slots_come_last_and_call_the_vault() {
 
 #[test]
 fn a_pool_needs_a_vault_room_and_its_names() {
-    assert_refused("version = 1\n", &[("[pals]", "2:1", "need a vault", "builtin = \"vault\"")]);
+    assert_refused("version = 1\n", &[("[pals]", "2:2", "need a vault", "builtin = \"vault\"")]);
     assert_refused(
         VAULT,
         &[
@@ -34,7 +33,7 @@ fn a_pool_needs_a_vault_room_and_its_names() {
             ("[pals]\nslots = -1", "5:9", "whole number", "4"),
             ("[pals]\nmemory = '3 MiB'", "5:10", "not a multiple of 2 MiB", "4 MiB"),
             ("[pals]\nslot = 1", "5:1", "unknown key `slot`", "`slots`"),
-            ("[tee.pal-1]\nbuiltin = 'echo'\n[pals]", "4:1", "name of a slot", "another name"),
+            ("[tee.pal-1]\nbuiltin = 'echo'\n[pals]", "4:6", "name of a slot", "another name"),
             ("[tee.a]\nbuiltin = 'pal-stub'", "5:11", "pal-stub", "echo"),
         ],
     );

@@ -21,7 +21,7 @@ fn the_pis_system_runs_on_spin_table_cores_with_its_card_and_usb() {
         qemu_args: ["-drive", &card].map(Into::into).into(),
         ..Options::default()
     }));
-    let planned = format!("on rpi4: 4 cores, 3 TEEs, {} MiB", linux.plan().linux.size() >> 20);
+    let planned = format!("on rpi4: 4 cores, 9 TEEs, {} MiB", linux.plan().linux.size() >> 20);
     assert_contains(&linux.guest.console(), &planned);
     check_cores(&mut linux, 4);
     check_exits(&mut linux);

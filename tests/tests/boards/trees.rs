@@ -144,8 +144,8 @@ pub fn pi_with(size: u64) -> Tree {
 
 #[test]
 fn the_pi_keeps_its_devices_at_every_memory_size() {
-    // What is left after the GPU, the peripherals, the firmware's stub, and 76 MiB for Lull's VMs.
-    for (gibibytes, mebibytes_for_linux) in [(1, 871), (2, 1895), (4, 3879), (8, 7975)] {
+    // What is left after the GPU, the peripherals, the firmware's stub, and 124 MiB for Lull's VMs.
+    for (gibibytes, mebibytes_for_linux) in [(1, 823), (2, 1847), (4, 3831), (8, 7927)] {
         let pi = Outcome::of(Model::Rpi4, pi_with(gibibytes * GIB));
         assert_eq!(pi.plan.linux.size() / MIB, mebibytes_for_linux);
         assert_eq!(pi.hardware.mpidrs, [0, 1, 2, 3]);
@@ -175,7 +175,7 @@ fn hikey_has_two_clusters_and_keeps_all_but_its_debug_blocks() {
     assert_eq!(hikey.hardware.start, Start::Psci);
     assert_eq!(hikey.hardware.gic, gic_400(0xf680_1000));
     assert_eq!(lull_devicetree::find_console(&hikey.linux), Some(Uart::pl011(0xf711_3000)));
-    assert_eq!(hikey.plan.linux.size() / MIB, 913);
+    assert_eq!(hikey.plan.linux.size() / MIB, 865);
 
     let mut kinds = hikey.withheld();
     kinds.iter_mut().for_each(|name| name.truncate(name.find('@').unwrap_or(name.len())));
