@@ -9,12 +9,6 @@ mod vault;
 
 use lull::qemu::Options;
 use lull_system_tests::{Machine, system};
-use std::path::Path;
-
-/// Boots `trust.toml` as the device whose state is in `folder`.
-fn boot(folder: &Path) -> Machine {
-    Machine::boot(&Options { state: Some(folder.into()), ..system("trust") })
-}
 
 #[test]
 fn the_root_of_trust_serves_linux_tees_and_pals() {
