@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod monitor;
+pub mod verifier;
 
 use lull::qemu::{Guest, Options, Output};
 use serde_json::Value;

@@ -12,6 +12,7 @@ mod vms;
 mod wifi;
 
 use lull::qemu::Options;
+use lull_system_tests::verifier::{NONCE, Verifier, token};
 use lull_system_tests::{Machine, assert_contains};
 
 /// The VMs of `phone`.
@@ -36,7 +37,17 @@ fn check_phone(machine: &mut Machine) {
     bluetooth::check_recovery(machine);
     wifi::check_wifi(machine);
     wifi::check_recovery(machine);
+    check_tokens(machine);
     check_the_main_linux(machine);
+}
+
+/// The `trust` suite's system has neither of these kinds of VM.
+fn check_tokens(machine: &mut Machine) {
+    let verifier = Verifier::of(machine);
+    for (name, shown) in [("wifi", "wifi (isolated-linux)"), ("optee", "optee (optee)")] {
+        let token = token(machine, &format!("attest {name}"));
+        assert_contains(&verifier.verify(&token, NONCE, &["--vm", name], 0), shown);
+    }
 }
 
 /// Comes last, when every link has been used.

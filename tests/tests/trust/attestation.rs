@@ -1,66 +1,14 @@
 //! Tokens from a running system, before `cargo xtask verify` and before another COSE library.
 
-use std::fs;
-use std::path::PathBuf;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use coset::cbor::Value;
 use coset::cwt::{ClaimName, ClaimsSet};
 use coset::iana::{self, EnumI64};
 use coset::{Algorithm, CborSerializable, CoseSign1, TaggedCborSerializable};
-use lull_system_tests::{Machine, assert_contains, tool};
+use lull_system_tests::verifier::{NONCE, Verifier, token};
+use lull_system_tests::{Machine, assert_contains};
 use lull_vault_protocol::{Refusal, Request};
 use sha2::{Digest, Sha256};
-use tempfile::TempDir;
-
-pub const NONCE: &str = "00112233445566778899aabbccddeeff";
-
-/// A server that has recorded a device's key, and has the bundle that it should run.
-pub struct Verifier {
-    folder: TempDir,
-}
-
-impl Verifier {
-    pub fn of(machine: &mut Machine) -> Self {
-        let verifier = Self { folder: tempfile::tempdir().unwrap() };
-        verifier.keep("device.pem", machine.ok("lullctl public-key"));
-        verifier.expect_bundle_of(machine);
-        verifier
-    }
-
-    pub fn expect_bundle_of(&self, machine: &Machine) {
-        fs::copy(machine.guest.system().bundle_file().unwrap(), self.path("bundle")).unwrap();
-    }
-
-    pub fn keep(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.path(name), contents).unwrap();
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    /// Runs `verify` with further `arguments`, expects `status`, and returns the report.
-    #[track_caller]
-    pub fn verify(&self, token: &[u8], nonce: &str, arguments: &[&str], status: i32) -> String {
-        self.keep("token", token);
-        let mut verify = tool();
-        verify.args(["verify", "token", "--key", "device.pem", "--bundle", "bundle"]);
-        verify.args(["--nonce", nonce]).args(arguments).current_dir(&self.folder);
-        let output = verify.output().unwrap();
-        let report = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_eq!(output.status.code(), Some(status), "{report}");
-        report
-    }
-}
-
-/// What `lullctl COMMAND --nonce` writes for [`NONCE`].
-#[track_caller]
-pub fn token(machine: &mut Machine, command: &str) -> Vec<u8> {
-    let output = machine.run(&format!("lullctl {command} --nonce {NONCE}"));
-    assert_eq!(output.status, 0, "{output:?}");
-    output.stdout
-}
 
 pub fn check_attestation(machine: &mut Machine) {
     let verifier = Verifier::of(machine);

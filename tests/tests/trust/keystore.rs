@@ -1,10 +1,9 @@
 //! `lullctl key`, judged by OpenSSL and OpenSSH.
 
 use lull_keystore_protocol::MAX_SIGNED;
+use lull_system_tests::verifier::{NONCE, Verifier, token};
 use lull_system_tests::{Machine, assert_contains};
 use serde_json::Value;
-
-use crate::attestation::{NONCE, Verifier, token};
 
 pub const FOLDER: &str = "/var/lib/lull-keys";
 /// Each type's key has the type's name.

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::Instant;
 
 use lull::qemu::Options;
+use lull_system_tests::verifier::{NONCE, Verifier, token};
 use lull_system_tests::{Machine, PATIENCE, assert_contains, system};
 use tempfile::tempdir;
 
-use crate::attestation::{NONCE, Verifier, token};
 use crate::keystore::{FOLDER, assert_keys_sign, create_keys, list};
 
 /// Writes a manifest in `folder`, whose keystore runs `program`.
@@ -133,7 +133,7 @@ fn cut_power_while_writing(mut machine: Machine, cut: usize, phase: f64) -> Stri
              key=$(lullctl key create {cut}-$n-$type --type $type 2>/tmp/error) || break 2
              echo \"key $key;\"
          done; done; cat /tmp/error; echo stopped) &
-         (while echo repeat increment 0 100 | lullctl call user >/dev/null &&
+         (while echo repeat increment 0 30 | lullctl call user >/dev/null &&
              count=$(echo increment | lullctl call user)
          do echo \"count $count;\"; done; echo stopped) &"
     ));

@@ -1,9 +1,9 @@
 //! PALs: their life and their micro-TPM, and guards 32 to 34.
 
-use crate::attestation::{NONCE, Verifier};
 use lull::cross::{Build, Target};
 use lull::{Toolchain, files, process, workspace};
 use lull_abi::{BootInfo, PAGE, Region, VmId, layout};
+use lull_system_tests::verifier::{NONCE, Verifier};
 use lull_system_tests::{Machine, assert_contains, fixture, tool, wait_until};
 use sha2::{Digest, Sha256};
 use std::path::Path;
