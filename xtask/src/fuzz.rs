@@ -22,7 +22,7 @@ const HANG_SECONDS: u32 = 10;
 /// The command's arguments.
 #[derive(clap::Args, Debug)]
 pub struct Arguments {
-    /// bundle, calls, channel, devicetree, manifest, tees or token [default: each in turn]
+    /// bundle, calls, channel, devicetree, manifest, tees, token or vault [default: each in turn]
     target: Option<String>,
     /// How long each target runs
     #[arg(long, value_name = "N", default_value_t = 60, value_parser = value_parser!(u32).range(1..=1 << 30))]
@@ -125,7 +125,7 @@ mod tests {
     fn the_targets_are_those_that_the_help_names() {
         assert_eq!(
             choose(None).unwrap(),
-            ["bundle", "calls", "channel", "devicetree", "manifest", "tees", "token"]
+            ["bundle", "calls", "channel", "devicetree", "manifest", "tees", "token", "vault"]
         );
         assert_eq!(choose(Some("tees")).unwrap(), ["tees"]);
         assert!(choose(Some("../lull")).is_err());
