@@ -147,10 +147,10 @@ fn start_from_u_boot(
     Ok(u_boot::environment(&["bootdelay=-2", &commands]))
 }
 
-/// Where a native Linux's initrd goes: just past the kernel.
+/// Where an initrd goes: just past the kernel or the bundle.
 fn initrd_address(system: &BuiltSystem) -> Result<u64> {
-    let size = lull_bundle::kernel_size(&files::read(&system.kernel)?);
-    let size = size.cannot("load", &system.kernel)?;
+    let image = system.bundle_file().unwrap_or(&system.kernel);
+    let size = lull_bundle::kernel_size(&files::read(image)?).cannot("load", image)?;
     Ok(QEMU_VIRT.load_address + size.next_multiple_of(lull_abi::BLOCK))
 }
 
