@@ -52,8 +52,7 @@ pub fn generate(path: &Path) -> Result<SigningKey> {
     let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(".".as_ref());
     let mut builder = tempfile::Builder::new();
     builder.prefix(".unfinished-").permissions(Permissions::from_mode(0o600));
-    let file = builder.tempfile_in(folder).map_err(|cause| cause.kind());
-    let mut file = file.cannot("write in", folder)?;
+    let mut file = builder.tempfile_in(folder).cannot("write in", folder)?;
     let written = writeln!(file, "{BEGIN}\n{base64}\n{END}");
     written.and_then(|()| file.as_file().sync_all()).cannot("write", path)?;
     match file.persist_noclobber(path) {

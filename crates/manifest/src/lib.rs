@@ -28,7 +28,7 @@ pub use linux::Linux;
 pub use linux_vm::{LinuxVm, Sandbox, USB_CLASSES};
 pub use machine::{DEFAULT_MACHINE_MEMORY, Machine, parse_machine_memory};
 pub use optee::Optee;
-pub use source::MAX_MANIFEST_SIZE;
+pub use source::{FileBytes, MAX_MANIFEST_SIZE};
 pub use tee::{BUILTINS, Program, Tee, check_name};
 pub use units::{Size, parse_size};
 
@@ -45,7 +45,7 @@ pub struct Manifest {
     /// The file that it came from, as the user named it.
     pub path: PathBuf,
     /// That file's bytes, which go into the bundle.
-    pub bytes: Vec<u8>,
+    pub bytes: FileBytes,
     /// How the bundle is signed.
     pub boot: Boot,
     /// Defaults for the machine that runs it.
@@ -87,7 +87,7 @@ impl Manifest {
         root.read("pals", |value| pals::add_slots(value, &mut tees))?;
         Ok(Self {
             path: path.to_owned(),
-            bytes: bytes.to_vec(),
+            bytes: FileBytes(bytes.to_vec()),
             boot,
             machine,
             linux,

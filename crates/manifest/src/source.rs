@@ -1,6 +1,7 @@
 //! Turns a file's bytes into text, and the text into a TOML document.
 
 use crate::error::{Error, Location, shorten};
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,16 @@ pub const MAX_MANIFEST_SIZE: u64 = lull_abi::MIB;
 pub(crate) struct Source {
     pub path: PathBuf,
     text: String,
+}
+
+/// A manifest's file as it was saved. The debug form leaves it out, and so shows only what it means.
+#[derive(Clone)]
+pub struct FileBytes(pub Vec<u8>);
+
+impl fmt::Debug for FileBytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("FileBytes").finish_non_exhaustive()
+    }
 }
 
 /// Reads no more of a file than it takes to see that it is too large.

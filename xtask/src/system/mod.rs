@@ -261,7 +261,7 @@ fn pack(
         small_pages: manifest.linux.small_pages,
         tees: tees().map(|(tee, image)| image.entry(tee)).collect(),
         devices: manifest.devices(),
-        manifest: &manifest.bytes,
+        manifest: &manifest.bytes.0,
         security_version: manifest.boot.security_version,
     };
     let bundle = lull_bundle::write_signed(&loader, &contents, key).into_diagnostic();
