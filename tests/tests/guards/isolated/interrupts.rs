@@ -15,6 +15,7 @@ const SET_ENABLE: u64 = 0x100;
 const CLEAR_ENABLE: u64 = 0x180;
 const SET_PENDING: u64 = 0x200;
 const CLEAR_PENDING: u64 = 0x280;
+const TARGETS: u64 = 0x800;
 const ACKNOWLEDGE: u64 = GIC_CPU_INTERFACE.start + 0x0c;
 const END: u64 = GIC_CPU_INTERFACE.start + 0x10;
 const SPURIOUS: u64 = 1023;
@@ -111,6 +112,8 @@ pub fn a_restart_forgets_interrupts(linux: &mut Monitor) {
 
 pub fn doorbells_and_timers_wake_a_vm(linux: &mut Monitor) {
     for (vm, doorbell) in BOTH.into_iter().zip(QEMU_VIRT.first_doorbell..) {
+        // As Linux does when it boots. QEMU's GICv2 keeps no interrupt that has no target.
+        linux.write32(PHYSICAL_DISTRIBUTOR + TARGETS + u64::from(doorbell & !3), 0x0101_0101);
         let (word, bit) = place(PHYSICAL_DISTRIBUTOR + CLEAR_PENDING, doorbell);
         linux.write32(word, bit);
         assert!(!is_set_physically(linux, SET_PENDING, doorbell));
