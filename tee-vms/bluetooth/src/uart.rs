@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
-use rustix::termios::{ControlModes, OptionalActions, tcgetattr, tcsetattr};
+use rustix::termios::{
+    ControlModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr,
+};
 
 /// The speed at which controllers start.
 pub const BAUD: u32 = 115_200;
@@ -19,19 +21,26 @@ const QUIET: Duration = Duration::from_millis(100);
 /// Resets the controller, and discards all that it has sent. Linux's driver could not do this: it
 /// would take the tail of an old packet for the head of a new one.
 pub fn reset_controller(path: &str) -> io::Result<()> {
+    handshake(|| open(path))
+}
+
+fn open(path: &str) -> io::Result<File> {
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let mut uart = File::from(rustix::fs::open(path, flags, Mode::empty())?);
+    let uart = File::from(rustix::fs::open(path, flags, Mode::empty())?);
     let mut settings = tcgetattr(&uart)?;
     settings.make_raw();
     settings.set_speed(BAUD)?;
     settings.control_modes |= ControlModes::CLOCAL | ControlModes::CRTSCTS;
     tcsetattr(&uart, OptionalActions::Now, &settings)?;
-    handshake(&mut uart)
+    Ok(uart)
 }
 
-fn handshake(uart: &mut File) -> io::Result<()> {
+/// Each attempt opens the UART anew. Its driver empties the FIFO only then, and one that was full
+/// already may never interrupt.
+fn handshake(open: impl Fn() -> io::Result<File>) -> io::Result<()> {
     let mut last = [0; 7];
     for _ in 0..ATTEMPTS {
+        let uart = &mut open()?;
         uart.write_all(&RESET)?;
         let deadline = Instant::now() + ANSWER_LIMIT;
         while Instant::now() < deadline {
@@ -47,6 +56,8 @@ fn handshake(uart: &mut File) -> io::Result<()> {
                 return Ok(());
             }
         }
+        // Closing would wait for what flow control holds back.
+        let _ = tcflush(uart, QueueSelector::OFlush);
     }
     Err(io::Error::other("no controller answers"))
 }
@@ -74,8 +85,8 @@ mod tests {
             controller.write_all(&[0x04, 0x0e, 4, 1, 0x03, 0x0c, 0]).unwrap();
             (command, controller)
         });
-        let mut uart = File::from(OwnedFd::from(uart));
-        handshake(&mut uart).unwrap();
+        let uart = File::from(OwnedFd::from(uart));
+        handshake(|| uart.try_clone()).unwrap();
         let (command, _still_open) = controller.join().unwrap();
         assert_eq!(command, RESET);
         assert!(!is_readable(&uart).unwrap());
