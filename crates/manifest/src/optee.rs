@@ -1,15 +1,17 @@
 //! The keys of a TEE with `kind = "optee"`.
 
 use crate::error::{Error, Located, shorten};
-use crate::tee::memory_size;
+use crate::tee::{Tee, memory_size};
 use crate::units::parse_milliseconds;
 use crate::value::{Table, Value};
-use lull_abi::MIB;
+use lull_abi::{MIB, VmId};
+use lull_bundle::Role;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub(crate) const KEYS: [&str; 6] =
-    ["watchdog", "source", "ta-signing-key", "tas", "clients", "options"];
+pub(crate) const KEYS: [&str; 7] =
+    ["watchdog", "source", "ta-signing-key", "tas", "clients", "options", ROLLBACK_PROTECTION];
+const ROLLBACK_PROTECTION: &str = "rollback-protection";
 
 const DEFAULT_PRIVATE_MEMORY: u64 = 32 * MIB;
 const DEFAULT_SHARED_MEMORY: u64 = 16 * MIB;
@@ -33,11 +35,14 @@ pub struct Optee {
     pub clients: Vec<Located<PathBuf>>,
     /// Variables for `make`. No name or value holds a character that `make` or a shell acts on.
     pub options: BTreeMap<String, Located<String>>,
+    /// Whether a counter in the vault guards its secure storage.
+    pub rollback_protection: Located<bool>,
 }
 
 /// Returns the settings and the size of the private memory.
 pub(crate) fn read(name: &str, table: &Table) -> Result<(Optee, Located<u64>), Error> {
     let (private, shared) = table.read("memory", |value| memory(name, value))?.unwrap_or_default();
+    let protection = table.read(ROLLBACK_PROTECTION, |value| Ok(value.locate(value.boolean()?)))?;
     let optee = Optee {
         shared_memory: shared.unwrap_or_else(|| table.default(DEFAULT_SHARED_MEMORY)),
         watchdog_ms: table.read("watchdog", watchdog)?.unwrap_or(DEFAULT_WATCHDOG_MS),
@@ -46,8 +51,26 @@ pub(crate) fn read(name: &str, table: &Table) -> Result<(Optee, Located<u64>), E
         tas: table.read_list("tas", "my.ta", Value::path)?,
         clients: table.read_list("clients", "my-client", Value::path)?,
         options: table.read("options", |value| options(name, value))?.unwrap_or_default(),
+        rollback_protection: protection.unwrap_or_else(|| table.default(false)),
     };
     Ok((optee, private.unwrap_or_else(|| table.default(DEFAULT_PRIVATE_MEMORY))))
+}
+
+/// An OP-TEE reaches its counter by way of Linux, which must therefore reach the vault.
+pub(crate) fn check_vault(tees: &[Tee]) -> Result<(), Error> {
+    let mut settings = tees.iter().filter_map(Tee::optee).map(|optee| &optee.rollback_protection);
+    let Some(protection) = settings.find(|protection| protection.value) else { return Ok(()) };
+    match tees.iter().find(|tee| tee.role() == Role::Vault) {
+        None => Err(protection.at.error(
+            format!("`{ROLLBACK_PROTECTION}` needs a vault, and the system has none"),
+            "add a `[tee.vault]` with `builtin = \"vault\"`",
+        )),
+        Some(vault) if !vault.callers.contains(VmId::LINUX) => Err(protection.at.error(
+            format!("`{ROLLBACK_PROTECTION}` needs Linux to pass messages on to `{}`", *vault.name),
+            "add \"linux\" to the vault's `callers`",
+        )),
+        Some(_) => Ok(()),
+    }
 }
 
 type GivenSize = Option<Located<u64>>;

@@ -158,6 +158,7 @@ pub(crate) fn read_all(value: &Value) -> Result<Vec<Tee>, Error> {
     }
     linux_vm::check_all(&tees, &tables)?;
     callers::resolve(&mut tees, &tables)?;
+    optee::check_vault(&tees)?;
     Ok(tees)
 }
 

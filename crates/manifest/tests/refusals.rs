@@ -105,6 +105,14 @@ fn optees() {
         ("memory = { shared = '3M' }", "4:21", "not a multiple", "4 MiB"),
         ("watchdog = 5", "4:12", "needs a time", "\"5 s\""),
         ("watchdog = '0 s'", "4:12", "from 1 ms", "\"5 s\""),
+        ("rollback-protection = true", "4:23", "needs a vault", "builtin = \"vault\""),
+        (
+            "rollback-protection = true\n[tee.v]\nbuiltin = 'vault'\ncallers = ['b']\n\
+             [tee.b]\nbuiltin = 'echo'",
+            "4:23",
+            "needs Linux to pass messages on to `v`",
+            "`callers`",
+        ),
         ("ta_signing_key = 'k'", "4:1", "unknown key", "`ta-signing-key`"),
         ("options.SHELL = 'sh'", "4:9", "not the name of an OP-TEE option", "CFG_"),
         ("options.CFG_A = '$(shell id)'", "4:17", "holds `$`", "letters"),

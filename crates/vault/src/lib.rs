@@ -9,6 +9,7 @@ extern crate alloc;
 
 mod counting;
 mod identity;
+mod optee;
 mod random;
 mod sealed;
 mod sealing;
@@ -71,6 +72,9 @@ impl<'a, F: Flash> Vault<'a, F> {
             self.sessions.end(caller);
         } else if is_first {
             self.sessions.start(caller, None);
+        }
+        if caller == VmId::LINUX && bytes.first() == Some(&optee::TAG) {
+            return optee::answer(self.boot, &mut self.counters, bytes).map(Zeroizing::new);
         }
         let reply = match Request::decode(bytes)? {
             Request::PublicKey => self.attester.public_key(),

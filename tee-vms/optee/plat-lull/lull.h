@@ -9,8 +9,15 @@
 /* Declares both sides of a core function that link.mk diverts. */
 #define LULL_WRAP(name) extern typeof(name) __wrap_##name, __real_##name
 
-/* Both are set before the MMU is on, and never change. */
+/* The vault's number, and the secret that it shares with this instance */
+struct lull_vault {
+	uint64_t id;
+	uint8_t link[32];
+};
+
+/* These are set before the MMU is on, and never change. */
 extern struct lull_boot_info lull_boot_info;
+extern struct lull_vault lull_vault;
 extern uint64_t lull_generation;
 
 /* Appends to this VM's log, whatever the trace level. */

@@ -19,6 +19,11 @@
 #define LULL_BOOT_INFO_VERSION		1
 #define LULL_DEVELOPMENT_KEY		0x1
 #define LULL_WEAK_SEED			0x2
+#define LULL_NO_COUNTERS		0x10
+
+/* Later fields of the page at LULL_BOOT_INFO */
+#define LULL_VAULT_OFFSET		2152
+#define LULL_VAULT_LINK_OFFSET		2168
 
 #ifndef __ASSEMBLER__
 

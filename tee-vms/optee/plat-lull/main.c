@@ -8,10 +8,12 @@
 #include <kernel/panic.h>
 #include <lull.h>
 #include <platform_config.h>
+#include <string.h>
 
 static_assert(CFG_TEE_CORE_NB_CORE == LULL_MAX_CORES);
 
 struct lull_boot_info lull_boot_info;
+struct lull_vault lull_vault;
 uint64_t lull_generation;
 
 LULL_WRAP(boot_save_args);
@@ -21,7 +23,12 @@ void __wrap_boot_save_args(unsigned long a0 __unused, unsigned long a1 __unused,
 			   unsigned long a2 __unused, unsigned long generation,
 			   unsigned long a4 __unused)
 {
+	const uint8_t *page = (const uint8_t *)LULL_BOOT_INFO;
+
 	lull_boot_info = *(const struct lull_boot_info *)LULL_BOOT_INFO;
+	memcpy(&lull_vault.id, page + LULL_VAULT_OFFSET, sizeof(lull_vault.id));
+	memcpy(lull_vault.link, page + LULL_VAULT_LINK_OFFSET,
+	       sizeof(lull_vault.link));
 	lull_generation = generation;
 
 	if (lull_boot_info.version < LULL_BOOT_INFO_VERSION)
@@ -41,6 +48,9 @@ static TEE_Result announce_weaknesses(void)
 		warn("development hardware key: anyone can decrypt secure storage");
 	if (lull_boot_info.flags & LULL_WEAK_SEED)
 		warn("the machine gave no entropy: random numbers can be guessed");
+	if (IS_ENABLED(CFG_LULL_ROLLBACK_PROTECTION) &&
+	    (lull_boot_info.flags & LULL_NO_COUNTERS))
+		warn("the board has no counters: secure storage can be rolled back");
 	if (IS_ENABLED(CFG_LULL_DEVELOPMENT_TA_KEY))
 		warn("development TA signing key: anyone can sign a TA");
 	if (IS_ENABLED(CFG_LULL_FAULT_PTA))

@@ -6,6 +6,7 @@ srcs-y += restart.c
 srcs-y += secrets.c
 srcs-y += window.c
 srcs-$(CFG_LULL_FAULT_PTA) += fault_pta.c
+srcs-$(CFG_LULL_ROLLBACK_PROTECTION) += counter.c index_head.c rollback.c
 
 # Keeps the build's own folder out of panic messages and symbols.
 cflags-y += -ffile-prefix-map=$(platform-dir)=plat-lull

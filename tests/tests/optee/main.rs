@@ -5,6 +5,7 @@ mod crashes;
 mod demo;
 mod instances;
 mod own_build;
+mod rollback;
 mod storage;
 mod symbolise;
 mod xtest;
@@ -22,6 +23,7 @@ fn fault(command: &str) -> String {
 /// GlobalPlatform's error codes, as clients print them.
 mod error {
     pub const CORRUPT_OBJECT: &str = "0xf0100001";
+    pub const STORAGE_NOT_AVAILABLE: &str = "0xf0100003";
     pub const BAD_PARAMETERS: &str = "0xffff0006";
     pub const NOT_FOUND: &str = "0xffff0008";
     pub const OUT_OF_MEMORY: &str = "0xffff000c";

@@ -12,22 +12,22 @@ use tempfile::tempdir;
 use crate::error;
 
 /// Calls the TA in `tests/tas/ledger`, which stores entry n in object n % [`OBJECTS`].
-const LEDGER: &str = "ta-call 91c3d5a8-4e27-4b06-8f1d-7a52e0b9c364";
+pub const LEDGER: &str = "ta-call 91c3d5a8-4e27-4b06-8f1d-7a52e0b9c364";
 const OBJECTS: u32 = 4;
 /// A multiple of [`OBJECTS`], and so large that an entry's number cut short is a smaller one.
 const FIRST_ENTRY: u32 = 1_000_000_000;
 
-const STORAGE: &str = "/var/lib/optee/optee";
+pub const STORAGE: &str = "/var/lib/optee/optee";
 /// What a machine without a state folder announces.
 pub const KEY_WARNINGS: [&str; 2] = ["public development keys", "development hardware key"];
 
-fn with_state(folder: &Path) -> Options {
+pub fn with_state(folder: &Path) -> Options {
     Options { state: Some(folder.into()), ..system("storage") }
 }
 
 /// Each object's entry, or 0 if it has none. The TA fails on an object that is not whole.
 #[track_caller]
-fn entries(linux: &mut Machine) -> Vec<u32> {
+pub fn entries(linux: &mut Machine) -> Vec<u32> {
     let printed = linux.ok(&format!("seq 0 {} | sed 's/^/1 /' | {LEDGER}", OBJECTS - 1));
     printed.lines().map(|entry| entry.parse().unwrap()).collect()
 }
@@ -121,14 +121,16 @@ fn a_disk_that_does_not_mount_stops_the_boot() {
 #[test]
 fn power_cuts_tear_no_object_and_lose_no_acknowledged_write() {
     let folder = tempdir().unwrap();
-    let options = with_state(folder.path());
-    let mut linux = Machine::boot(&options);
+    survive_power_cuts(&with_state(folder.path()), if is_full() { 20 } else { 2 });
+}
+
+pub fn survive_power_cuts(options: &Options, cuts: u32) {
+    let mut linux = Machine::boot(options);
     let mut next = FIRST_ENTRY;
-    let cuts = if is_full() { 20 } else { 2 };
     for cut in 0..cuts {
         let phase = (f64::from(cut) + 0.8) / f64::from(cuts);
         let acknowledged = cut_power_while_writing(linux, next, phase);
-        linux = Machine::boot(&options);
+        linux = Machine::boot(options);
         let found = entries(&mut linux);
         let newest = *found.iter().max().unwrap();
         println!("cut {cut}: acknowledged {acknowledged}, found {found:?}");

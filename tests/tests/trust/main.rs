@@ -1,6 +1,7 @@
 //! The root of trust. A boot of Linux is slow, so one serves every area's checks.
 
 mod attestation;
+mod flash;
 mod keystore;
 mod lasting_data;
 mod lasting_keys;

@@ -235,10 +235,16 @@ impl Toolchain {
     }
 }
 
-/// The executables that Cargo's JSON messages announce.
+/// The executables that Cargo's JSON messages announce or, if there are none, the plug-ins.
 fn programs(messages: &str) -> Vec<PathBuf> {
-    let messages = messages.lines().flat_map(serde_json::from_str::<Value>);
-    messages.filter_map(|message| message["executable"].as_str().map(PathBuf::from)).collect()
+    let messages = || messages.lines().flat_map(serde_json::from_str::<Value>);
+    let path = |value: &Value| value.as_str().map(PathBuf::from);
+    let executables: Vec<_> = messages().filter_map(|built| path(&built["executable"])).collect();
+    if !executables.is_empty() {
+        return executables;
+    }
+    let libraries = messages().filter(|built| built["target"]["kind"][0] == "cdylib");
+    libraries.filter_map(|built| path(&built["filenames"][0])).collect()
 }
 
 #[cfg(test)]

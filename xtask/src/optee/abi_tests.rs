@@ -28,6 +28,9 @@ fn the_header_has_the_abis_numbers() {
         ("BOOT_INFO_VERSION", BootInfo::VERSION.into()),
         ("DEVELOPMENT_KEY", BootInfo::DEVELOPMENT_KEY.into()),
         ("WEAK_SEED", BootInfo::WEAK_SEED.into()),
+        ("NO_COUNTERS", BootInfo::NO_COUNTERS.into()),
+        ("VAULT_OFFSET", offset_of!(BootInfo, vault) as u64),
+        ("VAULT_LINK_OFFSET", offset_of!(BootInfo, vault_link) as u64),
     ];
     let defined: BTreeMap<_, _> = HEADER.lines().filter_map(definition).collect();
     assert_eq!(defined, BTreeMap::from(expected));

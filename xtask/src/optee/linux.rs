@@ -24,6 +24,9 @@ impl Instance {
         for client in &self.clients {
             add(format!("/usr/bin/{}", files::name(client)), client);
         }
+        if let Some(plugin) = &self.plugin {
+            add("/usr/lib/tee-supplicant/plugins/lull-vault.plugin".into(), plugin);
+        }
         let scripts = workspace::root().join("guest-linux/optee");
         add("/usr/bin/optee-run".into(), &scripts.join("optee-run"));
         // A user's initrd brings its own libteec and starts its own supplicant.

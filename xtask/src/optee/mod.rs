@@ -15,7 +15,7 @@ use lull_manifest::{Optee, Size, Tee};
 use miette::{Result, WrapErr};
 
 use crate::cross::{Build, Target};
-use crate::{Toolchain, process, workspace};
+use crate::{Toolchain, files, process, workspace};
 use key::Key;
 pub use linux::pin_packages;
 use os::Os;
@@ -25,6 +25,9 @@ pub use ta::Ta;
 /// The Debian suite that OP-TEE's source and Linux programs come from. They must match: xtest's
 /// TAs are signed with the development key of their own release.
 pub const SUITE: &str = "sid";
+
+/// The package that relays between an instance and the vault.
+pub const PLUGIN: &str = "lull-optee-plugin";
 
 /// The core takes 2 MiB at boot, and TAs get the rest.
 const LEAST_MEMORY: u64 = 4 * MIB;
@@ -44,6 +47,8 @@ pub struct Instance {
     pub tas: Vec<Ta>,
     /// The Linux programs that come with it.
     pub clients: Vec<PathBuf>,
+    /// The supplicant's plug-in, if it has rollback protection.
+    pub plugin: Option<PathBuf>,
 }
 
 /// Refuses what can be refused before anything is fetched or built.
@@ -65,7 +70,7 @@ pub fn build(toolchain: &Toolchain, tee: &Tee, optee: &Optee, scratch: &Path) ->
     let os = Os::new(toolchain, Some(optee))?;
     let key = Key::new(&os, optee.ta_signing_key.as_ref())?;
     let in_tee = || format!("cannot build `{}` ({})", *tee.name, tee.name.at);
-    let core = os.core(*tee.memory, &key).wrap_err_with(in_tee)?;
+    let core = os.core(*tee.memory, &key, *optee.rollback_protection).wrap_err_with(in_tee)?;
     let kit = os.kit().wrap_err_with(in_tee)?;
 
     let tas = ta::Builder { os: &os, kit: &kit, key: &key, scratch: &scratch }.all(&optee.tas)?;
@@ -75,8 +80,15 @@ pub fn build(toolchain: &Toolchain, tee: &Tee, optee: &Optee, scratch: &Path) ->
         clients
             .extend(programs.wrap_err_with(|| format!("cannot build a client ({})", folder.at))?);
     }
-    let name = tee.name.value.clone();
-    Ok(Instance { name, image: core.image, elf: core.elf, dev_kit: kit.dev_kit, tas, clients })
+    let plugin =
+        optee.rollback_protection.then(|| build_plugin(toolchain, &scratch)).transpose()?;
+    let (name, dev_kit) = (tee.name.value.clone(), kit.dev_kit);
+    Ok(Instance { name, image: core.image, elf: core.elf, dev_kit, tas, clients, plugin })
+}
+
+fn build_plugin(toolchain: &Toolchain, scratch: &Path) -> Result<PathBuf> {
+    let copy = scratch.join(PLUGIN);
+    files::copy(&toolchain.build(&Build::package(PLUGIN, Target::Linux))?, &copy).map(|()| copy)
 }
 
 /// `make` in Debian's source with no platform chosen, and that source's folder.

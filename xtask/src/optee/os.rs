@@ -18,12 +18,13 @@ use crate::{Toolchain, process, workspace};
 
 const PKCS11_TA: &str = "ta/pkcs11/fd02c9da-306c-48c7-a49c-bbd827ae86ee.elf";
 /// Options that follow from other keys of the manifest.
-const RESERVED_OPTIONS: [(&str, &str); 5] = [
+const RESERVED_OPTIONS: [(&str, &str); 6] = [
     ("CFG_LULL_MEMORY_SIZE", "memory"),
     ("CFG_TZDRAM_", "memory"),
     ("CFG_SHMEM_", "memory"),
     ("CFG_TEE_LOAD_ADDR", "address"),
     ("CFG_LULL_DEVELOPMENT_TA_KEY", "ta-signing-key"),
+    ("CFG_LULL_ROLLBACK_PROTECTION", "rollback-protection"),
 ];
 
 /// A source tree with its options, and the tools that build it.
@@ -88,17 +89,19 @@ impl<'a> Os<'a> {
     }
 
     /// Builds the core for `memory` bytes of private memory.
-    pub fn core(&self, memory: u64, key: &Key) -> Result<Core> {
+    pub fn core(&self, memory: u64, key: &Key, rollback_protection: bool) -> Result<Core> {
+        let switch = |is_on| if is_on { "y" } else { "n" };
         let recipe = self.recipe.clone().with("core").with_contents(&platform())?;
         let recipe = recipe.with(memory.to_le_bytes()).with(&key.public);
+        let recipe = recipe.with(switch(rollback_protection));
         let entry = self.toolchain.cache().entry(&recipe, "Building OP-TEE", |entry| {
             let scratch = self.toolchain.cache().run_folder()?;
             let out = scratch.path().join("out");
-            let is_development = if key.is_development { 'y' } else { 'n' };
             process::run(
                 self.make_os(scratch.path())?
                     .arg(format!("CFG_LULL_MEMORY_SIZE={memory:#x}"))
-                    .arg(format!("CFG_LULL_DEVELOPMENT_TA_KEY={is_development}"))
+                    .arg(format!("CFG_LULL_DEVELOPMENT_TA_KEY={}", switch(key.is_development)))
+                    .arg(format!("CFG_LULL_ROLLBACK_PROTECTION={}", switch(rollback_protection)))
                     .arg(format!("TA_PUBLIC_KEY={}", key.link_in(scratch.path())?.display()))
                     .arg(out.join("core/tee-raw.bin")),
             )?;

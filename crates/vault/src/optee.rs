@@ -1,0 +1,64 @@
+//! The counter that guards an OP-TEE's secure storage. docs/counters.md has the messages.
+//!
+//! Linux carries them, and can drop, delay or repeat any. tee-vms/optee/plat-lull/counter.c is the
+//! other end.
+
+use crate::secret::{Secret, derive};
+use alloc::vec::Vec;
+use lull_abi::{BootInfo, VmId};
+use lull_counters::{Class, Counters, Error, Flash};
+use lull_ring::hmac::{self, HMAC_SHA256, Key};
+use lull_vault_protocol::Refusal;
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, little_endian::U64};
+
+/// The first byte of these requests, and of no other.
+pub const TAG: u8 = b'O';
+const FORMAT: u8 = 1;
+
+#[derive(FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+struct Question {
+    tag: u8,
+    format: u8,
+    instance: u8,
+    zeros: [u8; 5],
+    /// The storage's version in the upper half, and a part of its index's tag in the lower.
+    stamp: U64,
+    nonce: [u8; 16],
+}
+
+/// Takes the request's stamp if its version is newer, and replies with the stamp that is held.
+pub fn answer<F: Flash>(
+    boot: &BootInfo,
+    counters: &mut Result<Counters<F>, Refusal>,
+    request: &[u8],
+) -> Result<Vec<u8>, Refusal> {
+    let (question, mac) = Question::ref_from_prefix(request).map_err(|_| Refusal::Malformed)?;
+    if question.format != FORMAT {
+        return Err(Refusal::Version);
+    }
+    let instance = VmId::new(question.instance.into()).filter(|&vm| boot.optees.contains(vm));
+    let name = instance.and_then(|vm| boot.names[vm.index()].get()).ok_or(Refusal::NoSuchVm)?;
+    let link = Key::new(HMAC_SHA256, &*Secret::new(lull_keys::vault_link(&boot.key, name)));
+    hmac::verify(&link, question.as_bytes(), mac).map_err(|_| Refusal::NotForCaller)?;
+
+    // A machine without a secret keeps no disk either, so each boot starts with empty storage.
+    let is_throwaway = boot.flags & BootInfo::DEVELOPMENT_KEY != 0;
+    let this_boot: &[u8] = if is_throwaway { &boot.seed } else { &[] };
+    let id = derive(&boot.key, "optee storage", &[name.as_bytes(), this_boot]);
+    let counters = counters.as_mut().map_err(|refusal| *refusal)?;
+    let (mut held, offered) = (counters.read(Class::Optee, &id), question.stamp.get());
+    if offered >> 32 > held >> 32 {
+        match counters.raise(Class::Optee, &id, offered) {
+            Ok(()) => {}
+            // Its reboots use up the room, and with public keys there is nothing to guard.
+            Err(Error::Full { .. }) if is_throwaway => {}
+            Err(Error::Full { .. }) => return Err(Refusal::CountersFull),
+            Err(_) => return Err(Refusal::Flash),
+        }
+        held = offered;
+    }
+    let held = held.to_le_bytes();
+    let mac = hmac::sign(&link, &[question.as_bytes(), &held].concat());
+    Ok([&held, mac.as_ref()].concat())
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT OR Apache-2.0 */
+/* What the three files of rollback protection offer each other. */
+
+#ifndef LULL_ROLLBACK_H
+#define LULL_ROLLBACK_H
+
+#include <stdint.h>
+#include <tee/fs_htree.h>
+#include <tee_api_types.h>
+
+/*
+ * A stamp names one state of the storage's index. Its upper half is the
+ * version, which each change raises. Its lower half is from the index's
+ * authentication tag, and tells apart two states of one version.
+ */
+static inline uint32_t lull_version_of(uint64_t stamp)
+{
+	return stamp >> 32;
+}
+
+/*
+ * Offers the vault a stamp, which it takes if the version is newer than that of
+ * its own. Returns in @held the one that it then has; 0 if it never had one.
+ */
+TEE_Result lull_counter_offer(uint64_t stamp, uint64_t *held);
+
+/* Returns operations that do what @stor does, and note the index's heads. */
+const struct tee_fs_htree_storage *
+lull_index_observe(const struct tee_fs_htree_storage *stor);
+
+/* The stamp of the head that the core last chose or wrote; 0 if neither. */
+uint64_t lull_index_stamp(void);
+
+#endif /*LULL_ROLLBACK_H*/
