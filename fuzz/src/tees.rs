@@ -34,6 +34,7 @@ fn any_step(input: &mut Unstructured) -> Result<Step> {
         Leave::Preempted,
         Leave::Replied { length, code: first },
         Leave::CallsService { service: first, length },
+        Leave::Loan { is_wanted: first % 2 == 0 },
         Leave::Faulted,
     ];
     let (request, reason) = (*input.choose(&requests)?, *input.choose(&reasons)?);

@@ -22,6 +22,7 @@
 #define LULL_FN_INTERRUPT	0xc6000008
 #define LULL_FN_RUN		0xc6000009
 #define LULL_FN_NOTIFY		0xc600000a
+#define LULL_FN_LEND		0xc600000b
 #define LULL_FN_START_DMA	0xc6000104
 
 #define LULL_DONE		0
@@ -29,6 +30,7 @@
 #define LULL_NEEDS_SERVICE	2
 #define LULL_UNFINISHED		3
 #define LULL_IDLE		4
+#define LULL_LOAN		5
 #define LULL_NOT_SUPPORTED	(-1)
 #define LULL_INVALID_ARGUMENT	(-2)
 #define LULL_DENIED		(-3)

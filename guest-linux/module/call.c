@@ -69,6 +69,13 @@ static int lull_step(struct lull_caller *caller, struct lull_vm **tee,
 		if (!err)
 			lull_forward(*tee, res);
 		return err;
+	case LULL_LOAN:
+		if (!res->a1)
+			lull_take_back(*tee);
+		err = res->a1 ? lull_lend(*tee) : 0;
+		if (!err)
+			lull_resume(*tee, res);
+		return err;
 	/* Only services get further: lull_run() returns the rest. */
 	case LULL_UNFINISHED:
 		(*tee)->forward_again = true;
@@ -97,7 +104,8 @@ static int lull_step(struct lull_caller *caller, struct lull_vm **tee,
 
 static bool lull_wants_more(long status)
 {
-	return status == LULL_PREEMPTED || status == LULL_NEEDS_SERVICE;
+	return status == LULL_PREEMPTED || status == LULL_NEEDS_SERVICE ||
+	       status == LULL_LOAN;
 }
 
 /*
@@ -272,7 +280,8 @@ int lull_interrupt(struct lull_vm *tee, u32 id)
 	return err;
 }
 
-static int lull_restart_locked(struct lull_caller *caller, struct lull_vm *tee)
+/* Restarts a TEE that @caller holds. */
+int lull_restart_locked(struct lull_caller *caller, struct lull_vm *tee)
 {
 	struct arm_smccc_res res;
 	bool begun = false;
@@ -293,9 +302,16 @@ static int lull_restart_locked(struct lull_caller *caller, struct lull_vm *tee)
 				return -EINTR;
 			usleep_range(500, 1000);
 		} else {
-			return lull_errno(status);
+			break;
 		}
 	}
+
+	if (status == LULL_DONE) {
+		lull_loan_restarted(tee);
+		if (tee->device)
+			sysfs_notify(&tee->device->kobj, NULL, "generation");
+	}
+	return lull_errno(status);
 }
 
 int lull_restart(struct lull_vm *tee)

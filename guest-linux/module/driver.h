@@ -4,6 +4,7 @@
 #define LULL_DRIVER_H
 
 #include <linux/arm-smccc.h>
+#include <linux/device.h>
 #include <linux/fs.h>
 #include <linux/interrupt.h>
 #include <linux/list.h>
@@ -63,6 +64,20 @@ struct lull_channel {
 };
 
 /**
+ * struct lull_function - a PCI function that a TEE borrows
+ * @devfn: its place on the root bus
+ * @parked: Linux's device, while it is parked
+ * @driver: the driver that was told to let go of it, or NULL
+ * @picture: a copy of a display's memory, or NULL
+ */
+struct lull_function {
+	u32 devfn;
+	struct pci_dev *parked;
+	const struct device_driver *driver;
+	void *picture;
+};
+
+/**
  * struct lull_vm - Linux or a TEE
  * @name: its label in the device tree
  * @id: its number in hypercalls, which is also its minor number
@@ -77,6 +92,7 @@ struct lull_channel {
  * @runner: the thread inside LULL_IOC_RUN
  * @kicked: something has changed since @runner last entered the VM
  * @is_slot: it runs PALs
+ * @loan: the devices that it borrows, or NULL
  * @lock: guards @owner and @queue
  * @owner: the one caller that may run the TEE and use the fields after @queue
  * @queue: the callers that wait, oldest first
@@ -102,6 +118,7 @@ struct lull_vm {
 	bool kicked;
 
 	bool is_slot;
+	struct lull_loan *loan;
 
 	spinlock_t lock;
 	struct lull_caller *owner;
@@ -128,6 +145,7 @@ int lull_settle(struct lull_caller *caller, struct lull_vm *tee);
 int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
 		     unsigned long length, struct arm_smccc_res *res);
 int lull_interrupt(struct lull_vm *tee, u32 id);
+int lull_restart_locked(struct lull_caller *caller, struct lull_vm *tee);
 int lull_restart(struct lull_vm *tee);
 
 /* channel.c */
@@ -167,6 +185,14 @@ void lull_notice_stop(struct lull_vm *vm);
 irqreturn_t lull_pass_to_isolated(int irq, void *data);
 int lull_run_isolated(struct lull_vm *vm);
 
+/* loan.c */
+int lull_open_loan(struct lull_vm *tee, struct device_node *node);
+void lull_close_loan(struct lull_vm *tee);
+int lull_lend(struct lull_vm *tee);
+void lull_take_back(struct lull_vm *tee);
+void lull_loan_restarted(struct lull_vm *tee);
+void lull_recall(struct lull_vm *tee);
+
 /* lock.c */
 int lull_must_give_up(const struct lull_caller *caller);
 int lull_lock(struct lull_vm *tee, struct lull_caller *caller);
@@ -178,6 +204,11 @@ struct lull_vm *lull_find_vm(unsigned long id);
 /* pal.c */
 int lull_pal_init(void);
 void lull_pal_exit(void);
+
+/* park.c */
+bool lull_is_reachable(const struct lull_function *function);
+void lull_park_function(struct lull_function *function);
+void lull_unpark_function(struct lull_function *function);
 
 /* sysfs.c */
 extern const struct attribute_group *lull_tee_groups[];

@@ -126,6 +126,9 @@ void lull_unlock(struct lull_vm *tee)
 {
 	struct lull_caller *next;
 
+	if (unlikely(tee->loan))
+		lull_recall(tee);
+
 	spin_lock(&tee->lock);
 	next = list_first_entry_or_null(&tee->queue, struct lull_caller, link);
 	WRITE_ONCE(tee->owner, next);

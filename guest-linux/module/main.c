@@ -85,7 +85,7 @@ static int __init lull_read_tee(struct device_node *node)
 	spin_lock_init(&tee->lock);
 	INIT_LIST_HEAD(&tee->queue);
 
-	return lull_map_window(tee, node);
+	return lull_map_window(tee, node) ?: lull_open_loan(tee, node);
 }
 
 static int __init lull_read_tees(struct device_node *hypervisor)
@@ -136,6 +136,24 @@ static int __init lull_request_interrupts(struct device_node *hypervisor)
 	return 0;
 }
 
+/* A borrower holds its devices from boot until it has started. */
+static void __init lull_recall_loans(void)
+{
+	unsigned int id;
+
+	for (id = 0; id <= lull_tee_count; id++)
+		if (lull_vms[id].loan)
+			lull_recall(&lull_vms[id]);
+}
+
+static void lull_close_loans(void)
+{
+	unsigned int id;
+
+	for (id = 0; id <= lull_tee_count; id++)
+		lull_close_loan(&lull_vms[id]);
+}
+
 static void lull_release_tees(void)
 {
 	unsigned int id;
@@ -143,6 +161,7 @@ static void lull_release_tees(void)
 	for (id = 0; id <= lull_tee_count; id++)
 		lull_free_lines(&lull_vms[id]);
 
+	lull_close_loans();
 	for (id = 0; id <= lull_tee_count; id++)
 		if (lull_vms[id].window)
 			memunmap(lull_vms[id].window);
@@ -237,6 +256,7 @@ static int __init lull_init(void)
 	if (err)
 		goto remove_devices;
 
+	lull_recall_loans();
 	return 0;
 
 remove_devices:
@@ -258,6 +278,7 @@ static void __exit lull_exit(void)
 	}
 
 	lull_pal_exit();
+	lull_close_loans();
 	lull_remove_devices();
 	unregister_chrdev(lull_major, "lull");
 	class_unregister(&lull_class);

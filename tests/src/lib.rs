@@ -1,7 +1,10 @@
 //! What the system tests share: a booted machine whose every method asserts.
 
 pub mod checks;
+pub mod debugger;
 pub mod monitor;
+pub mod recorder;
+pub mod screen;
 pub mod verifier;
 
 use lull::qemu::{Guest, Options, Output};

@@ -9,6 +9,10 @@ use crate::cache::Cache;
 use crate::debian::{Debian, Tools};
 use crate::files;
 
+const QEMU: &str = "qemu-system-aarch64";
+/// The last two hold the option ROMs that network and display devices ask for.
+const QEMU_PACKAGES: [&str; 3] = ["qemu-system-arm", "ipxe-qemu", "seabios"];
+
 /// Provides compilers, QEMU, the kernel and root file systems, each fetched on first use.
 #[derive(Clone, Debug)]
 pub struct Toolchain {
@@ -51,9 +55,12 @@ impl Toolchain {
 
     /// A `qemu-system-aarch64` command with no arguments yet.
     pub fn qemu(&self) -> Result<Command> {
-        // The last two hold the option ROMs that network and display devices ask for.
-        let packages = ["qemu-system-arm", "ipxe-qemu", "seabios"];
-        let tools = self.debian().tools("qemu", &packages)?;
-        Ok(tools.command("qemu-system-aarch64"))
+        Ok(self.debian().tools("qemu", &QEMU_PACKAGES)?.command(QEMU))
+    }
+
+    /// The same, able to open a window. Its libraries are a large download.
+    pub fn qemu_with_window(&self) -> Result<Command> {
+        let packages = [&QEMU_PACKAGES[..], &["qemu-system-gui"]].concat();
+        Ok(self.debian().tools("qemu-gui", &packages)?.command(QEMU))
     }
 }

@@ -46,6 +46,8 @@ pub struct BootInfo {
     pub optees: VmSet,
     /// The VMs that are isolated Linuxes.
     pub linux_vms: VmSet,
+    /// Where a borrower can read the configuration space of each of `devices`; 0 for the others.
+    pub configurations: [u64; MAX_TEE_DEVICES],
 }
 
 /// What a system is made of. Each digest is a SHA-256.

@@ -46,6 +46,8 @@ pub enum Function {
     Run = 0xc600_0009,
     /// Linux: `(isolated Linux)`. Isolated Linux: `()`. Rings the other's doorbell.
     Notify = 0xc600_000a,
+    /// Linux: `(borrower)`. Gives up the devices that this TEE borrows, until it gives them back.
+    Lend = 0xc600_000b,
 
     /// TEE: `(reply length, error code) -> (caller, request length, is first)`.
     ///
@@ -60,6 +62,11 @@ pub enum Function {
     Abort = 0xc600_0103,
     /// TEE or isolated Linux: `()`. Lets its devices reach its DMA memory, until it faults or is restarted.
     StartDma = 0xc600_0104,
+    /// Borrower: `(asks)`. `Done` if it holds its devices, and otherwise `NothingToDo`; Linux is
+    /// then told that it wants them, unless `asks` is 0.
+    Borrow = 0xc600_0105,
+    /// Borrower: `()`. Hands its devices to Linux as they are, so it must scrub them first.
+    GiveBack = 0xc600_0106,
 }
 
 /// The outcome of a call. Positive values ask for more work; negative ones are errors.
@@ -76,6 +83,8 @@ pub enum Status {
     Unfinished = 3,
     /// The isolated Linux needs no time until it is interrupted, or x1 counter ticks have passed.
     Idle = 4,
+    /// The borrower wants its devices if x1 is 1, and has given them back if it is 0. `Resume` it.
+    Loan = 5,
     /// No such function, or not for this caller.
     NotSupported = -1,
     /// No such VM or cause, or a VM of the wrong kind.

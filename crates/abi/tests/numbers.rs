@@ -37,8 +37,8 @@ fn the_page_lists_every_function_and_status() {
 fn function_numbers_never_change() {
     use Function::*;
     let linux = [Version, Call, Resume, Forward, Restart, Describe, ReadLog, CountExits, Interrupt];
-    let linux = linux.into_iter().chain([Run, Notify]);
-    let tee = [Reply, CallService, WriteLog, Abort, StartDma];
+    let linux = linux.into_iter().chain([Run, Notify, Lend]);
+    let tee = [Reply, CallService, WriteLog, Abort, StartDma, Borrow, GiveBack];
     let pinned = (0xc600_0000..).zip(linux).chain((0xc600_0100..).zip(tee));
     for (number, function) in pinned.chain([(0x8600_ff01, Uid)]) {
         assert_eq!(function as u32, number);
@@ -49,8 +49,8 @@ fn function_numbers_never_change() {
 #[test]
 fn statuses_never_change() {
     use Status::*;
-    let outcomes = [Done, Preempted, NeedsService, Unfinished, Idle];
-    assert_eq!(outcomes.map(|status| status as i64), [0, 1, 2, 3, 4]);
+    let outcomes = [Done, Preempted, NeedsService, Unfinished, Idle, Loan];
+    assert_eq!(outcomes.map(|status| status as i64), [0, 1, 2, 3, 4, 5]);
     let errors = [NotSupported, InvalidArgument, Denied, Busy, Stopped, TooLarge, NothingToDo];
     assert_eq!(errors.map(|status| status as i64), [-1, -2, -3, -4, -5, -6, -7]);
 }
@@ -99,11 +99,12 @@ fn boot_info_keeps_its_documented_layout() {
         ("measurements", offset_of!(BootInfo, measurements), 2200),
         ("optees", offset_of!(BootInfo, optees), 3360),
         ("linux_vms", offset_of!(BootInfo, linux_vms), 3368),
+        ("configurations", offset_of!(BootInfo, configurations), 3376),
     ] {
         assert_eq!(offset, pinned, "{field}");
         assert_has_row(&format!("| `{field}` | {offset} |"));
     }
-    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3376));
+    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3440));
     assert_eq!(
         [
             BootInfo::DEVELOPMENT_KEY,

@@ -91,7 +91,7 @@ pub struct Tee<'a> {
     pub linux: Option<IsolatedLinux<'a>>,
 }
 
-/// A native TEE's part in the root of trust.
+/// What sets a native TEE apart from the others.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq, num_enum::TryFromPrimitive)]
 #[repr(u16)]
 pub enum Role {
@@ -102,6 +102,8 @@ pub enum Role {
     Vault = 1,
     /// It runs one PAL after another, so it gets no secret.
     PalSlot = 2,
+    /// Its devices are PCI functions of Linux's, which it takes for a time.
+    Borrower = 3,
 }
 
 /// Why a bundle cannot be read or written.
@@ -182,6 +184,8 @@ impl Contents<'_> {
             Some("has a role that only a native TEE can have")
         } else if tee.role == Role::Vault && vault_of(&self.tees) != Some(id) {
             Some("is a second vault")
+        } else if tee.role == Role::Borrower && tee.watchdog_ms > 0 {
+            Some("both borrows devices and watches registers")
         } else {
             self.problem_with_linux(tee)
         }

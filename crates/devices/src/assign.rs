@@ -5,7 +5,7 @@ use crate::{Machine, pci};
 use alloc::{string::String, vec::Vec};
 use lull_abi::{BLOCK, DeviceInfo, DeviceName, MAX_TEE_DEVICES, PAGE, Region, VmId, layout};
 use lull_boards::{Board, COUNTER_FLASH, Device};
-use lull_bundle::{Devices, Tee, vault_of};
+use lull_bundle::{Devices, Role, Tee, vault_of};
 use lull_paging::Access;
 use lull_plan::{Grant, Io, RegionSet, TeeDevice};
 
@@ -71,9 +71,21 @@ impl Sharing<'_> {
         found.and_then(|entry| VmId::new(entry.owner.into())).unwrap_or(VmId::LINUX)
     }
 
+    fn tee(&self, vm: VmId) -> Option<&Tee<'_>> {
+        self.tees.get(vm.index().checked_sub(1)?)
+    }
+
     pub fn name(&self, vm: VmId) -> String {
-        let tee = vm.index().checked_sub(1).and_then(|index| self.tees.get(index));
-        tee.map_or("linux", |tee| tee.name).into()
+        self.tee(vm).map_or("linux", |tee| tee.name).into()
+    }
+
+    pub fn is_borrower(&self, vm: VmId) -> bool {
+        self.tee(vm).is_some_and(|tee| tee.role == Role::Borrower)
+    }
+
+    /// A borrower polls, so the interrupts of its devices stay Linux's.
+    fn interrupt_owner(&self, device: DeviceName) -> VmId {
+        Some(self.owner_of(device)).filter(|&vm| !self.is_borrower(vm)).unwrap_or(VmId::LINUX)
     }
 
     pub fn owned(&self, device: DeviceName) -> Owned {
@@ -113,13 +125,14 @@ impl Sharing<'_> {
             let is_foreign = |other: &&Footprint| self.owner_of(other.name) != self.owner_of(name);
             for theirs in footprints.iter().filter(is_foreign) {
                 let (one, other) = (self.owned(name), self.owned(theirs.name));
+                let is_apart = self.interrupt_owner(name) != self.interrupt_owner(theirs.name);
                 if mine.pages.overlaps(theirs.pages) {
                     return Err(Error::SharedPage(one, other));
                 } else if mine.slot.is_some() && mine.slot == theirs.slot {
                     // One function of a device can reset the others, or talk to them.
                     return Err(Error::SharedSlot(one, other));
                 } else if let Some(line) =
-                    mine.interrupt.filter(|_| mine.interrupt == theirs.interrupt)
+                    mine.interrupt.filter(|_| is_apart && mine.interrupt == theirs.interrupt)
                 {
                     return Err(Error::SharedInterrupt(one, other, line));
                 }
@@ -130,8 +143,10 @@ impl Sharing<'_> {
 
     fn assign_board_device(&mut self, name: DeviceName, device: &Device) -> Result<(), Error> {
         self.io.linux.remove(device.registers.rounded_out(PAGE));
-        let owner = self.owner_of(name).index().checked_sub(1).and_then(|slot| self.tees.get(slot));
-        if device.is_dma_master && owner.is_some_and(|tee| tee.linux.is_some()) {
+        let owner = self.owner_of(name);
+        if self.is_borrower(owner) {
+            return Err(Error::CannotLend(name));
+        } else if device.is_dma_master && self.tee(owner).is_some_and(|tee| tee.linux.is_some()) {
             // It may be named to free its interrupt for another device. Then nobody gets it.
             let shares =
                 |other: &Device| other.interrupt == device.interrupt && !other.is_dma_master;
@@ -139,7 +154,14 @@ impl Sharing<'_> {
             return if is_in_the_way { Ok(()) } else { Err(Error::Unconfined(name)) };
         }
         let info = DeviceInfo { name, interrupt: device.interrupt, ..DeviceInfo::default() };
-        self.give(self.owner_of(name), info, &[device.registers], Access::Device).map(drop)
+        self.give(owner, info, &[device.registers], Access::Device).map(drop)
+    }
+
+    /// Where the registers that `tee` has so far end.
+    pub fn first_free_address(&self, tee: VmId) -> u64 {
+        let earlier = self.io.devices_of(tee).flat_map(|device| &device.grants);
+        let ends = earlier.map(|grant| grant.address + grant.memory.size);
+        ends.max().unwrap_or(layout::DEVICES.start)
     }
 
     /// Finds room for `registers` in the address space of `tee`, and adds the device to its list.
@@ -150,9 +172,7 @@ impl Sharing<'_> {
         registers: &[Region],
         access: Access,
     ) -> Result<&mut TeeDevice, Error> {
-        let earlier = self.io.devices_of(tee).flat_map(|device| &device.grants);
-        let ends = earlier.map(|grant| grant.address + grant.memory.size);
-        let mut next = ends.max().unwrap_or(layout::DEVICES.start);
+        let mut next = self.first_free_address(tee);
         let mut grants = Vec::new();
         for (seen, physical) in info.registers.iter_mut().zip(registers) {
             if physical.size > 0 {
@@ -167,7 +187,8 @@ impl Sharing<'_> {
             return Err(Error::TooMuch(Owned { device: info.name, owner: self.name(tee) }));
         }
         let index = self.io.devices.len();
-        self.io.devices.push(TeeDevice { tee, info, grants, configuration: Vec::new() });
+        let (configuration, configuration_address) = (Vec::new(), 0);
+        self.io.devices.push(TeeDevice { tee, info, grants, configuration, configuration_address });
         Ok(&mut self.io.devices[index])
     }
 }

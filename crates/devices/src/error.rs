@@ -40,6 +40,8 @@ pub enum Error {
     NotAnEndpoint(DeviceName),
     #[error("`{0}` cannot be assigned, since no SMMU would confine its DMA")]
     Unconfined(DeviceName),
+    #[error("`{0}` cannot be borrowed, since it is no PCI device")]
+    CannotLend(DeviceName),
     #[error("{0} is one too many: a TEE has up to {MAX_TEE_DEVICES} devices, in {size} MiB of registers", size = layout::DEVICES.size / MIB)]
     TooMuch(Owned),
     #[error("`{0}` does not fit in the {size} MiB of PCI addresses that are kept for TEEs", size = RESERVED_SIZE / MIB)]

@@ -174,6 +174,10 @@ fn hypervisor_node(plan: &Plan, tees: &[Tee], filter: &Filter) -> Node {
         if tee.role == Role::PalSlot {
             node = node.with("lull,pal-slot", []);
         }
+        if tee.role == Role::Borrower {
+            let functions = filter.io.loans_of(id).map(|loan| loan.function.into());
+            node = node.with_numbers("lull,borrows", 1, &functions.collect::<Vec<_>>());
+        }
         let interrupts = filter.interrupts_of(id, tee);
         if !interrupts.is_empty() {
             node = node.with_numbers("interrupts", 1, &interrupts);

@@ -1,6 +1,6 @@
 //! What the runtime knows about devices.
 
-use lull_abi::{DeviceName, MAX_DEVICES, Region};
+use lull_abi::{DeviceName, MAX_DEVICES, MAX_VMS, Region};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// The most PCI functions in a machine.
@@ -63,6 +63,8 @@ pub struct Smmu {
     pub stream_table: Region,
     /// Its event queue.
     pub events: Region,
+    /// The stage-2 table of each VM's devices; 0 if it has none.
+    pub roots: [u64; MAX_VMS],
     /// The devices that were there at boot, then entries without a name.
     pub streams: [Stream; MAX_STREAMS],
 }
@@ -79,6 +81,22 @@ pub struct Stream {
     pub pci_id: [u16; 2],
     /// Its stream ID: the bus, slot and function.
     pub id: u16,
-    /// The VM whose memory it sees.
+    /// The VM whose memory it sees. A borrower's sees Linux's once it has been given back.
     pub owner: u16,
+}
+
+/// A PCI function that passes between Linux and a borrower, which holds it at boot.
+#[derive(
+    Clone, Copy, Debug, Default, Eq, PartialEq, FromBytes, Immutable, IntoBytes, KnownLayout,
+)]
+#[repr(C)]
+pub struct Loan {
+    /// The page of its configuration space, which Linux's stage 2 leaves out.
+    pub page: u64,
+    /// Its BARs while it is lent: addresses that only the borrower maps.
+    pub bars: [u32; 6],
+    /// Its slot and function number.
+    pub function: u32,
+    /// The TEE; 0 in an unused entry.
+    pub borrower: u32,
 }

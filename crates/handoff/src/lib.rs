@@ -7,11 +7,11 @@
 
 mod io;
 
-pub use io::{MAX_STREAMS, MAX_WATCHES, Smmu, Stream, Watch, Watched};
+pub use io::{Loan, MAX_STREAMS, MAX_WATCHES, Smmu, Stream, Watch, Watched};
 
 use lull_abi::{
-    BLOCK, MAX_CORES, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEE_DEVICES, MAX_VMS, PAGE, Region, Uart,
-    VmSet,
+    BLOCK, MAX_CORES, MAX_DEVICES, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEE_DEVICES, MAX_VMS, PAGE,
+    Region, Uart, VmSet,
 };
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
@@ -78,6 +78,8 @@ pub struct System {
     pub interrupts: [[u32; MAX_TEE_DEVICES]; MAX_VMS],
     /// The TEEs that are an isolated Linux, then zeros.
     pub linux_vms: [LinuxVm; MAX_LINUX_VMS],
+    /// The devices that TEEs borrow, then zeros.
+    pub loans: [Loan; MAX_DEVICES],
 }
 
 impl System {

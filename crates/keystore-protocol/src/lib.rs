@@ -33,6 +33,17 @@ pub enum Algorithm {
     P256,
 }
 
+/// What the user must do, on the trusted console, for each signature.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Approval {
+    /// Nothing.
+    None,
+    /// Approve it.
+    Confirm,
+    /// Enter the key's PIN.
+    Pin,
+}
+
 /// The public half of a key.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub enum PublicKey {
@@ -65,8 +76,23 @@ pub enum Request<'a> {
     Public(Stored<'a>),
     /// Signs this message. The reply is a [`Signature`].
     Sign(Stored<'a>, &'a [u8]),
-    /// The reply is a `Vec<u8>`: a token for this nonce, whose data is [`PublicKey::to_der`].
+    /// The reply is a `Vec<u8>`: a token for this nonce, whose data is [`Approval::attested`].
     Attest(Stored<'a>, &'a [u8]),
+    /// The reply is a [`Description`].
+    Describe(Stored<'a>),
+    /// As [`Request::Create`], for a key that signs only with the user's approval.
+    CreateWith(&'a str, Algorithm, Approval),
+}
+
+/// All that a key's owner may know about it.
+#[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub struct Description {
+    /// Its public half.
+    pub public: PublicKey,
+    /// What each signature takes.
+    pub approval: Approval,
+    /// How many more wrong PINs in a row would block it for good, if it has a PIN.
+    pub tries_left: Option<u8>,
 }
 
 /// A new key.
@@ -107,6 +133,28 @@ pub fn is_name(text: &str) -> bool {
     text.len() <= MAX_NAME
         && text.starts_with(|first: char| first.is_ascii_alphanumeric())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-@".contains(&byte))
+}
+
+/// The string at the start of `bytes`, as SSH encodes one, and what follows it.
+pub fn split_ssh_string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (size, rest) = bytes.split_first_chunk()?;
+    rest.split_at_checked(u32::from_be_bytes(*size) as usize)
+}
+
+impl Approval {
+    /// The word for it.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Confirm => "confirm",
+            Self::Pin => "pin",
+        }
+    }
+
+    /// The data in the token of a key with this `der` form: that, then the word for any approval.
+    pub fn attested(self, der: &[u8]) -> Vec<u8> {
+        [der, if self == Self::None { b"" } else { self.word().as_bytes() }].concat()
+    }
 }
 
 impl PublicKey {

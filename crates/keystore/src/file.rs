@@ -1,15 +1,18 @@
 //! A key's file. docs/keystore.md has the layout.
 
 use crate::Unusable;
+use crate::approval::Policy;
 use alloc::vec::Vec;
 use lull_keystore_protocol::{Algorithm, MAX_FILE};
 use lull_ring::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 
 const MAGIC: &[u8] = b"LULLKEY";
 const VERSION: u8 = 1;
-/// The policy of a key that signs whatever its owner sends. A keystore refuses a policy that it
-/// does not know, so going back to an older one cannot lift a key's conditions.
+// A keystore refuses a policy that it does not know, so going back to an older one cannot lift
+// a key's conditions.
 const UNCONDITIONAL: u8 = 0;
+const CONFIRM: u8 = 1;
+const PIN: u8 = 2;
 const ED25519: u8 = 1;
 const P256: u8 = 2;
 
@@ -17,6 +20,7 @@ const P256: u8 = 2;
 #[derive(Debug, Eq, PartialEq)]
 pub struct Record<'a> {
     pub algorithm: Algorithm,
+    pub policy: Policy,
     /// The VM that created the key.
     pub owner: &'a str,
     pub name: &'a str,
@@ -48,19 +52,25 @@ impl<'a> Record<'a> {
             Algorithm::Ed25519 => ED25519,
             Algorithm::P256 => P256,
         };
+        let (policy, pin) = match &self.policy {
+            Policy::Unconditional => (UNCONDITIONAL, &[][..]),
+            Policy::Confirm => (CONFIRM, &[][..]),
+            Policy::Pin(digest) => (PIN, &digest[..]),
+        };
         // Anyone can change the file's version, so the sealed one is what counts.
-        let mut bytes = Vec::from([VERSION, algorithm, UNCONDITIONAL]);
+        let mut bytes = Vec::from([VERSION, algorithm, policy]);
         for field in [self.owner.as_bytes(), self.name.as_bytes(), self.secret] {
             bytes.push(field.len().try_into().expect("names and keys are short"));
             bytes.extend(field);
         }
+        bytes.extend(pin);
         bytes
     }
 
     pub fn read(bytes: &'a [u8]) -> Result<Self, Unusable> {
-        let (algorithm, mut rest) = match bytes {
-            [VERSION, ED25519, UNCONDITIONAL, rest @ ..] => (Algorithm::Ed25519, rest),
-            [VERSION, P256, UNCONDITIONAL, rest @ ..] => (Algorithm::P256, rest),
+        let (algorithm, policy, mut rest) = match *bytes {
+            [VERSION, ED25519, policy, ref rest @ ..] => (Algorithm::Ed25519, policy, rest),
+            [VERSION, P256, policy, ref rest @ ..] => (Algorithm::P256, policy, rest),
             _ => return Err(Unusable::Newer),
         };
         let mut field = || {
@@ -68,7 +78,14 @@ impl<'a> Record<'a> {
             rest.split_off(..usize::from(size)).ok_or(Unusable::Damaged)
         };
         let text = |bytes| str::from_utf8(bytes).map_err(|_| Unusable::Damaged);
-        Ok(Self { algorithm, owner: text(field()?)?, name: text(field()?)?, secret: field()? })
+        let (owner, name, secret) = (text(field()?)?, text(field()?)?, field()?);
+        let policy = match policy {
+            UNCONDITIONAL => Policy::Unconditional,
+            CONFIRM => Policy::Confirm,
+            PIN => Policy::Pin(rest.try_into().map_err(|_| Unusable::Damaged)?),
+            _ => return Err(Unusable::Newer),
+        };
+        Ok(Self { algorithm, policy, owner, name, secret })
     }
 }
 
@@ -78,11 +95,12 @@ mod tests {
 
     #[test]
     fn an_unknown_version_algorithm_or_policy_is_refused() {
-        let record = Record { algorithm: Algorithm::P256, owner: "linux", name: "a", secret: b"s" };
+        let (algorithm, policy) = (Algorithm::P256, Policy::Unconditional);
+        let record = Record { algorithm, policy, owner: "linux", name: "a", secret: b"s" };
         assert_eq!(record.write(), b"\x01\x02\x00\x05linux\x01a\x01s");
-        for at in 0..3 {
+        for (at, unknown) in [VERSION + 1, P256 + 1, PIN + 1].into_iter().enumerate() {
             let mut newer = record.write();
-            newer[at] += 1;
+            newer[at] = unknown;
             assert_eq!(Record::read(&newer), Err(Unusable::Newer));
         }
         assert_eq!(Record::read(&record.write()), Ok(record));

@@ -1,80 +1,18 @@
 //! The keystore on top of the real vault's logic.
 
-use lull_abi::{BootInfo, Name, VmId};
-use lull_counters::MemoryFlash;
-use lull_keystore::{Error, Keystore, Unusable, Vault, VaultError};
+mod common;
+
+use common::Device;
+use lull_keystore::{Error, Unusable, VaultError};
 use lull_keystore_protocol::{
-    Algorithm, Created, MAX_FILE, MAX_NAME, PublicKey, Request, Signature, Stored, UNUSABLE_KEY,
-    decode, encode,
+    Algorithm, Created, MAX_FILE, MAX_NAME, Request, Stored, UNUSABLE_KEY, decode, encode,
 };
 use lull_ring::digest::{SHA256, digest};
-use lull_ring::rand::SystemRandom;
-use lull_ring::signature::{ECDSA_P256_SHA256_FIXED, ED25519, UnparsedPublicKey};
-use lull_vault::Call;
-use lull_vault_protocol::{PcrPolicy, Refusal, Request as VaultRequest, Serial};
+use lull_vault_protocol::{Refusal, Request as VaultRequest};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use zerocopy::FromZeros;
 
 const ALGORITHMS: [Algorithm; 2] = [Algorithm::Ed25519, Algorithm::P256];
-
-struct RealVault(lull_vault::Vault<'static, MemoryFlash>);
-
-impl RealVault {
-    fn ask(&mut self, request: VaultRequest) -> Result<Vec<u8>, VaultError> {
-        let caller = VmId::new(1).unwrap();
-        let call = Call { caller, is_first: false, time: 0, bytes: &request.encode() };
-        self.0.answer(call).map(|reply| reply.to_vec()).map_err(VaultError::Refused)
-    }
-}
-
-impl Vault for RealVault {
-    fn seal(&mut self, label: &str, data: &[u8]) -> Result<Vec<u8>, VaultError> {
-        self.ask(VaultRequest::Seal { label, policy: PcrPolicy::ANY, replaces: None, data })
-    }
-
-    fn unseal(&mut self, label: &str, sealed: &[u8]) -> Result<Vec<u8>, VaultError> {
-        let mut reply = self.ask(VaultRequest::Unseal { label, is_guarded: false, sealed })?;
-        Ok(reply.split_off(size_of::<Serial>()))
-    }
-
-    fn token(&mut self, nonce: &[u8], data: &[u8]) -> Result<Vec<u8>, VaultError> {
-        self.ask(VaultRequest::Token { nonce, data: Some(data), with_pcrs: false })
-    }
-}
-
-struct Device(Keystore<RealVault, SystemRandom>);
-
-impl Device {
-    fn new(secret: u8) -> Self {
-        let boot = Box::leak(Box::new(BootInfo::new_zeroed()));
-        (boot.key, boot.names[1]) = ([secret; 32], Name::new("keystore").unwrap());
-        let vault = RealVault(lull_vault::Vault::new(boot, 1, Err(Refusal::NoCounters)));
-        Self(Keystore { vault, random: SystemRandom::new(), flags: 0 })
-    }
-
-    fn ask(&mut self, request: Request) -> Result<Vec<u8>, Error> {
-        self.0.answer("linux", &encode(&request))
-    }
-
-    fn create(&mut self, name: &str, algorithm: Algorithm) -> Created {
-        decode(&self.ask(Request::Create(name, algorithm)).unwrap()).unwrap()
-    }
-
-    fn public(&mut self, name: &str, file: &[u8]) -> Result<PublicKey, Error> {
-        self.ask(Request::Public(Stored { name, file })).map(|reply| decode(&reply).unwrap())
-    }
-
-    fn signs_for(&mut self, key: Stored, public: &PublicKey, message: &[u8]) -> bool {
-        let reply = self.ask(Request::Sign(key, message)).unwrap();
-        let Signature { algorithm, r, s } = decode(&reply).unwrap();
-        let verifier = match algorithm {
-            Algorithm::Ed25519 => UnparsedPublicKey::new(&ED25519, public.point()),
-            Algorithm::P256 => UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, public.point()),
-        };
-        verifier.verify(message, &[r, s].concat()).is_ok()
-    }
-}
 
 /// `file` with a right checksum, as one who changes it on purpose would leave it.
 fn with_checksum(mut file: Vec<u8>) -> Vec<u8> {

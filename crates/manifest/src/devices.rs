@@ -145,11 +145,15 @@ fn watcher(value: &Value, tees: &[Tee]) -> Result<VmId, Error> {
         let message = format!("`{word}` is a Linux VM, which cannot watch registers");
         return Err(value.error(message, "report to a native TEE"));
     }
-    let Some((id, _)) = natives().find(|(_, tee)| *tee.name == word) else {
+    let Some((id, tee)) = natives().find(|(_, tee)| *tee.name == word) else {
         let names: Vec<&str> = natives().map(|(_, tee)| tee.name.as_str()).collect();
         let help = if names.is_empty() { "add one".into() } else { suggest(word, &names) };
         return Err(value.error(format!("there is no native TEE called `{}`", shorten(word)), help));
     };
+    if tee.borrows {
+        let message = format!("`{word}` cannot both watch registers and borrow devices");
+        return Err(value.error(message, "report to another TEE"));
+    }
     match tees.iter().find(|service| service.callers.contains(id)) {
         Some(service) => Err(value.error(
             format!("`{word}` cannot both watch registers and call `{}`", *service.name),

@@ -13,6 +13,7 @@ mod files;
 mod fit;
 mod linux;
 mod linux_vm;
+mod loans;
 mod machine;
 mod optee;
 mod pals;

@@ -12,7 +12,7 @@ pub(crate) const STUB: &str = "pal-stub";
 const DEFAULT_SLOTS: u64 = 4;
 const DEFAULT_MEMORY: u64 = 8 * MIB;
 
-/// Appends a TEE for each slot, and lets it call the vault.
+/// Appends a TEE for each slot, and lets it call the vault and the console.
 pub(crate) fn add_slots(value: &Value, tees: &mut Vec<Tee>) -> Result<(), Error> {
     let table = value.table("pals")?;
     table.allow(&["slots", "memory"])?;
@@ -21,12 +21,12 @@ pub(crate) fn add_slots(value: &Value, tees: &mut Vec<Tee>) -> Result<(), Error>
     let memory = table.read("memory", |value| memory_size("pals", value))?;
     let memory = memory.unwrap_or_else(|| table.default(DEFAULT_MEMORY));
 
-    let Some(vault) = tees.iter().position(|tee| tee.role() == Role::Vault) else {
+    if !tees.iter().any(|tee| tee.role() == Role::Vault) {
         let help = "add `[tee.vault]` with `builtin = \"vault\"`";
         return Err(table
             .location()
             .error("PALs need a vault, which notes what each one is", help));
-    };
+    }
     let room = MAX_TEES - tees.len();
     if *slots > room as u64 {
         let message = format!(
@@ -42,7 +42,9 @@ pub(crate) fn add_slots(value: &Value, tees: &mut Vec<Tee>) -> Result<(), Error>
             let message = format!("`{name}` is the name of a slot for PALs");
             return Err(rival.name.at.error(message, "give this TEE another name"));
         }
-        tees[vault].callers = tees[vault].callers.iter().chain([id]).collect();
+        for service in tees.iter_mut().filter(|tee| tee.role() == Role::Vault || tee.is_console()) {
+            service.callers = service.callers.iter().chain([id]).collect();
+        }
         tees.push(Tee {
             name: table.default(name),
             program: Program::Builtin(table.default(STUB)),
@@ -50,6 +52,7 @@ pub(crate) fn add_slots(value: &Value, tees: &mut Vec<Tee>) -> Result<(), Error>
             address: None,
             callers: [VmId::LINUX].into_iter().collect(),
             devices: Vec::new(),
+            borrows: false,
             watch_time_ms: 0,
         });
     }

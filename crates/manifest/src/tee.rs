@@ -5,7 +5,7 @@ use crate::linux_vm::{self, LinuxVm};
 use crate::optee::{self, Optee};
 use crate::units::Size;
 use crate::value::{Table, Value};
-use crate::{callers, devices};
+use crate::{callers, devices, loans};
 use lull_abi::{
     BLOCK, DeviceName, Kind, MAX_OPTEES, MAX_TEES, MIB, Name, VmSet, layout::MAX_MEMORY,
 };
@@ -14,7 +14,7 @@ use lull_bundle::Role;
 use std::path::PathBuf;
 
 /// The TEEs that come with Lull. Each is a package of that name in `tee-vms`.
-pub const BUILTINS: [&str; 5] = ["echo", "keystore", "microphone", "sha256", "vault"];
+pub const BUILTINS: [&str; 6] = ["console", "echo", "keystore", "microphone", "sha256", "vault"];
 
 const RESERVED_NAMES: [&str; 4] = ["linux", "lull", "hypervisor", "control"];
 const DEFAULT_MEMORY: u64 = 4 * MIB;
@@ -35,8 +35,10 @@ pub struct Tee {
     pub address: Option<Located<u64>>,
     /// Who may call it.
     pub callers: VmSet,
-    /// The devices that it owns.
+    /// The devices that it owns or borrows.
     pub devices: Vec<Located<DeviceName>>,
+    /// Whether it only borrows them from Linux.
+    pub borrows: bool,
     /// How long a turn of its may take, if it watches registers; otherwise 0.
     pub watch_time_ms: u32,
 }
@@ -82,11 +84,17 @@ impl Tee {
         }
     }
 
-    /// Its part in the root of trust.
+    /// Whether it is the trusted console.
+    pub fn is_console(&self) -> bool {
+        matches!(&self.program, Program::Builtin(name) if **name == crate::loans::CONSOLE)
+    }
+
+    /// What sets it apart from other native TEEs.
     pub fn role(&self) -> Role {
         match &self.program {
             Program::Builtin(name) if **name == "vault" => Role::Vault,
             Program::Builtin(name) if **name == crate::pals::STUB => Role::PalSlot,
+            _ if self.borrows => Role::Borrower,
             _ => Role::Ordinary,
         }
     }
@@ -159,6 +167,7 @@ pub(crate) fn read_all(value: &Value) -> Result<Vec<Tee>, Error> {
     linux_vm::check_all(&tees, &tables)?;
     callers::resolve(&mut tees, &tables)?;
     optee::check_vault(&tees)?;
+    loans::check_console(&tees)?;
     Ok(tees)
 }
 
@@ -178,6 +187,9 @@ fn read_one(name: &str, table: &Table) -> Result<Tee, Error> {
     if kind != Some("linux") {
         let help = "remove it, or use `kind = \"linux\"`";
         refuse_keys(table, &linux_vm::keys(), "Linux VMs", help)?;
+    }
+    if kind.is_some_and(|kind| kind != "native") {
+        refuse_keys(table, &[loans::KEY], "native TEEs", "remove it")?;
     }
     let memory_or = |default| -> Result<_, Error> {
         let memory = table.read("memory", |value| memory_size(name, value))?;
@@ -211,20 +223,22 @@ fn read_one(name: &str, table: &Table) -> Result<Tee, Error> {
         (Program::Optee(Box::new(optee)), memory)
     } else {
         refuse_keys(table, &optee::KEYS, "OP-TEE", "remove it, or add `kind = \"optee\"`")?;
-        table.allow(&[&COMMON_KEYS[..], &PROGRAM_KEYS, &["devices"]].concat())?;
+        table.allow(&[&COMMON_KEYS[..], &PROGRAM_KEYS, &["devices", loans::KEY]].concat())?;
         let memory = memory_or(DEFAULT_MEMORY)?;
         (native_program(name, table)?, memory)
     };
     let address = |value: &Value| Ok(value.locate(value.bytes("an address", "0x70000000")?));
-    Ok(Tee {
+    let mut tee = Tee {
         name: table.default(name.to_owned()),
         program,
         memory,
         address: table.read("address", address)?,
         callers: VmSet::default(),
         devices: table.read_list("devices", "rtc", devices::name)?,
+        borrows: false,
         watch_time_ms: 0,
-    })
+    };
+    loans::read(table, &mut tee).map(|()| tee)
 }
 
 fn refuse_keys(table: &Table, keys: &[&str], owner: &str, help: &str) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use crate::{Grant, RegionSet};
 use alloc::{collections::BTreeSet, vec::Vec};
 use lull_abi::{DeviceInfo, Region, VmId};
-use lull_handoff::{Stream, Watch};
+use lull_handoff::{Loan, Stream, Watch};
 
 /// Who owns what lies outside RAM. Sets hold whole pages.
 #[derive(Clone, Debug, Default)]
@@ -24,6 +24,8 @@ pub struct Io {
     pub pci_reserved: Region,
     /// Every device that can do DMA through the SMMU.
     pub streams: Vec<Stream>,
+    /// The PCI functions that TEEs borrow. Even reading their configuration space traps.
+    pub loans: Vec<Loan>,
     /// The interrupt by which each isolated Linux rings the main one.
     pub doorbells: Vec<(VmId, u32)>,
 }
@@ -39,6 +41,8 @@ pub struct TeeDevice {
     pub grants: Vec<Grant>,
     /// The configuration space that an isolated Linux would see; empty unless it is a PCI function.
     pub configuration: Vec<u32>,
+    /// Where a borrower can read the real one; 0 for any other TEE.
+    pub configuration_address: u64,
 }
 
 impl Io {
@@ -63,8 +67,14 @@ impl Io {
         self.doorbells.iter().find(|(owner, _)| *owner == vm).map(|&(_, interrupt)| interrupt)
     }
 
-    /// Whether `vm` owns a device that can do DMA.
+    /// The functions that `tee` borrows.
+    pub fn loans_of(&self, tee: VmId) -> impl Iterator<Item = &Loan> {
+        self.loans.iter().filter(move |loan| u64::from(loan.borrower) == tee.number())
+    }
+
+    /// Whether `vm` ever holds a device that can do DMA.
     pub fn has_dma(&self, vm: VmId) -> bool {
-        self.streams.iter().any(|stream| u64::from(stream.owner) == vm.number())
+        let lends = vm == VmId::LINUX && !self.loans.is_empty();
+        lends || self.streams.iter().any(|stream| u64::from(stream.owner) == vm.number())
     }
 }

@@ -48,8 +48,10 @@ impl Plan {
             ..Grant::identity(ram.rounded_in(PAGE), Access::Ram)
         });
         let windows = self.windows.iter().filter(|window| window.caller == VmId::LINUX);
-        let disguised = io.disguises.iter().map(|grant| Region::new(grant.address, PAGE)).collect();
-        let (open, watched) = (io.linux.without(&io.watched), io.watched.without(&disguised));
+        let (disguised, lent) = (io.disguises.iter(), io.loans.iter());
+        let hidden = disguised.map(|grant| grant.address).chain(lent.map(|loan| loan.page));
+        let hidden = hidden.map(|page| Region::new(page, PAGE)).collect();
+        let (open, watched) = (io.linux.without(&io.watched), io.watched.without(&hidden));
         ram.chain(windows.map(|window| Grant::identity(window.memory, Access::Data)))
             .chain(io.firmware_memory.iter().map(|memory| Grant::identity(memory, Access::Data)))
             .chain(open.iter().map(|registers| Grant::identity(registers, Access::Device)))

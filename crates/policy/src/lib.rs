@@ -10,6 +10,7 @@ pub mod fault;
 pub mod firmware;
 pub mod inject;
 pub mod isolated;
+pub mod loan;
 pub mod log;
 pub mod optee;
 pub mod parking;

@@ -28,6 +28,7 @@ fn any_step() -> impl Strategy<Value = Step> {
         12 => (number(), number()).prop_map(|(length, code)| Leave::Replied { length, code }),
         12 => (number(), number())
             .prop_map(|(service, length)| Leave::CallsService { service, length }),
+        1 => any::<bool>().prop_map(|is_wanted| Leave::Loan { is_wanted }),
         1 => Just(Leave::Faulted),
     ];
     (0..CORES, id(), request, reason).prop_map(|(core, id, request, reason)| Step {

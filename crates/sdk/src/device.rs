@@ -2,7 +2,7 @@
 
 use crate::{Error, boot_info};
 use alloc::format;
-use lull_abi::{DeviceInfo, Region};
+use lull_abi::{DeviceInfo, PAGE, Region};
 use lull_arch::dsb;
 
 /// A device.
@@ -10,7 +10,7 @@ use lull_arch::dsb;
 pub struct Device(&'static DeviceInfo);
 
 impl Device {
-    /// Every device of this TEE: those that it owns, then those that it watches.
+    /// Every device of this TEE: those that it owns or borrows, then those that it watches.
     pub fn all() -> impl Iterator<Item = Self> {
         boot_info().devices.iter().filter(|info| info.name.get().is_some()).map(Self)
     }
@@ -38,6 +38,14 @@ impl Device {
         let range = self.0.registers.get(index).filter(|range| range.size > 0);
         let missing = || Error::new(format!("`{}` has no range of registers {index}", self.name()));
         range.copied().map(Registers).ok_or_else(missing)
+    }
+
+    /// The configuration space of a PCI device that this TEE borrows. It can only be read.
+    pub fn configuration(self) -> Result<Registers, Error> {
+        let mut known = Self::all().zip(boot_info().configurations);
+        let found = known.find(|&(device, address)| device == self && address != 0);
+        let missing = || Error::new(format!("`{}` is not a borrowed PCI device", self.name()));
+        found.map(|(_, address)| Registers(Region::new(address, PAGE))).ok_or_else(missing)
     }
 
     pub(crate) fn interrupt(self) -> u32 {
@@ -86,6 +94,18 @@ impl Registers {
     pub fn write<T: Width>(self, offset: usize, value: T) {
         // SAFETY: the register is mapped and aligned, and is not memory that Rust uses.
         unsafe { self.locate::<T>(offset).write_volatile(value) };
+        dsb();
+    }
+
+    /// Writes `values` side by side from `offset` on, as for a frame buffer. It panics like [`Self::read`].
+    pub fn write_run<T: Width>(self, offset: usize, values: impl ExactSizeIterator<Item = T>) {
+        let Some(last) = values.len().checked_sub(1) else { return };
+        let first = self.locate::<T>(offset);
+        self.locate::<T>(offset.saturating_add(last.saturating_mul(size_of::<T>())));
+        for (index, value) in (0..=last).zip(values) {
+            // SAFETY: as above, for the first and the last register and so for those between.
+            unsafe { first.add(index).write_volatile(value) };
+        }
         dsb();
     }
 

@@ -1,5 +1,6 @@
 //! Why a request fails.
 
+use crate::console;
 use alloc::borrow::Cow;
 use alloc::string::ToString;
 use core::fmt;
@@ -45,6 +46,11 @@ impl Error {
         Refusal::from_code(self.code())
     }
 
+    /// Why the console gave no answer, if this error is one of its own.
+    pub fn console_refusal(&self) -> Option<console::Refusal> {
+        console::Refusal::from_code(self.code())
+    }
+
     /// The message.
     pub fn message(&self) -> &str {
         &self.message
@@ -53,6 +59,12 @@ impl Error {
 
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
+        Self::with_code(refusal.code(), refusal.to_string())
+    }
+}
+
+impl From<console::Refusal> for Error {
+    fn from(refusal: console::Refusal) -> Self {
         Self::with_code(refusal.code(), refusal.to_string())
     }
 }

@@ -21,9 +21,11 @@
 
 extern crate alloc;
 
+pub mod console;
 mod device;
 mod dma;
 mod error;
+pub mod loan;
 mod report;
 mod serve;
 mod service;
@@ -96,6 +98,15 @@ pub fn key() -> Result<&'static [u8; 32], Error> {
 pub fn uptime() -> Duration {
     let (ticks, frequency) = (mrs!(cntvct_el0), mrs!(cntfrq_el0));
     Duration::new(ticks / frequency, (ticks % frequency * 1_000_000_000 / frequency) as u32)
+}
+
+/// Sleeps until Linux's next interrupt on this core, which is usually its tick.
+///
+/// Linux sees only that its own interrupt has ended a turn, so a loop that polls a device and
+/// calls this does not show when the device was active.
+pub fn wait_for_tick() {
+    // SAFETY: it only waits. The interrupt goes to the hypervisor, whatever this TEE has masked.
+    unsafe { core::arch::asm!("wfi", options(nomem, nostack, preserves_flags)) };
 }
 
 fn name_of(vm: VmId) -> &'static str {

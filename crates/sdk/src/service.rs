@@ -11,11 +11,7 @@ use lull_arch::smccc;
 /// The manifest must list this TEE among that one's `callers`. Linux sees neither message.
 /// If the service refuses the request, its own error is returned.
 pub fn call(service: &str, request: &[u8]) -> Result<Vec<u8>, Error> {
-    let Some(id) = boot_info().services.iter().find(|&id| name_of(id) == service) else {
-        let message = format!("the manifest does not let `{}` call `{service}`", crate::name());
-        return Err(Error::with_code(Error::DENIED, message));
-    };
-    Service(id).call(request)
+    Service::named(service)?.call(request)
 }
 
 /// A TEE that this one may call.
@@ -23,6 +19,13 @@ pub fn call(service: &str, request: &[u8]) -> Result<Vec<u8>, Error> {
 pub struct Service(VmId);
 
 impl Service {
+    /// The TEE with this name, if the manifest lets this one call it.
+    pub fn named(name: &str) -> Result<Self, Error> {
+        let denial = || format!("the manifest does not let `{}` call `{name}`", crate::name());
+        let id = boot_info().services.iter().find(|&id| name_of(id) == name);
+        id.map(Self).ok_or_else(|| Error::with_code(Error::DENIED, denial()))
+    }
+
     /// The TEE with this number, if the manifest lets this one call it.
     pub fn numbered(number: u64) -> Option<Self> {
         VmId::new(number).filter(|&id| boot_info().services.contains(id)).map(Self)

@@ -51,6 +51,8 @@ pub enum Refusal {
     CounterSpent,
     #[error("the flash that holds the monotonic counters has failed")]
     Flash,
+    #[error("a TEE or PAL can raise at most 64 named counters, and none is ever freed")]
+    TooManyCounters,
 }
 
 impl Refusal {

@@ -37,6 +37,10 @@ pub enum Request<'a> {
     ReadCounter,
     /// Adds one to the caller's counter. The reply is the new value.
     IncrementCounter,
+    /// Raises the caller's counter `label` to `value`, unless it is higher. The reply is its value.
+    Raise { label: &'a str, value: u64 },
+    /// From a TEE. The reply is the SHA-256 of the PAL in the slot with this VM number.
+    Identify { slot: u8 },
 }
 
 #[derive(num_enum::IntoPrimitive, num_enum::TryFromPrimitive)]
@@ -55,6 +59,8 @@ enum Operation {
     Latest,
     ReadCounter,
     IncrementCounter,
+    Raise,
+    Identify,
 }
 
 impl<'a> Request<'a> {
@@ -88,6 +94,10 @@ impl<'a> Request<'a> {
             Self::Latest { label } => start(Operation::Latest).bytes(label.as_bytes()),
             Self::ReadCounter => start(Operation::ReadCounter),
             Self::IncrementCounter => start(Operation::IncrementCounter),
+            Self::Raise { label, value } => {
+                start(Operation::Raise).bytes(label.as_bytes()).raw(&value.to_le_bytes())
+            }
+            Self::Identify { slot } => start(Operation::Identify).byte(slot),
         };
         out.0
     }
@@ -125,6 +135,10 @@ impl<'a> Request<'a> {
             Operation::Latest => Self::Latest { label: input.text()? },
             Operation::ReadCounter => Self::ReadCounter,
             Operation::IncrementCounter => Self::IncrementCounter,
+            Operation::Raise => {
+                Self::Raise { label: input.text()?, value: u64::from_le_bytes(input.array()?) }
+            }
+            Operation::Identify => Self::Identify { slot: input.byte()? },
         };
         if !input.0.is_empty() {
             return Err(Refusal::Malformed);
@@ -139,6 +153,7 @@ impl<'a> Request<'a> {
             | Self::Unseal { label, .. }
             | Self::Commit { label, .. }
             | Self::Latest { label }
+            | Self::Raise { label, .. }
                 if label.len() > MAX_LABEL =>
             {
                 Refusal::LabelSize

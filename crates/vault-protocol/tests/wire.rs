@@ -26,6 +26,8 @@ fn samples() -> Vec<(Request<'static>, Vec<u8>)> {
         (Request::Latest { label: "" }, b"\x0a\x01\0\0\0\0"),
         (Request::ReadCounter, b"\x0b\x01"),
         (Request::IncrementCounter, b"\x0c\x01"),
+        (Request::Raise { label: "l", value: 258 }, b"\x0d\x01\x01\0\0\0l\x02\x01\0\0\0\0\0\0"),
+        (Request::Identify { slot: 4 }, b"\x0e\x01\x04"),
     ];
     let long = [
         (Request::Register { digest: [9; 32] }, [&[0, 1][..], &[9; 32]].concat()),
@@ -72,7 +74,7 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
 
     #[test]
-    fn whatever_is_read_is_written_the_same(sample: prop::sample::Index, place: prop::sample::Index, byte in 0..14_u8) {
+    fn whatever_is_read_is_written_the_same(sample: prop::sample::Index, place: prop::sample::Index, byte in 0..16_u8) {
         let mut bytes = sample.get(&samples()).1.clone();
         *place.get_mut(&mut bytes) = byte;
         if let Ok(request) = Request::decode(&bytes) {

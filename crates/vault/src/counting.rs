@@ -1,4 +1,4 @@
-//! An identity's monotonic counters: its own, and one for each label that it guards.
+//! An identity's monotonic counters: its own, those that it names, and one for each label that it guards.
 
 use crate::identity::Identity;
 use crate::secret::{Secret, derive};
@@ -7,6 +7,8 @@ use lull_vault_protocol::{Refusal, Serial};
 
 /// How many labels one identity can guard. The flash has room for that many of every TEE's.
 pub const MAX_GUARDED_LABELS: u64 = 8;
+/// How many counters it can name.
+pub const MAX_NAMED_COUNTERS: u64 = 64;
 
 /// A guarded copy's place in its label's history.
 #[derive(Clone, Copy, Default)]
@@ -64,6 +66,18 @@ impl<'a, F: Flash> Account<'a, F> {
         self.raise(&self.counter_id(), value).map(|()| value)
     }
 
+    /// Returns what the counter holds afterwards.
+    pub fn raise_named(&mut self, label: &str, value: u64) -> Result<u64, Refusal> {
+        let id = *derive(self.key, "named", &[label.as_bytes()]);
+        let held = self.read(&id)?;
+        if value <= held {
+            return Ok(held);
+        } else if held == 0 {
+            self.count_new("names", MAX_NAMED_COUNTERS, Refusal::TooManyCounters)?;
+        }
+        self.raise(&id, value).map(|()| value)
+    }
+
     pub fn latest(&self, label: &str) -> Result<Serial, Refusal> {
         Ok(Guard::from(self.read(&self.guard_id(label))?).committed)
     }
@@ -76,7 +90,7 @@ impl<'a, F: Flash> Account<'a, F> {
             return Err(Refusal::Stale);
         }
         if guard.issued == 0 {
-            self.count_new_label()?;
+            self.count_new("labels", MAX_GUARDED_LABELS, Refusal::TooManyLabels)?;
         }
         let serial = guard.issued.checked_add(1).ok_or(Refusal::CounterSpent)?;
         self.raise(&id, Guard { issued: serial, ..guard }.into())?;
@@ -95,17 +109,18 @@ impl<'a, F: Flash> Account<'a, F> {
         self.raise(&id, Guard { committed: copy.serial, ..guard }.into())
     }
 
-    fn count_new_label(&mut self) -> Result<(), Refusal> {
-        let id = *derive(self.key, "labels", &[]);
-        let labels = self.read(&id)?;
+    /// Adds one to the `tally` of a kind of counter, of which an identity may have `limit`.
+    fn count_new(&mut self, tally: &str, limit: u64, too_many: Refusal) -> Result<(), Refusal> {
+        let id = *derive(self.key, tally, &[]);
+        let count = self.read(&id)?;
         let counters = self.counters.as_ref().map_err(|refusal| *refusal)?;
-        let needed = 1 + usize::from(labels == 0);
-        if labels >= MAX_GUARDED_LABELS {
-            Err(Refusal::TooManyLabels)
+        let needed = 1 + usize::from(count == 0);
+        if count >= limit {
+            Err(too_many)
         } else if counters.used(self.class) + needed > counters.quota(self.class) {
             Err(Refusal::CountersFull)
         } else {
-            self.raise(&id, labels + 1)
+            self.raise(&id, count + 1)
         }
     }
 

@@ -17,7 +17,7 @@ mod secret;
 mod session;
 mod tokens;
 
-pub use counting::MAX_GUARDED_LABELS;
+pub use counting::{MAX_GUARDED_LABELS, MAX_NAMED_COUNTERS};
 
 use alloc::vec::Vec;
 use counting::Account;
@@ -119,6 +119,17 @@ impl<'a, F: Flash> Vault<'a, F> {
             Request::Latest { label } => sealer.account.latest(label)?.to_le_bytes().into(),
             Request::ReadCounter => sealer.account.counter()?.to_le_bytes().into(),
             Request::IncrementCounter => sealer.account.increment()?.to_le_bytes().into(),
+            Request::Raise { label, value } => {
+                sealer.account.raise_named(label, value)?.to_le_bytes().into()
+            }
+            // One PAL has no business knowing the others.
+            Request::Identify { .. } if matches!(identity, Identity::Pal(_)) => {
+                return Err(Refusal::NotForCaller);
+            }
+            Request::Identify { slot } => {
+                let slot = VmId::new(slot.into()).ok_or(Refusal::NoSuchVm)?;
+                self.sessions.pal(slot).ok_or(Refusal::NotRegistered)?.into()
+            }
         })
     }
 

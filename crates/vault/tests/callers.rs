@@ -2,10 +2,11 @@
 
 mod common;
 
-use common::{A, Device, LINUX, NAMES, SLOTS, boot_info};
+use common::{A, B, Chip, Device, LINUX, NAMES, SLOTS, boot_info};
 use lull_abi::BootInfo;
 use lull_attestation::{Asker, Kind, MAX_DATA, verify};
 use lull_ring::digest::{SHA256, digest};
+use lull_vault::MAX_NAMED_COUNTERS;
 use lull_vault_protocol::{Entropy, MAX_RANDOM, Refusal, Request};
 use std::collections::BTreeSet;
 
@@ -34,6 +35,41 @@ fn only_the_first_request_of_a_slot_registers() {
     device.restart(SLOT);
     assert_eq!(device.send(SLOT, &[]), Err(Refusal::Malformed));
     assert_eq!(device.ask(SLOT, Request::ReadCounter), Err(Refusal::NotRegistered));
+}
+
+#[test]
+fn a_tee_learns_which_pal_is_in_a_slot() {
+    let boot = boot_info();
+    let mut device = Device::new(&boot);
+    let identify = |slot: usize| Request::Identify { slot: slot as u8 };
+    assert_eq!(device.ask(A, identify(SLOT)), Err(Refusal::NotRegistered));
+    for image in [1, 2] {
+        device.load(SLOT, image);
+        assert_eq!(device.ask(A, identify(SLOT)), Ok(vec![image; 32]));
+    }
+    for vm in [LINUX, SLOT] {
+        assert_eq!(device.ask(vm, identify(SLOT)), Err(Refusal::NotForCaller));
+    }
+    assert_eq!(device.ask(A, identify(A)), Err(Refusal::NotRegistered));
+    assert_eq!(device.ask(A, identify(255)), Err(Refusal::NoSuchVm));
+}
+
+#[test]
+fn named_counters_only_rise_and_are_each_callers_own() {
+    let boot = boot_info();
+    let mut device = Device::with_chip(&boot, Chip::with_sectors_of(64 * 1024));
+    let raise = |device: &mut Device, vm, label: &str, value| {
+        let reply = device.ask(vm, Request::Raise { label, value })?;
+        Ok(u64::from_le_bytes(reply.try_into().unwrap()))
+    };
+    assert_eq!([0, 5, 3].map(|value| raise(&mut device, A, "0", value)), [Ok(0), Ok(5), Ok(5)]);
+    device.reboot();
+    assert_eq!([A, B].map(|vm| raise(&mut device, vm, "0", 0)), [Ok(5), Ok(0)]);
+    for number in 1..MAX_NAMED_COUNTERS {
+        assert_eq!(raise(&mut device, A, &number.to_string(), 1), Ok(1));
+    }
+    assert_eq!(raise(&mut device, A, "one more", 1), Err(Refusal::TooManyCounters));
+    assert_eq!([A, B].map(|vm| raise(&mut device, vm, "0", 6)), [Ok(6), Ok(6)]);
 }
 
 #[test]

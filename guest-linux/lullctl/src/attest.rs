@@ -78,7 +78,7 @@ pub fn public_key(lull: &Lull, vault: &Vault, out: &mut impl Write) -> Result<()
 }
 
 /// Hex digits of either case, perhaps after `0x` and with spaces, colons or dashes between.
-fn nonce(text: &str) -> Result<Box<[u8]>, String> {
+pub fn nonce(text: &str) -> Result<Box<[u8]>, String> {
     let digits = text.to_lowercase().replace(|c: char| c.is_whitespace() || ":-".contains(c), "");
     let bytes = hex::decode(digits.strip_prefix("0x").unwrap_or(&digits))
         .map_err(|_| "expected hex digits, two for each byte")?;

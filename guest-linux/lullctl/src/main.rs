@@ -5,7 +5,10 @@
 mod attest;
 mod bt;
 mod call;
+mod confirm;
+mod console;
 mod daemon;
+mod durable;
 mod key;
 mod load;
 mod log;
@@ -105,6 +108,10 @@ enum Command {
     PublicKey(attest::Vault),
     /// Makes and uses keys that never leave the keystore
     Key(key::Arguments),
+    /// Has the user approve a text on the trusted console, and can write a token that proves it
+    Confirm(confirm::Arguments),
+    /// Manages the phrase by which the user knows the trusted console
+    Console(console::Arguments),
     /// Asks the Bluetooth sandbox
     Bt(bt::Arguments),
     /// Asks the USB sandbox
@@ -117,6 +124,8 @@ enum Command {
 enum Failure {
     #[error(transparent)]
     Lull(#[from] lull_client::Error),
+    #[error(transparent)]
+    Console(#[from] lull_console_protocol::Refusal),
     #[error("cannot read the request from standard input: {0}")]
     Input(io::Error),
     #[error("cannot write to standard output: {0}")]
@@ -134,6 +143,10 @@ impl Failure {
     fn file(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::File { action, path: path.into(), cause }
     }
+}
+
+fn warn(text: impl std::fmt::Display) {
+    let _ = io::stderr().write_all(format!("warning: {text}\n").as_bytes());
 }
 
 fn main() -> ExitCode {
@@ -174,6 +187,8 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Attest(arguments) => attest::token(&lull, &arguments, out)?,
         Command::PublicKey(vault) => attest::public_key(&lull, &vault, out)?,
         Command::Key(arguments) => key::run(arguments, out)?,
+        Command::Confirm(arguments) => confirm::run(&lull, &arguments, out)?,
+        Command::Console(arguments) => console::run(&lull, &arguments, out)?,
         Command::Bt(arguments) => bt::run(arguments, out)?,
         Command::Usb(arguments) => usb::run(&arguments, out)?,
         Command::Wifi(arguments) => wifi::run(arguments, out)?,

@@ -14,6 +14,11 @@ pub struct BinaryOutput {
 }
 
 impl BinaryOutput {
+    /// Whether a file was named.
+    pub fn is_given(&self) -> bool {
+        self.output.is_some()
+    }
+
     /// Writes what `make` returns. A terminal is refused first, before any input is awaited.
     pub fn write(
         &self,

@@ -69,6 +69,9 @@ pub fn install(
             let tables = lull_devices::build_dma_tables(&mut pool, plan, io)?;
             system.smmu.registers = smmu.0;
             (system.smmu.stream_table, system.smmu.events) = (tables.streams, tables.events);
+            for (vm, root) in &tables.roots {
+                system.smmu.roots[vm.index()] = root.address();
+            }
             Some((smmu, tables))
         }
         None => None,
@@ -102,6 +105,7 @@ fn describe_devices(system: &mut System, io: &Io) -> Option<()> {
     fill(&mut system.watched.pages, io.watched.iter())?;
     fill(&mut system.watched.watches, io.watches.iter().copied())?;
     fill(&mut system.smmu.streams, io.streams.iter().copied())?;
+    fill(&mut system.loans, io.loans.iter().copied())?;
     VmId::all()
         .zip(&mut system.interrupts)
         .try_for_each(|(id, interrupts)| fill(interrupts, io.interrupts_of(id)))

@@ -40,6 +40,7 @@ pub fn install(
             plan.windows.iter().find(|window| window.service == id && tee.kind == Kind::Optee);
         let outgoing = plan.windows.iter().filter(|window| window.caller == id);
         let mut devices = io.devices_of(id).map(|device| device.info);
+        let mut configurations = io.devices_of(id).map(|device| device.configuration_address);
         // Each PAL could read what the last one in its slot could.
         let unless_slot = |secret| if tee.role == Role::PalSlot { [0; _] } else { secret };
         let info = BootInfo {
@@ -59,6 +60,7 @@ pub fn install(
                 Region::default()
             },
             devices: core::array::from_fn(|_| devices.next().unwrap_or_default()),
+            configurations: core::array::from_fn(|_| configurations.next().unwrap_or(0)),
             vault: vault.map_or(0, VmId::number),
             pal_slots,
             optees: of_kind(Kind::Optee),

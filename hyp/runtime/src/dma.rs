@@ -2,42 +2,67 @@
 
 use crate::system;
 use crate::vm::{self, TEES};
-use lull_abi::{Region, Status, VmId};
+use lull_abi::{Region, Status, VmId, VmSet};
 use lull_arch::{cache, dsb};
 use lull_handoff::Stream;
 use lull_smmu::register::{CMDQ_CONS, CMDQ_PROD, EVENTQ_CONS, EVENTQ_PROD};
 use lull_smmu::{
     BLOCKED, COMMAND_WRAP, EVENT_COUNT, EventRecord, PATIENCE, Refusal, StreamEntry, TRANSLATED,
+    stream_entry,
 };
 use spin::Mutex;
 
-/// Guards the stream table and both queues.
-static SMMU: Mutex<()> = Mutex::new(());
+/// Guards the stream table and both queues. It holds the borrowers whose streams are now Linux's.
+static SMMU: Mutex<VmSet> = Mutex::new(VmSet(0));
 
 /// Lets the devices of the TEE `id` reach its DMA memory.
 pub fn start(id: VmId) -> Status {
-    let _guard = SMMU.lock();
+    let returned = SMMU.lock();
     // A reset may have stopped this TEE while it runs, and its streams must stay blocked.
     let is_stopped = TEES.lock().is_stopped(id);
-    if !is_stopped && set_streams(id, TRANSLATED) { Status::Done } else { Status::Stopped }
+    let is_started = !is_stopped && (returned.contains(id) || set_streams(id, 0, &[TRANSLATED]));
+    if is_started { Status::Done } else { Status::Stopped }
 }
 
 /// Blocks the devices of the stopped TEE `id`. If this returns true, none of their DMA is under way.
 #[cold]
 pub fn block(id: VmId) -> bool {
-    let _guard = SMMU.lock();
-    set_streams(id, BLOCKED)
+    let returned = SMMU.lock();
+    returned.contains(id) || set_streams(id, 0, &[BLOCKED])
 }
 
-fn set_streams(id: VmId, state: u64) -> bool {
+/// Whether `borrower` holds its devices.
+pub fn is_lent(borrower: VmId) -> bool {
+    !SMMU.lock().contains(borrower)
+}
+
+/// Points the streams of `borrower` at the memory of Linux, or at its own, where they start blocked.
+pub fn hand_over(borrower: VmId, to: VmId) -> bool {
+    let mut returned = SMMU.lock();
+    let entry = stream_entry(BLOCKED, to.number() as u16, system().smmu.roots[to.index()]);
+    // The SMMU must not find an entry valid while it is half changed.
+    let is_moved = set_streams(borrower, 0, &[BLOCKED])
+        && set_streams(borrower, 1, &entry[1..])
+        && (to == borrower || set_streams(borrower, 0, &[TRANSLATED]));
+    if is_moved {
+        let others = returned.iter().filter(|&id| id != borrower);
+        *returned = others.chain((to != borrower).then_some(borrower)).collect();
+    }
+    is_moved
+}
+
+/// Writes `words` from word number `first` on, in the entry of each stream of `id`.
+fn set_streams(id: VmId, first: usize, words: &[u64]) -> bool {
+    const SIZE: u64 = size_of::<StreamEntry>() as u64;
     let smmu = &system().smmu;
     let mut has_streams = false;
     for stream in smmu.streams.iter().filter(|stream| u64::from(stream.owner) == id.number()) {
-        let entry =
-            smmu.stream_table.start + u64::from(stream.id) * size_of::<StreamEntry>() as u64;
-        // SAFETY: the table is mapped and has this entry, whose first word can change on its own.
-        unsafe { (entry as *mut u64).write_volatile(state) };
-        cache::flush(Region::new(entry, size_of::<u64>() as u64));
+        let entry = Region::new(smmu.stream_table.start + u64::from(stream.id) * SIZE, SIZE);
+        for (index, &word) in (first..).zip(words) {
+            // SAFETY: the table is mapped and has this entry, and the callers keep within it.
+            unsafe { (entry.start as *mut u64).add(index).write_volatile(word) };
+        }
+        cache::flush(entry);
         has_streams = true;
     }
     !has_streams || forget_all()

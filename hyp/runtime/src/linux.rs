@@ -5,7 +5,7 @@
 use crate::cpu::{Core, Registers};
 use crate::optee::Conduit;
 use crate::vm::{self, TEES};
-use crate::{dma, isolated, native, optee, power, restart, system, watch};
+use crate::{dma, isolated, loans, native, optee, power, restart, system, watch};
 use lull_abi::{Event, ExitCause, Function, LOG_CHUNK, Status, UID, VERSION, VmId};
 use lull_policy::tees::Answer;
 use lull_policy::trap::{Syndrome, Trap};
@@ -79,7 +79,9 @@ fn handle_other_hvc(core: &mut Core, registers: &mut Registers) {
             | Function::CallService
             | Function::WriteLog
             | Function::Abort
-            | Function::StartDma,
+            | Function::StartDma
+            | Function::Borrow
+            | Function::GiveBack,
             _,
         ) => Status::NotSupported.into(),
         (Function::Resume, Some(id)) => {
@@ -97,6 +99,7 @@ fn handle_other_hvc(core: &mut Core, registers: &mut Registers) {
         (Function::Notify, Some(id)) => {
             isolated::find(id).map_or(Status::InvalidArgument, |vm| vm.ring(core.index)).into()
         }
+        (Function::Lend, Some(id)) => loans::lend(id).into(),
         (Function::Restart, Some(id)) => restart::step(id).into(),
         (Function::Describe, Some(id)) => TEES.lock().describe(id),
         (Function::CountExits, Some(id)) => match ExitCause::try_from(argument) {
@@ -137,7 +140,7 @@ fn handle_trap(core: &mut Core, registers: &mut Registers, exit: Syndrome) {
     vm::count_exit(VmId::LINUX, trap.cause());
     if let Trap::HiddenRegister(target) = trap {
         registers.complete(target, 0);
-    } else if !watch::handle(core, registers) {
+    } else if !watch::handle(core, registers) && loans::emulate(registers, exit).is_none() {
         vm::note(VmId::LINUX, format_args!("denied to Linux: {}", registers.last_fault()));
         registers.inject_last_fault();
     }

@@ -12,6 +12,7 @@ mod dma;
 mod gic;
 mod isolated;
 mod linux;
+mod loans;
 mod native;
 mod optee;
 mod parking;

@@ -1,6 +1,7 @@
 //! One turn of a TEE that speaks Lull's own protocol.
 
 use crate::cpu::{self, Core, Registers, Vcpu};
+use crate::loans;
 use crate::vm::{self, TEES};
 use crate::watchdog::Watchdog;
 use lull_abi::{ExitCause, Function, MAX_VMS, VmId};
@@ -81,6 +82,11 @@ fn carry_on(core: usize, id: VmId, registers: &mut Registers, mut trap: Trap) ->
             }
             Trap::Hvc if !is_watcher && registers.function() == Function::CallService as u32 => {
                 return Leave::CallsService { service: registers.x[1], length: registers.x[2] };
+            }
+            Trap::Hvc if loans::owns(id, registers.function()) => {
+                if let Some(leave) = loans::call(id, registers) {
+                    return leave;
+                }
             }
             _ if vm::handle_tee_trap(id, registers, trap).is_err() => return Leave::Faulted,
             _ => {}

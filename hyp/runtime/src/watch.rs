@@ -52,9 +52,10 @@ fn ask(core: &mut Core, Question { watcher, event, .. }: Question) -> Option<boo
     }
 }
 
-fn make(write: Write) {
-    // SAFETY: `decide` allows only aligned writes to the watched pages, which the loader mapped
-    // as Device memory and which are Linux's devices'.
+/// Makes a write that `lull-policy` has allowed or asked for.
+pub fn make(write: Write) {
+    // SAFETY: those are aligned and lie in the watched pages, which the loader mapped as Device
+    // memory and which are Linux's devices'.
     if !unsafe { cpu::store_to_device(write) } {
         vm::note(VmId::LINUX, format_args!("a device refused Linux's {write}"));
     }
@@ -64,7 +65,12 @@ fn deny(watch: &Watch, write: Write) {
     vm::note(VmId::LINUX, format_args!("denied to Linux: {write}, in {}", watch.device));
 }
 
-fn read_header(page: u64) -> Header {
+pub fn read_header(page: u64) -> Header {
+    core::array::from_fn(|index| read_word(page + 4 * index as u64))
+}
+
+/// Reads an aligned word of PCI configuration space.
+pub fn read_word(address: u64) -> u32 {
     // SAFETY: the loader mapped configuration space, where any aligned word can be read.
-    core::array::from_fn(|index| unsafe { (page as *const u32).add(index).read_volatile() })
+    unsafe { (address as *const u32).read_volatile() }
 }

@@ -5,9 +5,11 @@
 
 extern crate alloc;
 
-use alloc::{string::ToString, vec::Vec};
-use lull_keystore::{Keystore, Vault, VaultError};
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
+use lull_keystore::{Keystore, Unanswered, User, Vault, VaultError};
 use lull_ring::rand::SystemRandom;
+use lull_sdk::console::{Prompt, Zeroizing};
 use lull_sdk::{Error, Reply, Request, vault};
 
 lull_sdk::system_random!();
@@ -15,7 +17,8 @@ lull_sdk::tee!(handle);
 
 fn handle(request: &Request, reply: &mut Reply) -> Result<(), Error> {
     let flags = lull_sdk::boot_info().flags;
-    let mut keystore = Keystore { vault: SystemVault, random: SystemRandom::new(), flags };
+    let mut keystore =
+        Keystore { vault: SystemVault, user: Console, random: SystemRandom::new(), flags };
     match keystore.answer(request.caller(), request.bytes()) {
         Ok(answer) => reply.write(&answer),
         Err(error) => Err(Error::with_code(error.code(), error.to_string())),
@@ -36,8 +39,28 @@ impl Vault for SystemVault {
     fn token(&mut self, nonce: &[u8], data: &[u8]) -> Result<Vec<u8>, VaultError> {
         vault::token(nonce, Some(data)).map_err(convert)
     }
+
+    fn raise(&mut self, label: &str, value: u64) -> Result<u64, VaultError> {
+        vault::raise(label, value).map_err(convert)
+    }
 }
 
 fn convert(error: Error) -> VaultError {
     error.refusal().map_or_else(|| VaultError::NoAnswer(error.to_string()), VaultError::Refused)
+}
+
+struct Console;
+
+impl User for Console {
+    fn confirm(&mut self, text: &str) -> Result<(), Unanswered> {
+        Prompt::new(text).confirm().map_err(unanswered)
+    }
+
+    fn secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered> {
+        Prompt::new(text).secret().map_err(unanswered)
+    }
+}
+
+fn unanswered(error: Error) -> Unanswered {
+    Unanswered { code: error.code(), message: error.to_string() }
 }

@@ -26,9 +26,9 @@ extern "C" fn lull_tee_main() -> ! {
     // SAFETY: the loader maps a `BootInfo` there, which never changes.
     let info = unsafe { &*(layout::BOOT_INFO as *const BootInfo) };
     let vault = VmId::new(info.vault).expect("a system with slots has a vault");
-    let (from_linux, to_vault) = (layout::window_from(VmId::LINUX), layout::window_to(vault));
+    let from_linux = layout::window_from(VmId::LINUX);
     // A restart leaves these alone, and they hold the last PAL's messages and unsealed secrets.
-    for window in [from_linux, to_vault] {
+    for window in info.services.iter().map(layout::window_to).chain([from_linux]) {
         // SAFETY: the SDK has mapped the windows, and no reference points into them.
         unsafe { (window as *mut u8).write_bytes(0, layout::WINDOW_SIZE as usize) };
     }

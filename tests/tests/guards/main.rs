@@ -8,6 +8,7 @@ mod devices;
 mod hostile_optee;
 mod hostile_tee;
 mod isolated;
+mod loans;
 mod mutations;
 mod stand_in;
 mod vault;

@@ -4,8 +4,8 @@ use lull::qemu::Options;
 use lull_system_tests::{Machine, assert_contains, wait_until};
 use serde_json::Value;
 
-use crate::input::{Recorder, press, release};
 use crate::vms;
+use lull_system_tests::recorder::{Recorder, press, release};
 
 const VM: &str = "bluetooth";
 

@@ -7,8 +7,8 @@ use lull::cross::{Build, Target};
 use lull::qemu::Options;
 use lull_system_tests::{Machine, assert_contains, fixture, wait_until};
 
-use crate::input::{Recorder, press, release};
 use crate::{usb, vms};
+use lull_system_tests::recorder::{Recorder, press, release};
 
 const LOG: &str = "/var/log/lull/usb.log";
 

@@ -4,7 +4,6 @@ mod bluetooth;
 mod commands;
 mod dedicated;
 mod hostile;
-mod input;
 mod plain;
 mod restarts;
 mod usb;

@@ -3,8 +3,8 @@
 use lull_system_tests::{Machine, assert_contains, wait_until};
 use serde_json::{Value, json};
 
-use crate::input::{Recorder, motion, press, release};
 use crate::vms;
+use lull_system_tests::recorder::{Recorder, motion, press, release};
 
 pub const KEYBOARD: &str = "Lull usb keyboard";
 pub const KEY_A: u16 = 30;

@@ -35,6 +35,10 @@ fn boot(state: &Path, firmware: Option<Firmware>) -> Monitor {
     Monitor::boot_beside(TEES, &options)
 }
 
+fn increment(linux: &mut Monitor) -> String {
+    linux.call_with_services(USER, "increment").unwrap()
+}
+
 /// How many counters of TEEs the host's file holds.
 fn counters_in(state: &Path) -> usize {
     let file = File::open(state.join("flash.img")).unwrap();
@@ -47,7 +51,7 @@ fn counters_in(state: &Path) -> usize {
 fn only_the_vault_reaches_the_flash() {
     let state = tempfile::tempdir().unwrap();
     let mut linux = boot(state.path(), None);
-    assert_eq!(linux.call(USER, "increment"), "1");
+    assert_eq!(increment(&mut linux), "1");
     assert_eq!(counters_in(state.path()), 1);
     assert_contains(&linux.guest.monitor("info block lull-flash").unwrap(), "writethrough");
 
@@ -65,9 +69,9 @@ fn only_the_vault_reaches_the_flash() {
         }
     }
     linux.restart(VAULT);
-    assert_eq!(linux.call(USER, "increment"), "2");
+    assert_eq!(increment(&mut linux), "2");
     linux.guest.kill();
-    assert_eq!(boot(state.path(), None).call(USER, "increment"), "3");
+    assert_eq!(increment(&mut boot(state.path(), None)), "3");
 }
 
 #[test]
@@ -77,7 +81,7 @@ fn counters_last_from_one_firmware_to_the_next() {
 
     let state = tempfile::tempdir().unwrap();
     for (count, firmware) in (1..).zip([Some(UBoot), Some(Uefi), Some(TfA), Some(UBoot), None]) {
-        assert_eq!(boot(state.path(), firmware).call(USER, "increment"), format!("{count}"));
+        assert_eq!(increment(&mut boot(state.path(), firmware)), format!("{count}"));
     }
     let blocks = fs::metadata(state.path().join("flash.img")).unwrap().blocks();
     assert!(blocks * 512 <= 2 * MIB, "{blocks}");

@@ -6,7 +6,7 @@ use std::process::Command;
 use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
-use super::{Options, emulator, raspi4b, virt};
+use super::{Options, emulator, raspi4b, screen, virt};
 use crate::Toolchain;
 use crate::boards::{self, Model};
 use crate::peers::Peers;
@@ -15,8 +15,7 @@ use crate::state::State;
 use crate::system::saved::SavedBundle;
 use crate::system::{self, BuiltSystem};
 
-const NOTHING_UNASKED: [&str; 6] =
-    ["-nodefaults", "-no-user-config", "-nic", "none", "-display", "none"];
+const NOTHING_UNASKED: [&str; 4] = ["-nodefaults", "-no-user-config", "-nic", "none"];
 const GDB_PORT: u16 = 1234;
 
 /// QEMU with everything but its console and monitor, the system that it boots, and its peers.
@@ -52,12 +51,13 @@ pub(super) fn prepare(
     }
     options.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
 
-    let mut qemu = toolchain.qemu()?;
+    let mut qemu = screen::qemu(toolchain, options.screen, system.folder())?;
     qemu.args(NOTHING_UNASKED);
     if model == Model::Rpi4 {
         raspi4b::boot(&mut qemu, toolchain, options, &system)?;
     } else {
         virt::boot(&mut qemu, toolchain, &manifest.machine, options, &system, state.as_ref())?;
+        qemu.args(screen::devices(&manifest));
     }
     let mut peers = Peers::new(options.console_log.as_deref()).with_state(options.state.as_deref());
     if model == Model::QemuVirt && !options.native {
@@ -90,6 +90,7 @@ fn check(model: Model, options: &Options, manifest: &Manifest) -> Result<()> {
             "QEMU has no HiKey"
         ),
     }
+    screen::check(options, manifest)?;
     rootfs::check_host_folders(&options.add)
 }
 

@@ -19,6 +19,7 @@ mod machine;
 mod options;
 mod qmp;
 mod raspi4b;
+mod screen;
 mod virt;
 
 pub use crate::boards::{Model, rpi4::Uart};
@@ -27,3 +28,4 @@ pub use agent::Output;
 pub use emulator::hand_over;
 pub use guest::{Guest, TimedOut};
 pub use options::Options;
+pub use screen::{SCREEN, Screen};

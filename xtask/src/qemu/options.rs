@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 
+use super::Screen;
 use crate::boards::{Model, rpi4::Uart};
 use crate::firmware::Firmware;
 
@@ -40,6 +41,9 @@ pub struct Options {
     /// Boots the same Linux without the hypervisor
     #[arg(long)]
     pub native: bool,
+    /// Shows the screen of a system that has the trusted console
+    #[arg(long, value_enum, num_args = 0..=1, default_missing_value = "window")]
+    pub screen: Option<Screen>,
     /// Waits for a debugger before the first instruction
     #[arg(long)]
     pub gdb: bool,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use lull_bundle::MAX_CMDLINE;
-use lull_manifest::{Linux, Located, Manifest, Size};
+use lull_manifest::{Linux, Located, Manifest, Size, Tee};
 use miette::{Report, Result, bail};
 
 use super::program::{self, MAX_SIZE, Program};
@@ -18,6 +18,8 @@ use crate::files;
 use crate::rootfs::{LULLCTL_PATH, MODULE_PATH, Package, Rootfs};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+/// For the devices that the trusted console borrows.
+const CONSOLE_DRIVERS: [&str; 3] = ["bochs", "virtio_input", "evdev"];
 
 pub fn cmdline(manifest: &Manifest, options: &Options) -> Result<String> {
     let mut words = vec![Model::of(options.board_for(manifest)).console_argument()];
@@ -119,6 +121,9 @@ pub fn rootfs(manifest: &Manifest, options: &Options) -> Rootfs {
     if linux.initrd.is_none() {
         let drivers = Model::of(options.board_for(manifest)).drivers();
         modules.extend(drivers.into_iter().map(String::from));
+        if manifest.tees.iter().any(Tee::is_console) {
+            modules.extend(CONSOLE_DRIVERS.map(String::from));
+        }
     }
     Rootfs {
         own_initrd: linux.initrd.as_deref().cloned(),

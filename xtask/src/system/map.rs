@@ -3,7 +3,7 @@
 use lull_abi::{DeviceName, Kind, MIB, Region, VmId};
 use lull_boards::{Board, COUNTER_FLASH};
 use lull_bundle::{Role, Watch};
-use lull_manifest::{Located, Manifest, Sandbox, Size};
+use lull_manifest::{Located, Manifest, Sandbox, Size, Tee};
 use lull_plan::Plan;
 
 use crate::text;
@@ -101,7 +101,8 @@ fn devices(manifest: &Manifest, board: &Board) -> String {
             .tees
             .iter()
             .flat_map(|tee| tee.devices.iter().map(move |device| (device, tee)));
-        names.map(|(device, tee)| (device.to_string(), tee.name.value.clone()))
+        let lent = |tee: &Tee| if tee.borrows { "linux, lent to " } else { "" };
+        names.map(move |(device, tee)| (device.to_string(), format!("{}{}", lent(tee), *tee.name)))
     };
     let listed = board.devices.iter().map(|device| {
         let is_it = |name: &Located<DeviceName>| name.get() == Some(device.name);

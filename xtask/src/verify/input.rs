@@ -8,6 +8,8 @@ use base64::Engine;
 use lull_abi::Kind as VmKind;
 use lull_attestation::{Digest, Error, Kind, NONCE_SIZES, Pcrs, PublicKey};
 use lull_bundle::Role;
+use lull_console_protocol::text::MAX_TEXT_FILE;
+use lull_keystore_protocol::Approval;
 use miette::{Result, miette};
 use sha2::{Digest as _, Sha256};
 
@@ -42,6 +44,19 @@ pub fn pcr(text: &str) -> Result<(usize, Digest), String> {
         Some((index, hex(value).ok()?.try_into().ok()?))
     };
     parse().ok_or_else(|| "expected a number from 0 to 7, `=`, and 64 hex digits".into())
+}
+
+pub fn approval(text: &str) -> Result<Approval, String> {
+    let mut all = [Approval::None, Approval::Confirm, Approval::Pin].into_iter();
+    all.find(|approval| approval.word() == text).ok_or_else(|| "expected `confirm` or `pin`".into())
+}
+
+/// The text of a prompt, from a file.
+pub fn text(path: &Path) -> Result<String> {
+    let bytes =
+        Some(read_at_most(path, MAX_TEXT_FILE + 1)?).filter(|all| all.len() <= MAX_TEXT_FILE);
+    let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+    text.ok_or_else(|| miette!("{} is too long for a prompt, or is not UTF-8", path.display()))
 }
 
 /// The start of a file, or of standard input for `-`.

@@ -2,6 +2,7 @@
 
 use lull_abi::{BootInfo, Measurements};
 use lull_attestation::{Asker, Claims, Digest, Error, Kind, PublicKey, Subject, System};
+use lull_console_protocol::Statement;
 
 use super::report::{signer, weaknesses};
 use crate::text;
@@ -139,7 +140,10 @@ fn of_additions(claims: &Claims, expected: &Expected) -> Vec<String> {
     let mut found = Vec::from_iter(match (claims.data(), &expected.data) {
         (_, None) => None,
         (None, Some(_)) => Some(missing("bound data")),
-        (Some(data), Some(wanted)) => differing("bound value", data, "you expect", wanted),
+        (Some(data), Some(wanted)) => match (Statement::read(data), Statement::read(wanted)) {
+            (Some(seen), Some(wanted)) => other_statement(seen, wanted),
+            _ => differing("bound value", data, "you expect", wanted),
+        },
     });
     match claims.pcrs() {
         None => found.extend(expected.pcrs.first().map(|_| missing("PCRs"))),
@@ -148,6 +152,19 @@ fn of_additions(claims: &Claims, expected: &Expected) -> Vec<String> {
         })),
     }
     found
+}
+
+fn other_statement(seen: Statement, wanted: Statement) -> Option<String> {
+    if seen.text != wanted.text {
+        Some(format!(
+            "another text: the user saw {:?}, and you expect {:?}",
+            seen.text, wanted.text
+        ))
+    } else {
+        let (seen, wanted) = (seen.asker, wanted.asker);
+        (seen != wanted)
+            .then(|| format!("another asker: {seen:?} asked, and you expect {wanted:?}"))
+    }
 }
 
 const IN_BUNDLE: &str = "the bundle has";

@@ -10,6 +10,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use lull_attestation::{Digest, MAX_DATA, MAX_TOKEN, Unverified};
+use lull_console_protocol::{NAME as CONSOLE, Statement};
+use lull_keystore_protocol::Approval;
 use miette::Result;
 
 use crate::text;
@@ -49,6 +51,18 @@ pub struct Verify {
     /// Likewise, a public key in a PEM file, as for `lullctl key attest`
     #[arg(long, value_name = "FILE", group = "bound")]
     data_key: Option<PathBuf>,
+    /// What the key of --data-key must need for each signature [default: nothing]
+    #[arg(long, value_name = "confirm|pin", value_parser = input::approval, requires = "data_key")]
+    key_approval: Option<Approval>,
+    /// The text that the user must have approved on the trusted console
+    #[arg(long, value_name = "TEXT", groups = ["bound", "approved"], conflicts_with_all = ["vm", "pal"])]
+    confirmed: Option<String>,
+    /// Likewise, from a file
+    #[arg(long, value_name = "FILE", groups = ["bound", "approved"], conflicts_with_all = ["vm", "pal"])]
+    confirmed_file: Option<PathBuf>,
+    /// Who must have asked the user: a TEE's name, or `pal:` and a SHA-256 [default: linux]
+    #[arg(long, value_name = "NAME", requires = "approved")]
+    asker: Option<String>,
     /// The value that a PCR must have. May be repeated
     #[arg(long, value_name = "N=HEX", value_parser = input::pcr)]
     pcr: Vec<(usize, Digest)>,
@@ -83,16 +97,26 @@ impl Verify {
     }
 
     fn expected(&self) -> Result<Expected> {
-        let data = match (&self.data_file, &self.data_key) {
-            (Some(file), _) => Some(input::read_at_most(file, MAX_DATA + 1)?),
-            (_, Some(file)) => Some(input::pem(file)?),
+        let from_file = self.confirmed_file.as_deref().map(input::text).transpose()?;
+        let confirmed = from_file.as_ref().or(self.confirmed.as_ref());
+        let asker = self.asker.as_deref().unwrap_or("linux");
+        let data = match (&self.data_file, &self.data_key, confirmed) {
+            (Some(file), ..) => Some(input::read_at_most(file, MAX_DATA + 1)?),
+            (_, Some(file), _) => {
+                Some(self.key_approval.unwrap_or(Approval::None).attested(&input::pem(file)?))
+            }
+            (.., Some(text)) => {
+                let text = &lull_console_protocol::text::tidy(text);
+                Some(Statement { asker, text }.write().into())
+            }
             _ => self.data.clone(),
         };
         Ok(Expected {
             key: input::device_key(&self.key)?,
             bundle: input::bundle(&self.bundle)?,
             nonce: self.nonce.clone(),
-            vm: self.vm.clone(),
+            // Any other TEE could bind the same words without asking anyone.
+            vm: confirmed.map(|_| CONSOLE.into()).or(self.vm.clone()),
             pal: self.pal.as_deref().map(input::pal).transpose()?,
             data,
             pcrs: self.pcr.clone(),

@@ -1,7 +1,8 @@
-//! What `verify` prints. A token's only text is a VM's name, whose letters the parser has checked.
+//! What `verify` prints. The parser has checked the letters of a VM's name; other text is escaped.
 
 use lull_abi::BootInfo;
 use lull_attestation::{Asker, Claims, PublicKey, Unverified};
+use lull_console_protocol::{NAME as CONSOLE, Statement};
 
 /// Each flag's name, and what it means for a verifier.
 const WEAKNESSES: [(u32, &str, &str); 5] = [
@@ -45,7 +46,10 @@ pub fn claims(token: &Unverified) -> String {
     ];
     if let Some(data) = token.claims.data() {
         rows.push(("bound data", hex::encode(data)));
-        if data.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+        if let Some(statement) = Statement::read(data).filter(|_| subject.name == CONSOLE) {
+            rows.push(("the user approved", format!("{:?}", statement.text)));
+            rows.push(("at the request of", format!("{:?}", statement.asker)));
+        } else if data.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
             rows.push(("as text", format!("\"{}\"", data.escape_ascii())));
         }
     }

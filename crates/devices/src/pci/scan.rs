@@ -20,6 +20,7 @@ const ABSENT: u16 = 0xffff;
 const BRIDGE_CLASS: u32 = 0x06;
 const BRIDGE_HEADER: u32 = 1;
 const MEMORY_AND_DMA: u32 = 0b110;
+const NO_INTERRUPT: u32 = 1 << 10;
 const BAR_IS_PORTS: u32 = 0b001;
 const BAR_IS_WIDE: u32 = 0b100;
 const BAR_FLAGS: u32 = 0b1111;
@@ -160,6 +161,7 @@ pub fn enable_assigned(config: &mut impl ConfigSpace, bus: &Bus, io: &Io) {
         for (index, grant) in indices.zip(&device.grants) {
             config.write(function.id, bar(index), grant.memory.start as u32);
         }
-        config.write(function.id, COMMAND, MEMORY_AND_DMA);
+        let quiet = if device.info.interrupt == 0 { NO_INTERRUPT } else { 0 };
+        config.write(function.id, COMMAND, MEMORY_AND_DMA | quiet);
     }
 }

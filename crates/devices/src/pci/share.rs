@@ -4,8 +4,8 @@ use super::{Bus, FUNCTIONS_ON_BUS, Function, RESERVED_SIZE, name, stand_in};
 use crate::Error;
 use crate::assign::Sharing;
 use crate::watch::denial;
-use lull_abi::{DeviceInfo, PAGE, Region, VmId};
-use lull_handoff::{Stream, Watch};
+use lull_abi::{DeviceInfo, PAGE, Region, VmId, layout};
+use lull_handoff::{Loan, Stream, Watch};
 use lull_paging::Access;
 use lull_plan::Grant;
 
@@ -73,16 +73,47 @@ impl Sharing<'_> {
             next = bar.rounded_out(PAGE).end();
         }
 
-        // No bus has the last number, so its functions read as absent.
         let page = host.config_page(function.id);
+        let info = DeviceInfo { name, pci_id: function.pci_id, ..DeviceInfo::default() };
+        if self.is_borrower(owner) {
+            return self.lend(function.id, owner, info, &bars, page).map(|()| next);
+        }
+
+        // No bus has the last number, so its functions read as absent.
         let absent = Region::new(host.config.end() - PAGE, PAGE);
         self.io.disguises.push(Grant::at(page.start, absent, Access::ReadOnlyDevice));
         self.io.watches.push(Watch { device: name, ..denial("", page.start, page) });
 
-        let interrupt = function.interrupt.unwrap_or(0);
-        let info = DeviceInfo { name, pci_id: function.pci_id, interrupt, ..DeviceInfo::default() };
+        let info = DeviceInfo { interrupt: function.interrupt.unwrap_or(0), ..info };
         let device = self.give(owner, info, &bars, Access::Device)?;
         device.configuration = stand_in::configuration(function, &device.info);
         Ok(next)
+    }
+
+    /// Maps the places that the BARs have during a loan, and after them the configuration `page`.
+    fn lend(
+        &mut self,
+        function: u16,
+        borrower: VmId,
+        info: DeviceInfo,
+        bars: &[Region; 6],
+        page: Region,
+    ) -> Result<(), Error> {
+        let index = self.io.devices.len();
+        self.give(borrower, info, bars, Access::Device)?;
+        let address = self.first_free_address(borrower);
+        if address == layout::DEVICES.end() {
+            return Err(Error::TooMuch(self.owned(info.name)));
+        }
+        let device = &mut self.io.devices[index];
+        device.grants.push(Grant::at(address, page, Access::ReadOnlyDevice));
+        device.configuration_address = address;
+        self.io.loans.push(Loan {
+            page: page.start,
+            bars: bars.map(|bar| bar.start as u32),
+            function: function.into(),
+            borrower: borrower.number() as u32,
+        });
+        Ok(())
     }
 }

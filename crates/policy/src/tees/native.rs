@@ -13,6 +13,7 @@ pub enum Leave {
     Preempted,
     Replied { length: u64, code: u64 },
     CallsService { service: u64, length: u64 },
+    Loan { is_wanted: bool },
     Faulted,
 }
 
@@ -97,6 +98,10 @@ impl Tees {
                 Status::Done.into()
             }
             Leave::CallsService { service, length } => self.post_request(id, service, length),
+            Leave::Loan { is_wanted } => {
+                tee.phase = Phase::Paused;
+                Answer(Status::Loan, [is_wanted.into(), 0, 0])
+            }
             Leave::Faulted => {
                 self.stop(id, Phase::Faulted);
                 Status::Stopped.into()

@@ -160,6 +160,7 @@ impl Machine {
         }
         let expected = match reason {
             Leave::Preempted => Status::Preempted.into(),
+            Leave::Loan { is_wanted } => Answer(Status::Loan, [is_wanted.into(), 0, 0]),
             Leave::Replied { length, code } => {
                 let reply = Answer(Status::Done, [length, code, self.generations[id.index()]]);
                 let for_linux = self.model(id).client == Some(VmId::LINUX);

@@ -15,6 +15,7 @@ pub use random::random;
 use crate::service::Service;
 use crate::{Error, boot_info};
 use alloc::{format, vec::Vec};
+use lull_abi::VmId;
 use lull_vault_protocol::{Request, Serial};
 
 /// Encrypts `data` so that only this TEE or PAL can [`unseal`] it, on this device, under `label`.
@@ -68,6 +69,17 @@ pub fn counter() -> Result<u64, Error> {
 /// Adds one to the [`counter`], and returns the new value once it is in flash.
 pub fn increment() -> Result<u64, Error> {
     ask_for_array(&Request::IncrementCounter).map(u64::from_le_bytes)
+}
+
+/// Raises the monotonic counter called `label` to `value`, unless it is higher, and returns what it
+/// then holds. A `value` of 0 only reads it. A TEE or PAL can raise 64 such counters, ever.
+pub fn raise(label: &str, value: u64) -> Result<u64, Error> {
+    ask_for_array(&Request::Raise { label, value }).map(u64::from_le_bytes)
+}
+
+/// The SHA-256 of the PAL in `slot`, for a service that has a request from it.
+pub fn pal_in(slot: VmId) -> Result<Digest, Error> {
+    ask_for_array(&Request::Identify { slot: slot.number() as u8 })
 }
 
 fn open(label: &str, is_guarded: bool, sealed: &[u8]) -> Result<(Serial, Vec<u8>), Error> {

@@ -40,7 +40,11 @@ pub struct Chip {
 impl Chip {
     pub fn new() -> Self {
         // Room for 24 counters of TEEs and 32 of PALs.
-        let memory = MemoryFlash(vec![0xff; 2 * 16 * 1024]);
+        Self::with_sectors_of(16 * 1024)
+    }
+
+    pub fn with_sectors_of(size: usize) -> Self {
+        let memory = MemoryFlash(vec![0xff; 2 * size]);
         Self { memory: Rc::new(memory.into()), writes_left: Rc::new(usize::MAX.into()) }
     }
 

@@ -130,7 +130,7 @@ fn serve(listener: &UnixListener, keys: &impl Identities) -> io::Result<()> {
 impl Identities for Keys {
     fn list(&self) -> Result<Vec<(String, PublicKey)>, Failure> {
         let entries = Keys::list(self)?.into_iter();
-        Ok(entries.filter_map(|(name, public)| Some((name, public.ok()?))).collect())
+        Ok(entries.filter_map(|(name, key)| Some((name, key.ok()?.public))).collect())
     }
 
     fn sign(&self, name: &str, message: &[u8]) -> Result<Signature, Failure> {

@@ -2,7 +2,8 @@
 
 use lull_client::{Error, Escaped, Lull};
 use lull_keystore_protocol::{
-    Algorithm, Created, PublicKey, Request, Signature, Stored, UNUSABLE_KEY, decode, encode,
+    Algorithm, Approval, Created, Description, PublicKey, Request, Signature, Stored, UNUSABLE_KEY,
+    decode, encode,
 };
 
 use super::folder::Folder;
@@ -14,13 +15,20 @@ pub struct Keys {
     pub tee: String,
 }
 
-/// A key's name, with its public half or the reason why it cannot be used.
-pub type Entry = (String, Result<PublicKey, Failure>);
+/// A key's name, with its description or the reason why it cannot be used.
+pub type Entry = (String, Result<Description, Failure>);
 
 impl Keys {
-    pub fn create(&self, name: &str, algorithm: Algorithm) -> Result<Created, Failure> {
+    pub fn create(
+        &self,
+        name: &str,
+        algorithm: Algorithm,
+        approval: Approval,
+    ) -> Result<Created, Failure> {
+        // The user should not have to choose a PIN for a name that is taken.
+        self.folder.check_is_free(name)?;
         let created: Created =
-            understood(decode(&self.call(name, Request::Create(name, algorithm))?))?;
+            understood(decode(&self.call(name, Request::CreateWith(name, algorithm, approval))?))?;
         self.folder.add(name, &created.file)?;
         Ok(created)
     }
@@ -28,20 +36,21 @@ impl Keys {
     /// Fails only for what affects every key.
     pub fn list(&self) -> Result<Vec<Entry>, Failure> {
         let entry = |name: String| {
-            let public = match self.folder.read(&name) {
-                Ok(file) => match self.public_of(Stored { name: &name, file: &file }) {
+            let description = match self.folder.read(&name) {
+                Ok(file) => match self.describe(Stored { name: &name, file: &file }) {
                     unusable @ Err(Failure::UnusableKey { .. }) => unusable,
                     other => Ok(other?),
                 },
                 Err(unreadable) => Err(unreadable),
             };
-            Ok((name, public))
+            Ok((name, description))
         };
         self.folder.names()?.into_iter().map(entry).collect()
     }
 
     pub fn public(&self, name: &str) -> Result<PublicKey, Failure> {
-        self.public_of(Stored { name, file: &self.folder.read(name)? })
+        let key = Stored { name, file: &self.folder.read(name)? };
+        understood(decode(&self.call(name, Request::Public(key))?))
     }
 
     pub fn sign(&self, name: &str, message: &[u8]) -> Result<Signature, Failure> {
@@ -54,8 +63,8 @@ impl Keys {
         understood(decode(&self.call(name, Request::Attest(key, nonce))?))
     }
 
-    fn public_of(&self, key: Stored) -> Result<PublicKey, Failure> {
-        understood(decode(&self.call(key.name, Request::Public(key))?))
+    fn describe(&self, key: Stored) -> Result<Description, Failure> {
+        understood(decode(&self.call(key.name, Request::Describe(key))?))
     }
 
     fn call(&self, name: &str, request: Request) -> Result<Vec<u8>, Failure> {

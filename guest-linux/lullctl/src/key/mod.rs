@@ -12,12 +12,12 @@ use std::path::{Path, PathBuf};
 
 use clap::{Subcommand, ValueEnum};
 use lull_abi::BootInfo;
-use lull_keystore_protocol::{Algorithm, MAX_SIGNED, NAME_RULE, is_name};
+use lull_keystore_protocol::{Algorithm, Approval, Description, MAX_SIGNED, NAME_RULE, is_name};
 use serde_json::{Value, json};
 
 use crate::attest::Challenge;
 use crate::output::BinaryOutput;
-use crate::{Failure, table};
+use crate::{Failure, durable, table, warn};
 use folder::Folder;
 use keys::{Entry, Keys};
 
@@ -50,6 +50,12 @@ enum Command {
         /// The algorithm
         #[arg(short = 't', long = "type", value_name = "TYPE", default_value = "ed25519")]
         kind: Type,
+        /// Sign only what the user approves on the trusted console
+        #[arg(long)]
+        confirm: bool,
+        /// Sign only after the user enters a PIN there
+        #[arg(long, conflicts_with = "confirm")]
+        pin: bool,
     },
     /// Lists the keys
     List {
@@ -117,7 +123,14 @@ fn key_name(text: &str) -> Result<String, &'static str> {
 pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<(), Failure> {
     let keys = Keys { folder: Folder(arguments.dir), tee: arguments.keystore };
     match arguments.command {
-        Command::Create { key, kind } => create(&keys, &key.name, kind, out),
+        Command::Create { key, kind, confirm, pin } => {
+            let approval = match (confirm, pin) {
+                (_, true) => Approval::Pin,
+                (true, _) => Approval::Confirm,
+                _ => Approval::None,
+            };
+            create(&keys, &key.name, kind, approval, out)
+        }
         Command::List { json } => list(&keys.list()?, json, out),
         Command::Public { key, format } => {
             let public = keys.public(&key.name)?;
@@ -141,16 +154,22 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<(), Failure> {
     }
 }
 
-fn create(keys: &Keys, name: &str, kind: Type, out: &mut impl Write) -> Result<(), Failure> {
+fn create(
+    keys: &Keys,
+    name: &str,
+    kind: Type,
+    approval: Approval,
+    out: &mut impl Write,
+) -> Result<(), Failure> {
     let algorithm = match kind {
         Type::Ed25519 => Algorithm::Ed25519,
         Type::P256 => Algorithm::P256,
     };
-    let created = keys.create(name, algorithm)?;
+    let created = keys.create(name, algorithm, approval)?;
     for (_, weakness) in WEAKNESSES.iter().filter(|(flag, _)| created.flags & flag != 0) {
         warn(format_args!("this key is not fully protected: {weakness}"));
     }
-    if keys.folder.is_in_ram() {
+    if durable::is_in_ram(&keys.folder.0) {
         warn(format_args!(
             "{} is in RAM, so this key lasts until power-off",
             keys.folder.0.display()
@@ -165,28 +184,40 @@ fn list(entries: &[Entry], json: bool, out: &mut impl Write) -> Result<(), Failu
         Algorithm::P256 => "p256",
     };
     if json {
-        let object = |(name, public): &Entry| match public {
-            Ok(public) => json!({
+        let object = |(name, description): &Entry| match description {
+            Ok(Description { public, approval, tries_left }) => json!({
                 "name": name,
                 "type": type_name(public.algorithm()),
                 "fingerprint": formats::fingerprint(public),
+                "approval": approval.word(),
+                "tries_left": tries_left,
                 "public": formats::ssh_line(public, name),
             }),
             Err(failure) => json!({ "name": name, "error": failure.to_string() }),
         };
         return Ok(writeln!(out, "{:#}", entries.iter().map(object).collect::<Value>())?);
     }
-    let row = |(name, public): &Entry| match public {
-        Ok(public) => {
-            vec![name.clone(), type_name(public.algorithm()).into(), formats::fingerprint(public)]
+    let row = |(name, description): &Entry| match description {
+        Ok(Description { public, approval, tries_left }) => {
+            let approval = match tries_left {
+                Some(0) => "blocked".into(),
+                Some(tries) => format!("pin (tries left: {tries})"),
+                None => approval.word().into(),
+            };
+            vec![
+                name.clone(),
+                type_name(public.algorithm()).into(),
+                formats::fingerprint(public),
+                approval,
+            ]
         }
         Err(failure) => {
             warn(failure);
-            vec![name.clone(), "unusable".into(), "-".into()]
+            vec![name.clone(), "unusable".into(), "-".into(), "-".into()]
         }
     };
     let rows: Vec<_> = entries.iter().map(row).collect();
-    Ok(table::write(&["name", "type", "fingerprint"], &rows, out)?)
+    Ok(table::write(&["name", "type", "fingerprint", "approval"], &rows, out)?)
 }
 
 fn read_message(file: Option<&Path>) -> Result<Vec<u8>, Failure> {
@@ -207,8 +238,4 @@ fn read_message(file: Option<&Path>) -> Result<Vec<u8>, Failure> {
         )));
     }
     Ok(message)
-}
-
-fn warn(text: impl std::fmt::Display) {
-    let _ = io::stderr().write_all(format!("warning: {text}\n").as_bytes());
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use lull_keystore_protocol::{PublicKey, Signature};
+use lull_keystore_protocol::{PublicKey, Signature, split_ssh_string};
 
 use super::formats::{ssh_key, ssh_signature, ssh_strings};
 use super::warn;
@@ -65,14 +65,9 @@ fn answer(request: &[u8], keys: &impl Identities) -> Result<Option<Vec<u8>>, Fai
 
 /// The key and the message. The four bytes of flags after them concern RSA alone.
 fn sign_request(fields: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (key, rest) = split_string(fields)?;
-    let (message, flags) = split_string(rest)?;
+    let (key, rest) = split_ssh_string(fields)?;
+    let (message, flags) = split_ssh_string(rest)?;
     (flags.len() == 4).then_some((key, message))
-}
-
-fn split_string(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (size, rest) = bytes.split_first_chunk()?;
-    rest.split_at_checked(u32::from_be_bytes(*size) as usize)
 }
 
 #[cfg(test)]

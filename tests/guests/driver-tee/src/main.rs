@@ -46,6 +46,8 @@ impl Driver for Tee {
                 }
                 write!(reply, "{:#x}", registers.read::<u32>(offset))
             }
+            "borrow" => lull_sdk::loan::borrow(),
+            "give-back" => lull_sdk::loan::give_back(),
             "start-dma" => lull_sdk::start_dma(),
             "buffer" => write!(reply, "{:x}", buffer?.address()),
             "put" => {

@@ -2,10 +2,9 @@
 
 use super::plant_canary;
 use lull::qemu::Guest;
+use lull_system_tests::debugger::Debugger;
 use lull_system_tests::monitor::{Monitor, OWN_RAM, READ_ABORT};
 use lull_system_tests::{PATIENCE, assert_contains, wait_until};
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
 
 const CPU_SUSPEND: u64 = 0xc400_0001;
 const CPU_ON: u64 = 0xc400_0003;
@@ -45,27 +44,11 @@ pub fn cores_resume_at_el1_under_stage_2(linux: &mut Monitor) {
 fn wake_core_1(guest: &mut Guest) {
     const MAILBOX: u64 = 0x0e00_0010;
     guest.wait_for_console("suspending; ", PATIENCE).unwrap();
-    let socket = guest.system().folder().join("gdb");
-    guest.monitor(&format!("gdbserver unix:{},server=on,wait=off", socket.display())).unwrap();
-    let mut debugger = BufReader::new(UnixStream::connect(socket).unwrap());
-    debugger.get_ref().set_read_timeout(Some(PATIENCE)).unwrap();
-    let mut send = |packet: &str| {
-        let checksum = packet.bytes().fold(0, u8::wrapping_add);
-        write!(debugger.get_mut(), "+${packet}#{checksum:02x}").unwrap();
-        // Each stop is announced, with a packet that starts with a T.
-        loop {
-            let mut reply = Vec::new();
-            debugger.skip_until(b'$').unwrap();
-            debugger.read_until(b'#', &mut reply).unwrap();
-            if !reply.starts_with(b"T") {
-                return reply == b"OK#";
-            }
-        }
-    };
+    let mut debugger = Debugger::attach(guest);
     // The write fails until that core is at EL3.
     wait_until("core 1 to power down", || {
         guest.monitor("stop").unwrap();
-        let is_written = send("Hg2") && send(&format!("M{MAILBOX:x},1:01"));
+        let is_written = debugger.send("Hg2") && debugger.send(&format!("M{MAILBOX:x},1:01"));
         guest.monitor("cont").unwrap();
         is_written
     });

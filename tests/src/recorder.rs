@@ -1,6 +1,6 @@
 //! What arrives at the main Linux's input devices.
 
-use lull_system_tests::{Machine, wait_until};
+use crate::{Machine, wait_until};
 
 /// Events as (type, code, value).
 pub type Event = (u16, u16, i32);
@@ -34,10 +34,10 @@ impl Recorder {
     pub fn start(machine: &mut Machine, name: &str) -> Self {
         let found = machine.ok(&format!("grep -lx '{name}' /sys/class/input/event*/device/name"));
         let node = found.split('/').nth(4).unwrap();
-        let file = format!("/tmp/{node}");
+        let file = machine.ok("mktemp");
         // This shell opens the device, so no later event is missed.
         let start = format!("exec 3</dev/input/{node}; cat <&3 >{file} 2>&1 & echo $!");
-        Self { process: machine.ok(&format!(": >{file}; {start}")), file }
+        Self { process: machine.ok(&start), file }
     }
 
     /// The events so far, without repeats and the ends of reports.

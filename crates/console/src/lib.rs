@@ -1,0 +1,14 @@
+//! The trusted console's logic: what a prompt shows, and what each key does. It touches no device.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+pub mod canvas;
+mod dialog;
+pub mod keys;
+pub mod phrase;
+pub mod screen;
+
+pub use dialog::{Dialog, Kind, Prompt, SETTLING, Terminal};

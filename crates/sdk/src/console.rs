@@ -1,0 +1,57 @@
+//! Asking the user, on a screen and a keyboard that Linux cannot touch meanwhile.
+//!
+//! The manifest must have the `console` TEE, and list this one among its `callers`. PALs are
+//! callers without being listed.
+
+pub use lull_console_protocol::{DEFAULT_SECONDS, MAX_SECONDS, MAX_SECRET, Refusal, text};
+pub use zeroize::Zeroizing;
+
+use crate::Error;
+use crate::service::Service;
+use alloc::{string::String, vec::Vec};
+use lull_console_protocol::{NAME, Request};
+
+/// A question for the user. The screen adds who asks it, and the user's phrase.
+///
+/// If the user cancels or does not answer, the error's [`console_refusal`](Error::console_refusal) says so.
+#[derive(Clone, Copy, Debug)]
+pub struct Prompt<'a> {
+    text: &'a str,
+    seconds: u16,
+}
+
+impl<'a> Prompt<'a> {
+    /// `text` is printable Latin-1 and line breaks, and is wrapped to at most 12 lines of 62.
+    pub fn new(text: &'a str) -> Self {
+        Self { text, seconds: DEFAULT_SECONDS }
+    }
+
+    /// Gives the user so many `seconds` in place of a minute.
+    pub fn timeout(self, seconds: u16) -> Self {
+        Self { seconds, ..self }
+    }
+
+    /// Succeeds if the user approves the text.
+    pub fn confirm(self) -> Result<(), Error> {
+        ask(Request::Confirm { text: self.text, seconds: self.seconds, nonce: None }).map(drop)
+    }
+
+    /// The same, and returns a token that shows a verifier who asked and what the user approved.
+    pub fn confirm_with_token(self, nonce: &[u8]) -> Result<Vec<u8>, Error> {
+        ask(Request::Confirm { text: self.text, seconds: self.seconds, nonce: Some(nonce) })
+    }
+
+    /// What the user types, masked: up to [`MAX_SECRET`] characters of ASCII.
+    pub fn secret(self) -> Result<Zeroizing<String>, Error> {
+        let typed =
+            String::from_utf8(ask(Request::Secret { text: self.text, seconds: self.seconds })?);
+        let impossible =
+            |_| Error::with_code(Error::SERVICE_FAILED, "the console's reply is no text");
+        typed.map(Zeroizing::new).map_err(impossible)
+    }
+}
+
+fn ask(request: Request) -> Result<Vec<u8>, Error> {
+    let console = Service::named(NAME)?;
+    console.call(&request.encode()?).inspect(|reply| console.wipe(0, reply.len()))
+}

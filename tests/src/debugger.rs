@@ -1,0 +1,35 @@
+//! Just enough of GDB's protocol to change a machine's memory from outside.
+
+use crate::PATIENCE;
+use lull::qemu::Guest;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+
+/// A connection to QEMU's debugger.
+pub struct Debugger(BufReader<UnixStream>);
+
+impl Debugger {
+    /// Connects, which stops the machine until the monitor's `cont`.
+    pub fn attach(guest: &mut Guest) -> Self {
+        let socket = guest.system().folder().join("gdb");
+        guest.monitor(&format!("gdbserver unix:{},server=on,wait=off", socket.display())).unwrap();
+        let stream = UnixStream::connect(socket).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Self(BufReader::new(stream))
+    }
+
+    /// Sends `packet` to a machine that is stopped, and says whether it succeeded.
+    pub fn send(&mut self, packet: &str) -> bool {
+        let checksum = packet.bytes().fold(0, u8::wrapping_add);
+        write!(self.0.get_mut(), "+${packet}#{checksum:02x}").unwrap();
+        // Each stop is announced, with a packet that starts with a T.
+        loop {
+            let mut reply = Vec::new();
+            self.0.skip_until(b'$').unwrap();
+            self.0.read_until(b'#', &mut reply).unwrap();
+            if !reply.starts_with(b"T") {
+                return reply == b"OK#";
+            }
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Keys that sign only when the user agrees.
+
+use super::{APPROVE, CANCEL, answer, await_phrase, finish, has_phrase, start};
+use lull_console::canvas::Font;
+use lull_console::screen::{ASKER, CARD};
+use lull_system_tests::screen::{await_prompt, type_keys};
+use lull_system_tests::verifier::{NONCE, Verifier, token};
+use lull_system_tests::{Machine, assert_contains};
+
+const SIGN: &str = "echo transfer | lullctl key sign card";
+
+pub fn a_confirmed_key_signs_for_ssh(machine: &mut Machine) {
+    answer(
+        machine,
+        "lullctl key create work --confirm >work.pub",
+        "Create the key \"work\"?",
+        APPROVE,
+    );
+    let sign = "echo hello >note; ssh-keygen -Y sign -f work.pub -n file note";
+    let picture = start(machine, sign, "Sign a file for SSH (namespace file)");
+    assert!(picture.shows(ASKER, Font::BOLD, "keystore"));
+    assert_ne!(finish(machine, CANCEL).status, 0);
+    answer(machine, sign, "Sign a file", APPROVE);
+    machine.ok("echo \"me $(cat work.pub)\" >signers");
+    machine.ok("ssh-keygen -Y verify -f signers -I me -n file -s note.sig <note");
+
+    let (verifier, token) = (Verifier::of(machine), token(machine, "key attest work"));
+    verifier.keep("work.pem", machine.ok("lullctl key public work --format pem"));
+    for (approval, status) in [("confirm", 0), ("pin", 1)] {
+        verifier.verify(
+            &token,
+            NONCE,
+            &["--data-key", "work.pem", "--key-approval", approval],
+            status,
+        );
+    }
+}
+
+pub fn a_pin_opens_its_key(machine: &mut Machine) {
+    start(machine, "lullctl key create card --pin", "Choose a PIN");
+    then(machine, "2468\n", "again.");
+    assert_eq!(finish(machine, "2468\n").status, 0);
+    assert_contains(&machine.fails("lullctl key create card --pin"), "already exists");
+
+    let picture = start(machine, SIGN, "Enter the PIN of the key \"card\"");
+    assert!(picture.shows(CARD, Font::TEXT, "transfer"));
+    then(machine, "1111\n", "Wrong PIN. Tries left: 4.");
+    assert_eq!(finish(machine, "2468\n").stdout.len(), 64);
+    assert_eq!(machine.entry("key list", "card")["tries_left"], 5);
+}
+
+/// Leaves one, and a prompt on the screen.
+pub fn use_up_tries(machine: &mut Machine) {
+    start(machine, SIGN, "Enter the PIN");
+    for left in [4, 3, 2, 1] {
+        then(machine, "0\n", &format!("Tries left: {left}."));
+    }
+}
+
+pub fn tries_and_the_phrase_outlast_a_power_cut(machine: &mut Machine) {
+    await_phrase(machine);
+    assert!(has_phrase(&start(machine, SIGN, "Tries left: 1.")));
+    assert_contains(&finish(machine, "0\n").error_text(), "blocked for good");
+    assert_contains(&machine.fails(SIGN), "blocked for good");
+    assert_contains(&machine.ok("lullctl key list"), "blocked");
+}
+
+/// Types `keys`, and waits for the next prompt.
+#[track_caller]
+fn then(machine: &mut Machine, keys: &str, text: &str) {
+    type_keys(&mut machine.guest, keys);
+    await_prompt(&mut machine.guest, text);
+}

@@ -1,0 +1,3 @@
+//! Paths from the user to a TEE that Linux can neither read nor forge.
+
+mod console;
