@@ -1,6 +1,5 @@
 //! The user's side of the trusted console: QEMU's screen and keyboard.
 
-use crate::wait_until;
 use lull::qemu::{Guest, SCREEN};
 use lull_console::canvas::{Area, Colour, Font};
 use serde_json::json;
@@ -57,24 +56,11 @@ impl Picture {
             .map(|top| top * self.width + area.left);
         rows.any(|first| (first..first + area.width).any(is_at))
     }
-}
 
-/// Waits until a prompt takes keys and shows `text`, and returns its picture.
-#[track_caller]
-pub fn await_prompt(guest: &mut Guest, text: &str) -> Picture {
-    let mut found = None;
-    wait_until(&format!("a prompt that says {text:?}"), || {
-        found = Some(Picture::take(guest)).filter(|picture| {
-            is_ready(picture) && picture.shows(lull_console::screen::CARD, Font::TEXT, text)
-        });
-        found.is_some()
-    });
-    found.unwrap()
-}
-
-/// Whether `picture` is of a prompt that takes keys.
-pub fn is_ready(picture: &Picture) -> bool {
-    picture.shows(lull_console::screen::HINT, Font::SMALL, "Esc: cancel")
+    /// Whether it is of a prompt that takes keys.
+    pub fn is_ready(&self) -> bool {
+        self.shows(lull_console::screen::HINT, Font::SMALL, "Esc: cancel")
+    }
 }
 
 /// Presses or releases the key that QEMU calls `name`, on the console's keyboard.

@@ -6,7 +6,7 @@ use lull_abi::{Function, Status, layout};
 use lull_console::screen::{BANNER, CONTROLS};
 use lull_console_protocol::Refusal;
 use lull_system_tests::monitor::{Monitor, OWN_RAM, READ_ABORT, WRITE_ABORT};
-use lull_system_tests::screen::{Picture, is_ready, set_key, type_keys};
+use lull_system_tests::screen::{Picture, set_key, type_keys};
 use lull_system_tests::{assert_contains, wait_until};
 
 const DISPLAY: u64 = config(0, 4);
@@ -30,7 +30,7 @@ fn show_prompt(linux: &mut Monitor) -> Picture {
     lend(linux, CONSOLE, b"\0\x01\x58\x02\0?");
     wait_until("the prompt", || {
         take_turns(linux);
-        is_ready(&Picture::take(&mut linux.guest))
+        Picture::take(&mut linux.guest).is_ready()
     });
     Picture::take(&mut linux.guest)
 }

@@ -1,9 +1,9 @@
 //! Keys that sign only when the user agrees.
 
-use super::{APPROVE, CANCEL, answer, await_phrase, finish, has_phrase, start};
+use super::{APPROVE, CANCEL, answer, await_phrase, await_prompt, finish, has_phrase, start};
 use lull_console::canvas::Font;
 use lull_console::screen::{ASKER, CARD};
-use lull_system_tests::screen::{await_prompt, type_keys};
+use lull_system_tests::screen::type_keys;
 use lull_system_tests::verifier::{NONCE, Verifier, token};
 use lull_system_tests::{Machine, assert_contains};
 
@@ -69,5 +69,5 @@ pub fn tries_and_the_phrase_outlast_a_power_cut(machine: &mut Machine) {
 #[track_caller]
 fn then(machine: &mut Machine, keys: &str, text: &str) {
     type_keys(&mut machine.guest, keys);
-    await_prompt(&mut machine.guest, text);
+    await_prompt(machine, text);
 }

@@ -10,16 +10,14 @@ use lull::cross::{Build, Target};
 use lull::qemu::{Options, Output};
 use lull::{Toolchain, files, process};
 use lull_console::canvas::Font;
-use lull_console::screen::BANNER;
-use lull_system_tests::screen::{Picture, await_prompt, type_keys};
+use lull_console::screen::{BANNER, CARD};
+use lull_system_tests::screen::{Picture, type_keys};
 use lull_system_tests::{Machine, fixture, system, tool, wait_until};
 use tempfile::TempDir;
 
 const PHRASE: &str = "purple walrus";
 const APPROVE: &str = "\t\n";
 const CANCEL: &str = "\x1b";
-/// The colour that Linux fills its screen with, and a byte that it is made of.
-const LINUXS: (u32, &str) = (0x55_5555, "U");
 
 /// The folder for `/host`.
 fn host_files() -> TempDir {
@@ -43,7 +41,21 @@ fn start(machine: &mut Machine, command: &str, text: &str) -> Picture {
     machine.ok(&format!(
         "rm -f /tmp/status; (({command}) >/tmp/out 2>/tmp/err; echo $? >/tmp/end; mv /tmp/end /tmp/status) >/dev/null 2>&1 &"
     ));
-    await_prompt(&mut machine.guest, text)
+    await_prompt(machine, text)
+}
+
+/// Waits until a prompt of that command takes keys and shows `text`.
+#[track_caller]
+fn await_prompt(machine: &mut Machine, text: &str) -> Picture {
+    let mut found = None;
+    wait_until(&format!("a prompt that says {text:?}"), || {
+        assert_eq!(machine.ok("[ ! -f /tmp/status ] || cat /tmp/status /tmp/err"), "", "{text}");
+        let picture = Picture::take(&mut machine.guest);
+        found = Some(picture)
+            .filter(|picture| picture.is_ready() && picture.shows(CARD, Font::TEXT, text));
+        found.is_some()
+    });
+    found.unwrap()
 }
 
 /// Types `keys`, and returns the outcome of the command that [`start`] started.

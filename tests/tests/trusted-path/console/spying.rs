@@ -1,6 +1,6 @@
 //! What a Linux that tries gets of a prompt.
 
-use super::{LINUXS, finish, has_phrase, start};
+use super::{finish, has_phrase, start};
 use lull_console::screen::{BANNER, CARD, CONTROLS, SCREEN};
 use lull_system_tests::recorder::{Recorder, press, release};
 use lull_system_tests::screen::{Picture, set_key, type_keys};
@@ -9,6 +9,9 @@ use std::collections::BTreeSet;
 
 const KEYBOARD: &str = "QEMU Virtio Keyboard";
 const DISPLAY: &str = "/sys/bus/pci/devices/0000:00:04.0";
+/// Fills Linux's screen with a colour that no prompt has. Linux would not show a short last write.
+const PAINT: &str = r"head -c 1920000 /dev/zero | tr '\0' U >/tmp/grey; dd if=/tmp/grey of=/dev/fb0 bs=2M";
+const PAINTED: u32 = 0x55_5555;
 const KEY_O: u16 = 24;
 const KEY_K: u16 = 37;
 const LEFT_ALT: u16 = 56;
@@ -20,7 +23,7 @@ impl Spies {
     pub fn start(machine: &mut Machine) -> Self {
         // The shell on the screen would draw over Linux's picture.
         machine.ok("echo 0 >/sys/class/vtconsole/vtcon1/bind");
-        machine.ok(&format!("tr '\\0' {} </dev/zero 2>/dev/null >/dev/fb0; true", LINUXS.1));
+        machine.ok(PAINT);
         await_linuxs_picture(machine);
         machine.ok(&format!("/host/grabber {DISPLAY}/resource0 >/tmp/colours 2>&1 &"));
         let spies = Self(Recorder::start(machine, KEYBOARD));
@@ -48,7 +51,7 @@ pub fn type_ordinarily(machine: &mut Machine) {
 
 pub fn await_linuxs_picture(machine: &mut Machine) {
     wait_until("Linux's picture", || {
-        Picture::take(&mut machine.guest).part(SCREEN) == [LINUXS.0].repeat(800 * 600)
+        Picture::take(&mut machine.guest).part(SCREEN) == [PAINTED].repeat(800 * 600)
     });
 }
 
@@ -66,7 +69,7 @@ pub fn a_prompt_is_out_of_linuxs_reach(machine: &mut Machine) {
         machine.ok(&format!("hexdump -n 8 -e '2/4 \"%08x\"' {DISPLAY}/config")),
         "f".repeat(16)
     );
-    machine.ok(&format!("tr '\\0' {} </dev/zero 2>/dev/null >/dev/fb0; true", LINUXS.1));
+    machine.fails(PAINT);
     machine.ok(&format!("devmem $(head -n 1 {DISPLAY}/resource | cut -d ' ' -f 1) 32 0xff0000"));
     // An input device takes events that a program writes to it.
     for (code, value) in [(KEY_O, 1), (KEY_O, 0)] {
