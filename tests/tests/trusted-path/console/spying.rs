@@ -10,7 +10,8 @@ use std::collections::BTreeSet;
 const KEYBOARD: &str = "QEMU Virtio Keyboard";
 const DISPLAY: &str = "/sys/bus/pci/devices/0000:00:04.0";
 /// Fills Linux's screen with a colour that no prompt has. Linux would not show a short last write.
-const PAINT: &str = r"head -c 1920000 /dev/zero | tr '\0' U >/tmp/grey; dd if=/tmp/grey of=/dev/fb0 bs=2M";
+const PAINT: &str =
+    r"head -c 1920000 /dev/zero | tr '\0' U >/tmp/grey; dd if=/tmp/grey of=/dev/fb0 bs=2M";
 const PAINTED: u32 = 0x55_5555;
 const KEY_O: u16 = 24;
 const KEY_K: u16 = 37;
