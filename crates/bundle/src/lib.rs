@@ -32,7 +32,7 @@ pub use io::{Assignment, Devices, Watch};
 pub use isolated::{IsolatedLayout, IsolatedLinux};
 pub use part::{Part, parts};
 pub use read::{Bundle, Layout, size_in_memory, table_offset};
-pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey, sha256};
+pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey, has_vouched, sha256};
 pub use verify::{Verified, verify, verify_with};
 pub use write::{write, write_signed};
 

@@ -13,6 +13,9 @@ pub type PublicKey = [u8; 32];
 /// The signer of a bundle that the development key signed. Any other key stands for itself.
 pub const DEVELOPMENT_IDENTITY: PublicKey = [0; 32];
 
+/// No table starts like this, so a statement's signature is never a bundle's.
+const STATEMENT: &[u8] = b"lull statement\0";
+
 const DEVELOPMENT_SEED: [u8; 32] = *b"lull development signing key....";
 /// Written out, so that the loader needs no code that signs.
 const DEVELOPMENT_PUBLIC_KEY: PublicKey = [
@@ -45,6 +48,11 @@ impl SigningKey {
         self.0.public_key().as_ref().try_into().expect("Ed25519 fixes the length")
     }
 
+    /// Signs a statement that is not a bundle, for [`has_vouched`].
+    pub fn vouch(&self, statement: &[u8]) -> [u8; 64] {
+        self.sign(&[STATEMENT, statement].concat())
+    }
+
     pub(crate) fn sign(&self, table: &[u8]) -> Signature {
         self.0.sign(table).as_ref().try_into().expect("Ed25519 fixes the length")
     }
@@ -52,6 +60,13 @@ impl SigningKey {
 
 pub(crate) fn has_signed(key: &PublicKey, table: &[u8], signature: &Signature) -> bool {
     UnparsedPublicKey::new(&ED25519, key).verify(table, signature).is_ok()
+}
+
+/// Whether `signer`, as a system's measurements name it, has vouched for `statement`.
+pub fn has_vouched(signer: &PublicKey, statement: &[u8], signature: &[u8]) -> bool {
+    let key = if *signer == DEVELOPMENT_IDENTITY { &DEVELOPMENT_PUBLIC_KEY } else { signer };
+    let signed = [STATEMENT, statement].concat();
+    signature.try_into().is_ok_and(|signature| has_signed(key, &signed, signature))
 }
 
 pub(crate) fn identity(key: PublicKey) -> PublicKey {
