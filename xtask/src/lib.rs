@@ -31,6 +31,7 @@ mod table;
 pub mod tcb;
 pub mod text;
 pub mod toolchain;
+pub mod usb;
 pub mod verify;
 pub mod workspace;
 

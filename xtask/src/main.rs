@@ -39,6 +39,9 @@ enum Command {
     Dist(lull::dist::Dist),
     /// Checks an attestation token against a device's public key and a bundle
     Verify(lull::verify::Verify),
+    /// Sets up and runs the USB channel's verifier, and attends the emulated proxy
+    #[command(subcommand)]
+    Usb(lull::usb::Usb),
     /// Runs the test suites
     Test(lull::suites::Arguments),
     /// Fuzzes the parsers and the runtime's decisions
@@ -78,6 +81,7 @@ fn main() -> Result<ExitCode> {
         Command::Flash(flash) => flash.run().map(|()| ExitCode::SUCCESS),
         Command::Dist(dist) => dist.run().map(|()| ExitCode::SUCCESS),
         Command::Verify(verify) => Ok(verify.run()),
+        Command::Usb(usb) => usb.run().map(|()| ExitCode::SUCCESS),
         Command::Test(arguments) => lull::suites::main(&arguments).map(exit_code),
         Command::Fuzz(arguments) => lull::fuzz::main(&arguments).map(exit_code),
         Command::Bench(arguments) => lull::bench::main(&arguments).map(exit_code),

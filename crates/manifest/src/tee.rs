@@ -14,7 +14,8 @@ use lull_bundle::Role;
 use std::path::PathBuf;
 
 /// The TEEs that come with Lull. Each is a package of that name in `tee-vms`.
-pub const BUILTINS: [&str; 6] = ["console", "echo", "keystore", "microphone", "sha256", "vault"];
+pub const BUILTINS: [&str; 7] =
+    ["console", "echo", "keystore", "microphone", "sha256", "usb-login", "vault"];
 
 const RESERVED_NAMES: [&str; 4] = ["linux", "lull", "hypervisor", "control"];
 const DEFAULT_MEMORY: u64 = 4 * MIB;

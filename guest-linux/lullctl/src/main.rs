@@ -14,6 +14,7 @@ mod load;
 mod log;
 mod output;
 mod ping;
+mod relay;
 mod run;
 mod status;
 mod table;
@@ -116,6 +117,8 @@ enum Command {
     Bt(bt::Arguments),
     /// Asks the USB sandbox
     Usb(usb::Arguments),
+    /// Connects a TEE to a USB device at a proxy, and prints the TEE's result
+    Relay(relay::Arguments),
     /// Finds and joins networks through the WiFi sandbox
     Wifi(wifi::Arguments),
 }
@@ -191,6 +194,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Console(arguments) => console::run(&lull, &arguments, out)?,
         Command::Bt(arguments) => bt::run(arguments, out)?,
         Command::Usb(arguments) => usb::run(&arguments, out)?,
+        Command::Relay(arguments) => relay::run(&lull, &arguments, out)?,
         Command::Wifi(arguments) => wifi::run(arguments, out)?,
     }
     out.flush()?;

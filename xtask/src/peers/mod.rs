@@ -4,6 +4,7 @@
 mod bluetooth;
 mod peer;
 mod usb;
+pub mod usb_proxy;
 pub mod wifi;
 
 use std::ffi::OsString;

@@ -9,7 +9,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail};
 use super::{Options, emulator, raspi4b, screen, virt};
 use crate::Toolchain;
 use crate::boards::{self, Model};
-use crate::peers::Peers;
+use crate::peers::{Peers, usb_proxy};
 use crate::rootfs::{self, Extras};
 use crate::state::State;
 use crate::system::saved::SavedBundle;
@@ -62,6 +62,7 @@ pub(super) fn prepare(
     let mut peers = Peers::new(options.console_log.as_deref()).with_state(options.state.as_deref());
     if model == Model::QemuVirt && !options.native {
         peers.provide_for(toolchain, &manifest)?;
+        usb_proxy::provide(&mut peers, toolchain, &manifest, &system, state.as_ref())?;
     }
     if let Some(state) = state {
         qemu.args(state.disk_arguments());

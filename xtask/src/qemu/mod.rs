@@ -28,4 +28,5 @@ pub use agent::Output;
 pub use emulator::hand_over;
 pub use guest::{Guest, TimedOut};
 pub use options::Options;
+pub(crate) use qmp::Qmp;
 pub use screen::{SCREEN, Screen};

@@ -11,7 +11,7 @@ use crate::text;
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
 
-pub(super) struct Qmp {
+pub(crate) struct Qmp {
     socket: BufReader<UnixStream>,
     commands_sent: u64,
 }
@@ -20,9 +20,13 @@ impl Qmp {
     /// Returns the client and the socket for QEMU.
     pub fn pair() -> io::Result<(Self, UnixStream)> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(ANSWER_LIMIT))?;
-        let client = Self { socket: BufReader::new(ours), commands_sent: 0 };
-        Ok((client, theirs))
+        Ok((Self::over(ours)?, theirs))
+    }
+
+    /// The client of a socket that QEMU already has.
+    pub fn over(socket: UnixStream) -> io::Result<Self> {
+        socket.set_read_timeout(Some(ANSWER_LIMIT))?;
+        Ok(Self { socket: BufReader::new(socket), commands_sent: 0 })
     }
 
     pub fn execute(&mut self, command: &str, arguments: Value) -> Result<Value> {

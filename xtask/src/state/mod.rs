@@ -94,6 +94,11 @@ impl State {
         ["-fw_cfg".into(), with_path("name=opt/lull/device-secret,file=", &file)]
     }
 
+    /// The secret itself.
+    pub(crate) fn device_secret(&self) -> Result<[u8; 32]> {
+        secret::read_or_create(&self.folder, true).map(|secret| secret.0)
+    }
+
     /// A descriptor that keeps other runs out for as long as any process has it open.
     pub fn into_lock(self) -> OwnedFd {
         self.folder.into_lock()

@@ -17,7 +17,7 @@ const SIZE: usize = 32;
 pub(super) const WAY_OUT: &str = "put back the secret that the disk was made with, since nothing \
     else opens its secure storage; or give --state a new folder";
 
-pub(super) struct Secret([u8; SIZE]);
+pub(super) struct Secret(pub [u8; SIZE]);
 
 impl Secret {
     /// The UUID of a disk that belongs with this secret. It says nothing of the secret.

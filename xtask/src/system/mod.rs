@@ -189,6 +189,9 @@ pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> R
             let model = Model::of(options.board_for(manifest));
             let images = tees::build(toolchain, tees, model, folder.path(), &mut rootfs)?;
             vms::install(toolchain, tees, model, folder.path(), &mut rootfs)?;
+            if model == Model::QemuVirt {
+                crate::peers::usb_proxy::prepare_linux(tees, &mut rootfs);
+            }
             Parts {
                 images,
                 kernel: linux::provide_kernel(toolchain, own_kernel, folder.path())?,

@@ -16,7 +16,7 @@ pub fn flatten_file(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Reads a program's file. An error continues the sentence "the file ...".
-pub(super) fn read(path: &Path) -> Result<Vec<u8>, String> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, String> {
     let unreadable = |cause| format!("cannot be read: {cause}");
     if fs::metadata(path).map_err(unreadable)?.len() > MAX_SIZE {
         return Err(format!("is larger than {}", Size(MAX_SIZE)));

@@ -1,0 +1,156 @@
+//! The far end of the USB channel's emulated cable: a second QEMU guest with a keyboard and a disk,
+//! which runs the proxy and the verifier. It stays off until someone opens its [`Desk`].
+//!
+//! [`Desk`]: crate::usb::Desk
+
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
+use lull_abi::{BootInfo, VmId};
+use lull_bundle::{PublicKey, SigningKey, Verified};
+use lull_counters::MemoryFlash;
+use lull_manifest::{Manifest, Program, Tee};
+use lull_usb_channel::Stored;
+use lull_vault::{Call, Vault};
+use lull_vault_protocol::{Refusal, Request};
+use miette::{IntoDiagnostic, Result};
+use zerocopy::FromZeros;
+
+use super::Peers;
+use crate::cross::{Build, Target};
+use crate::qemu::hand_over;
+use crate::rootfs::{Rootfs, SmallRoot};
+use crate::state::State;
+use crate::system::{BuiltSystem, vms};
+use crate::usb::VerifierFolder;
+use crate::{Toolchain, files, signing, workspace};
+
+/// The peer's name, and that of its folder in the run's.
+pub const NAME: &str = "usb-proxy";
+/// The socket of its console, in that folder.
+pub const CONSOLE: &str = "console";
+/// The socket of its monitor.
+pub const MONITOR: &str = "monitor";
+/// What it prints once it takes connections.
+pub const READY: &str = "is listening on";
+/// The packages of its programs.
+pub const PROGRAMS: [&str; 2] = ["lull-usb-proxy", "lull-usb-verifier"];
+/// The size of its disk, in sectors.
+pub const SECTORS: u32 = 2048;
+
+/// A system gets the peer if it has this built-in TEE under its own name.
+const EXAMPLE: &str = "usb-login";
+const SCRIPTS: &str = "guest-linux/usb-proxy/emulated";
+/// Like the state disk, it leaves the interrupts of slots 1 to 3 free for VMs.
+const PCI_SLOT: &str = "0x18";
+const MODULES: [&str; 4] = ["virtio_mmio", "virtio_net", "xhci_pci", "usbip_host"];
+
+#[rustfmt::skip]
+const MACHINE: [&str; 23] = [
+    "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+    "-M", "virt", "-cpu", "cortex-a53", "-m", "256M",
+    "-device", "virtio-net-device,netdev=cable,mac=52:54:00:4c:00:22",
+    "-device", "qemu-xhci",
+    "-device", "usb-kbd,port=1,id=keyboard",
+    "-drive", "if=none,id=disk,format=raw,file=disk.img",
+    "-device", "usb-storage,port=2,drive=disk",
+    "-serial", "chardev:console",
+];
+
+/// What the emulated disk holds in sector `number`.
+pub fn sector(number: u32) -> Vec<u8> {
+    format!("This is sector {number} of the proxy's disk.\n").bytes().cycle().take(512).collect()
+}
+
+/// Gives the main Linux what it needs for the cable, if a system of `tees` has one.
+pub(crate) fn prepare_linux(tees: &[Tee], rootfs: &mut Rootfs) {
+    if tees.iter().any(is_example) && rootfs.own_initrd.is_none() {
+        rootfs.modules.push("virtio_net".into());
+        let script = workspace::root().join(SCRIPTS).join("S35usb-link");
+        rootfs.files.push(("/etc/init.d/S35usb-link".into(), script));
+    }
+}
+
+/// Connects the machine to a proxy, if its system has the example TEE.
+pub(crate) fn provide(
+    peers: &mut Peers,
+    toolchain: &Toolchain,
+    manifest: &Manifest,
+    system: &BuiltSystem,
+    state: Option<&State>,
+) -> Result<()> {
+    let bundle = system.bundle_file().filter(|_| manifest.tees.iter().any(is_example));
+    let Some(bundle) = bundle.map(files::read).transpose()? else { return Ok(()) };
+    // Refusing a damaged bundle is the loader's job.
+    let Ok(bundle) = lull_bundle::verify(&bundle) else { return Ok(()) };
+    let folder = peers.folder(toolchain)?.join(NAME);
+    let secret = state.map_or(Ok(lull_keys::DEVELOPMENT_SECRET), State::device_secret)?;
+    write_credentials(&folder.join("usb"), manifest, &bundle, &secret)?;
+    files::write(&folder.join("disk.img"), (0..SECTORS).flat_map(sector).collect::<Vec<_>>())?;
+    build_root(toolchain, &folder)?;
+
+    let (near, far) = UnixStream::pair().into_diagnostic()?;
+    let cable = format!("socket,id=usb-link,fd={}", peers.add_descriptor(near));
+    let card =
+        format!("virtio-net-pci,netdev=usb-link,addr={PCI_SLOT},mac=52:54:00:4c:00:21,romfile=");
+    peers.add_arguments(["-netdev", &cable, "-device", &card]);
+
+    let mut qemu = toolchain.qemu()?;
+    // The path of a socket must be short, so these are relative.
+    qemu.current_dir(&folder).args(MACHINE);
+    qemu.args(["-qmp", &format!("unix:{MONITOR},server=on,wait=off")]);
+    let console = format!("socket,id=console,path={CONSOLE},server=on,wait=on");
+    qemu.args(["-chardev", &format!("{console},logfile=/dev/stdout,logappend=on")]);
+    qemu.arg("-kernel").arg(toolchain.kernel()?.image).args(["-initrd", "initrd"]);
+    qemu.args(["-append", &format!("{} loglevel=2", vms::KERNEL_ARGUMENTS.join(" "))]);
+    let far = hand_over(&mut qemu, far.into());
+    qemu.args(["-netdev", &format!("socket,id=cable,fd={far}")]);
+    peers.start(toolchain, NAME, qemu)
+}
+
+fn is_example(tee: &Tee) -> bool {
+    *tee.name == EXAMPLE && matches!(&tee.program, Program::Builtin(name) if **name == EXAMPLE)
+}
+
+/// Only the development key appoints this verifier. A real signer's word would hold on real devices.
+fn write_credentials(
+    folder: &Path,
+    manifest: &Manifest,
+    bundle: &Verified,
+    secret: &[u8; 32],
+) -> Result<()> {
+    let verifier = VerifierFolder::create(&folder.join("verifier"), &SigningKey::development())?;
+    if let Some(vault) = manifest.tees.iter().find(|tee| tee.role() == lull_bundle::Role::Vault) {
+        let key = device_key(lull_keys::vm_key(secret, &bundle.measurements.signer, &vault.name))?;
+        verifier.allow_device("qemu", key, u32::MAX)?;
+    }
+    let is_users = |tee: &Tee| matches!(tee.program, Program::Crate(_) | Program::Image(_));
+    for tee in manifest.tees.iter().filter(|tee| is_example(tee) || is_users(tee)) {
+        verifier.allow_tee(bundle, &tee.name)?;
+    }
+    let proxy = signing::generate(&folder.join("proxy.pem"))?;
+    let certificate = verifier.certify("emulated", proxy.public_key())?;
+    files::write(&folder.join("certificate.pem"), certificate.to_pem())
+}
+
+/// What `lullctl public-key` will print, from the vault's own code.
+fn device_key(vaults_key: [u8; 32]) -> Result<PublicKey> {
+    let boot = BootInfo { key: vaults_key, ..BootInfo::new_zeroed() };
+    let mut vault = Vault::<MemoryFlash>::new(&boot, 1, Err(Refusal::NoCounters));
+    let bytes = &Request::PublicKey.encode();
+    let key = vault.answer(Call { caller: VmId::LINUX, is_first: false, time: 0, bytes });
+    key.into_diagnostic()?[..].try_into().into_diagnostic()
+}
+
+fn build_root(toolchain: &Toolchain, folder: &Path) -> Result<()> {
+    let script = workspace::root().join(SCRIPTS).join("S70usb-proxy");
+    let mut files =
+        vec![("/etc/init.d/S70usb-proxy".into(), script), ("/etc/usb".into(), folder.join("usb"))];
+    for program in PROGRAMS {
+        toolchain.build_stripped(&Build::package(program, Target::Linux), &folder.join(program))?;
+        files.push((format!("/usr/bin/{program}"), folder.join(program)));
+    }
+    let root =
+        SmallRoot { modules: MODULES.map(String::from).into(), files, ..SmallRoot::default() };
+    toolchain.build_small_root(&root, &folder.join("initrd")).map(drop)
+}
