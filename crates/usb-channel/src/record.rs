@@ -1,23 +1,22 @@
 //! Records: AES-GCM under a key and a counter for each direction.
 //!
 //! ```text
-//! counter (8) | encrypted: type (1), length (2), content, zeros up to a cell | tag (16)
+//! counter (8) | encrypted: type (4), length (4), content, zeros up to a cell | tag (16)
 //! ```
 
 use crate::{CELL, Control, Error};
 use alloc::vec::Vec;
 use lull_ring::aead::{Aad, LessSafeKey, NONCE_LEN, Nonce, Tag, UnboundKey};
-use lull_usb_protocol::{Frame, Kind, decode, encode};
+use lull_usb_protocol::{Frame, HEADER, Kind, decode, encode, header, split_header};
 
 /// The most content in one record.
 pub const MAX_DATA: usize = 8192;
 
 const COUNTER: usize = 8;
-const INNER_HEADER: usize = 3;
 const TAG: usize = 16;
-const DATA: u8 = 0;
-const CONTROL: u8 = 1;
-const _: () = assert!(COUNTER + INNER_HEADER + MAX_DATA + TAG <= Frame::MAX_BODY);
+const DATA: u32 = 0;
+const CONTROL: u32 = 1;
+const _: () = assert!(COUNTER + HEADER + MAX_DATA + TAG <= Frame::MAX_BODY);
 
 /// One direction's cipher. The handshake gives only [`Gcm`]; the benchmark has another.
 pub trait Cipher {
@@ -98,16 +97,15 @@ impl<C: Cipher> Channel<C> {
         self.seal(CONTROL, &encode(message), frames);
     }
 
-    fn seal(&mut self, kind: u8, content: &[u8], frames: &mut Vec<u8>) {
+    fn seal(&mut self, kind: u32, content: &[u8], frames: &mut Vec<u8>) {
         let counter = self.sent;
         self.sent = counter.checked_add(1).expect("no link carries so many records");
-        let text = INNER_HEADER + content.len().max(CELL);
-        frames.reserve(Frame::HEADER + COUNTER + text + TAG);
+        let text = HEADER + content.len().max(CELL);
+        frames.reserve(HEADER + COUNTER + text + TAG);
         frames.extend_from_slice(&Frame::header(Kind::Record, COUNTER + text + TAG));
         frames.extend_from_slice(&counter.to_be_bytes());
         let start = frames.len();
-        frames.push(kind);
-        frames.extend_from_slice(&(content.len() as u16).to_be_bytes());
+        frames.extend_from_slice(&header(kind, content.len() as u32));
         frames.extend_from_slice(content);
         frames.resize(start + text, 0);
         let tag = self.outgoing.seal(counter, &mut frames[start..]);
@@ -164,8 +162,8 @@ impl<C: Cipher> Channel<C> {
 }
 
 fn content(text: &[u8]) -> Result<Content<'_>, Error> {
-    let (&[kind, high, low], rest) = text.split_first_chunk().ok_or(Error::Malformed)?;
-    let content = rest.get(..u16::from_be_bytes([high, low]).into()).ok_or(Error::Malformed)?;
+    let (kind, length, rest) = split_header(text).ok_or(Error::Malformed)?;
+    let content = rest.get(..length as usize).ok_or(Error::Malformed)?;
     match kind {
         DATA => Ok(Content::Data(content)),
         CONTROL => decode(content).map(Content::Control),

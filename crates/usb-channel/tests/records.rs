@@ -108,6 +108,6 @@ fn all_that_fits_in_a_cell_has_one_size() {
     sender.seal_control(&longest, &mut bytes);
     [0, 1, CELL].iter().for_each(|length| sender.seal_data(&vec![1; *length], &mut bytes));
     let mut records = frames(&bytes);
-    assert!(records.len() == 4 && records.iter().all(|record| record.body.len() == 283));
+    assert!(records.len() == 4 && records.iter().all(|record| record.body.len() == 288));
     assert_eq!(receiver.open(&mut records[0]), Ok(Some(Content::Control(longest))));
 }

@@ -79,7 +79,7 @@ fn a_line_arrives_however_it_is_cut_and_each_record_gets_one_like_answer() {
             [[0, 9, 7, 0, 0, 0, 0, 0], [0x21, 11, 0, 0, 1, 0, 0, 0], [0x21, 10, 0, 0, 1, 0, 0, 0]];
         assert_eq!(log.setups[2..], setups);
         let before_the_end = &log.answers[..log.answers.len() - 1];
-        assert!(before_the_end.iter().all(|sizes| sizes == &[283]), "{before_the_end:?}");
+        assert!(before_the_end.iter().all(|sizes| sizes == &[288]), "{before_the_end:?}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! The relay's calls to a TEE, and the TEE's answers.
 
-use crate::{Error, Frame, VERSION, decode, encode};
+use crate::{Error, Frame, HEADER, VERSION, decode, encode, header, split_header};
 use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +31,8 @@ impl Call {
     /// The request's bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
         let join = |operation: u8, session: &u32, head: &[u8], body: &[u8]| {
-            [&[VERSION, operation][..], &session.to_be_bytes(), head, body].concat()
+            let what = u32::from_be_bytes([VERSION, operation, 0, 0]);
+            [&header(what, *session)[..], head, body].concat()
         };
         match self {
             Self::Start(job) => join(0, &0, &[], &encode(job)),
@@ -44,9 +45,8 @@ impl Call {
 
     /// Reads a request.
     pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
-        let (&[version, operation, session @ ..], mut rest) =
-            bytes.split_first_chunk::<6>().ok_or(Error::Malformed)?;
-        let session = u32::from_be_bytes(session);
+        let (what, session, mut rest) = split_header(bytes).ok_or(Error::Malformed)?;
+        let [version, operation, ..] = what.to_be_bytes();
         match operation {
             _ if version != VERSION => Err(Error::Version),
             _ if rest.len() > MAX_JOB => Err(Error::TooLarge),
@@ -86,13 +86,17 @@ pub struct Answer<'a> {
 impl<'a> Answer<'a> {
     /// What comes before the frames in the reply.
     pub fn head(&self) -> Vec<u8> {
-        encode(&(self.session, &self.progress))
+        let progress = encode(&self.progress);
+        let mut head = [&header(self.session, progress.len() as u32)[..], &progress].concat();
+        head.resize(head.len().next_multiple_of(HEADER), 0);
+        head
     }
 
     /// Reads a reply.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
-        let ((session, progress), frames) =
-            postcard::take_from_bytes(bytes).map_err(|_| Error::Malformed)?;
-        Ok(Self { session, progress, frames })
+        let (session, length, rest) = split_header(bytes).ok_or(Error::Malformed)?;
+        let progress = rest.get(..length as usize).ok_or(Error::Malformed)?;
+        let frames = rest.get(progress.len().next_multiple_of(HEADER)..).ok_or(Error::Malformed)?;
+        Ok(Self { session, progress: decode(progress)?, frames })
     }
 }

@@ -1,6 +1,6 @@
-//! Frames: a kind, two bytes of length, and a body.
+//! Frames: a kind, a length and a body.
 
-use crate::{Error, decode, encode};
+use crate::{Error, HEADER, decode, encode, header, split_header};
 use alloc::vec::Vec;
 
 /// What a frame holds, in the order in which a channel uses them.
@@ -41,8 +41,6 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// The size of the kind and the length.
-    pub const HEADER: usize = 3;
     /// Room for a record of 8 KiB.
     pub const MAX_BODY: usize = 8192 + 32;
 
@@ -66,10 +64,9 @@ impl Frame {
     }
 
     /// What comes before a body of `length` bytes, which must be within the limit.
-    pub fn header(kind: Kind, length: usize) -> [u8; Self::HEADER] {
+    pub fn header(kind: Kind, length: usize) -> [u8; HEADER] {
         assert!(length <= Self::MAX_BODY, "a frame is too large");
-        let [high, low] = (length as u16).to_be_bytes();
-        [kind as u8, high, low]
+        header(kind as u32, length as u32)
     }
 
     /// Its bytes on a link.
@@ -79,10 +76,9 @@ impl Frame {
 
     /// Takes the first frame off `bytes`, if all of it is there. A bad header fails at once.
     pub fn take(bytes: &mut &[u8]) -> Result<Option<Self>, Error> {
-        let Some((&[kind, high, low], rest)) = bytes.split_first_chunk() else { return Ok(None) };
-        let kind = Kind::ALL.into_iter().find(|known| *known as u8 == kind);
-        let kind = kind.ok_or(Error::Malformed)?;
-        let length = usize::from(u16::from_be_bytes([high, low]));
+        let Some((kind, length, rest)) = split_header(bytes) else { return Ok(None) };
+        let kind = Kind::ALL.into_iter().find(|known| *known as u32 == kind);
+        let (kind, length) = (kind.ok_or(Error::Malformed)?, length as usize);
         if length > Self::MAX_BODY {
             return Err(Error::TooLarge);
         }

@@ -23,8 +23,10 @@ pub use link::{Link, LinkError};
 use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
-/// The version of the protocol. It is the first byte of a greeting and of a call.
+/// The version of the protocol. A greeting and a call start with it.
 pub const VERSION: u8 = 1;
+/// The size of a [`header`].
+pub const HEADER: usize = 8;
 /// The TCP port on which a proxy listens, unless it is told otherwise.
 pub const PROXY_PORT: u16 = 3241;
 /// The same, for a verifier.
@@ -41,4 +43,17 @@ pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
         Ok((message, [])) => Ok(message),
         _ => Err(Error::Malformed),
     }
+}
+
+/// Two big-endian numbers, which is the form of every header. Data then stays aligned, and a TEE
+/// copies that several times faster.
+pub fn header(first: u32, second: u32) -> [u8; HEADER] {
+    (u64::from(first) << 32 | u64::from(second)).to_be_bytes()
+}
+
+/// The numbers of the [`header`] at the start of `bytes`, and what follows it.
+pub fn split_header(bytes: &[u8]) -> Option<(u32, u32, &[u8])> {
+    let (header, rest) = bytes.split_first_chunk()?;
+    let both = u64::from_be_bytes(*header);
+    Some(((both >> 32) as u32, both as u32, rest))
 }

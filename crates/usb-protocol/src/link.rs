@@ -1,6 +1,6 @@
 //! Frames over TCP.
 
-use crate::{Error, Frame};
+use crate::{Error, Frame, HEADER};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream, ToSocketAddrs};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -103,7 +103,7 @@ impl Link {
             return Err(Error::Silent.into());
         }
         self.stream.set_read_timeout(Some(limit))?;
-        let mut bytes = [0; Frame::HEADER + Frame::MAX_BODY];
+        let mut bytes = [0; HEADER + Frame::MAX_BODY];
         match self.stream.read(&mut bytes) {
             Ok(0) => return Err(Error::CutOff.into()),
             Ok(length) => self.unread.extend_from_slice(&bytes[..length]),

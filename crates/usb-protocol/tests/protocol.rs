@@ -20,19 +20,19 @@ fn pair() -> (TcpStream, Link) {
 
 #[test]
 fn the_wire_stays_as_the_manual_has_it() {
-    assert_eq!(record(b"ab").to_bytes(), [5, 0, 2, b'a', b'b']);
-    assert_eq!(Frame::abort(Error::DeviceGone).to_bytes(), [6, 0, 1, 24]);
-    assert_eq!(Call::Frame(258, record(b"a")).to_bytes(), [1, 1, 0, 0, 1, 2, 5, 0, 1, b'a']);
+    assert_eq!(record(b"ab").to_bytes(), b"\0\0\0\x05\0\0\0\x02ab");
+    assert_eq!(Frame::abort(Error::DeviceGone).to_bytes(), [0, 0, 0, 6, 0, 0, 0, 1, 24]);
+    assert_eq!(Call::End(258).to_bytes(), [1, 2, 0, 0, 0, 0, 1, 2]);
     let answer = Answer { session: 7, progress: Progress::Done(b"a".into()), frames: b"rest" };
-    assert_eq!(answer.head(), [7, 1, 1, b'a']);
+    assert_eq!(answer.head(), [0, 0, 0, 7, 0, 0, 0, 3, 1, 1, b'a', 0, 0, 0, 0, 0]);
     assert_eq!(Answer::parse(&[&answer.head(), answer.frames].concat()), Ok(answer));
 }
 
 #[test]
 fn a_bad_header_fails_before_its_body_arrives() {
-    assert_eq!(Frame::take(&mut &[5, 0xff, 0xff][..]), Err(Error::TooLarge));
+    assert_eq!(Frame::take(&mut &header(5, u32::MAX)[..]), Err(Error::TooLarge));
     assert_eq!(Frame::take(&mut &b"GET / HTTP/1.1"[..]), Err(Error::Malformed));
-    assert_eq!(Frame::take(&mut &[5, 0, 2, 0][..]), Ok(None));
+    assert_eq!(Frame::take(&mut &header(5, 2)[..]), Ok(None));
 }
 
 #[test]
@@ -46,12 +46,12 @@ fn calls_read_back_and_damaged_ones_never_panic() {
         assert!(Call::parse(&[&bytes[..], &[0]].concat()).is_err());
         for _ in 0..2000 {
             let mut damaged = bytes.clone();
-            damaged[random.usize(6..bytes.len().max(7)) % bytes.len()] ^= random.u8(1..);
+            damaged[random.usize(HEADER..=bytes.len()) % bytes.len()] ^= random.u8(1..);
             assert_ne!(Call::parse(&damaged).as_ref(), Ok(&call));
             let _ = Answer::parse(&damaged);
         }
     }
-    assert_eq!(Call::parse(&[2, 0, 0, 0, 0, 0]), Err(Error::Version));
+    assert_eq!(Call::parse(&[2; HEADER]), Err(Error::Version));
     let large = Job { input: vec![0; MAX_JOB], ..Job::default() };
     assert_eq!(Call::parse(&Call::Start(large).to_bytes()), Err(Error::TooLarge));
 }
@@ -76,6 +76,6 @@ fn a_link_gives_the_same_frames_however_the_bytes_are_cut() {
 #[test]
 fn half_a_frame_does_not_hold_a_link_for_ever() {
     let (mut peer, mut link) = pair();
-    peer.write_all(&[5, 0, 2, 0]).unwrap();
+    peer.write_all(&header(5, 2)).unwrap();
     assert_eq!(link.receive(Duration::from_millis(20)).unwrap_err().reason(), Error::Silent);
 }
