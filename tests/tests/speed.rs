@@ -142,3 +142,13 @@ fn a_ta_costs_no_more_than_in_trustzone() {
         assert!(lull <= trustzone, "{row}: {lull} on Lull, {trustzone} in TrustZone");
     }
 }
+
+#[test]
+#[ignore = "needs --full"]
+fn the_usb_channel_adds_a_tenth_at_most_to_its_cipher() {
+    const ROWS: [&str; 3] = ["usb-cipher-4k", "usb-record-4k", "usb-plain-4k"];
+    let [run] = &measure([(Peer::LullUsb, &ROWS)]);
+    let [cipher, record, plain] = ROWS.map(|row| measured(run, row).value().unwrap());
+    assert!(record > cipher && record <= cipher * 1.1, "{record} beside {cipher}");
+    assert!(plain <= cipher * 0.1, "{plain} beside {cipher}");
+}

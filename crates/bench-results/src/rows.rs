@@ -1,7 +1,7 @@
 //! What the benchmark measures.
 
 use Cores::{One, Two};
-use Group::{Calls, Interrupts, OneCore, OneProcess, Pals, Probes, Sandboxes, TwoCores};
+use Group::{Calls, Interrupts, OneCore, OneProcess, Pals, Probes, Sandboxes, TwoCores, Usb};
 use Lmbench as L;
 
 /// Something that the benchmark measures.
@@ -36,6 +36,8 @@ pub enum Group {
     Pals,
     /// What a sandbox costs.
     Sandboxes,
+    /// What the USB channel costs.
+    Usb,
 }
 
 /// How a row is measured.
@@ -59,6 +61,23 @@ pub enum Method {
     /// By adding up the memory that `phone` reserves for the sandbox of this name, or for the copy
     /// of their kernel.
     Memory(Option<&'static str>),
+    /// By some of the USB channel's work, in a TEE.
+    Usb(UsbWork),
+}
+
+/// Some of the USB channel's work. A number is the bytes of data in a record.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum UsbWork {
+    /// A handshake: the parts of the proxy, the verifier, the TEE and the vault.
+    Handshake,
+    /// The TEE's and the vault's alone.
+    TeesHandshake,
+    /// Encrypting and decrypting in place, and nothing else.
+    Cipher(usize),
+    /// A call in which the TEE opens one record and seals another.
+    Sealed(usize),
+    /// The same, with a cipher that does nothing.
+    Plain(usize),
 }
 
 /// Something that is done to a PAL or by it.
@@ -244,6 +263,24 @@ pub const ALL: &[Row] = &[
     sandbox("size-bluetooth", "The Bluetooth sandbox", Method::Memory(Some("bluetooth"))),
     sandbox("size-usb", "The USB sandbox", Method::Memory(Some("usb"))),
     sandbox("size-kernel", "The copy of their kernel, which they share", Method::Memory(None)),
+
+    usb("usb-handshake", "A handshake, with all its parties", UsbWork::Handshake),
+    usb("usb-handshake-tee", "The part of the TEE and the vault", UsbWork::TeesHandshake),
+    usb("usb-cipher-64", "Encrypt and decrypt 64 B", UsbWork::Cipher(64)),
+    usb("usb-record-64", "A record of 64 B each way", UsbWork::Sealed(64)),
+    usb("usb-plain-64", "The same, without encryption", UsbWork::Plain(64)),
+    usb("usb-cipher-256", "Encrypt and decrypt 256 B", UsbWork::Cipher(256)),
+    usb("usb-record-256", "A record of 256 B each way", UsbWork::Sealed(256)),
+    usb("usb-plain-256", "The same, without encryption", UsbWork::Plain(256)),
+    usb("usb-cipher-1k", "Encrypt and decrypt 1 KiB", UsbWork::Cipher(1 << 10)),
+    usb("usb-record-1k", "A record of 1 KiB each way", UsbWork::Sealed(1 << 10)),
+    usb("usb-plain-1k", "The same, without encryption", UsbWork::Plain(1 << 10)),
+    usb("usb-cipher-4k", "Encrypt and decrypt 4 KiB", UsbWork::Cipher(4 << 10)),
+    usb("usb-record-4k", "A record of 4 KiB each way", UsbWork::Sealed(4 << 10)),
+    usb("usb-plain-4k", "The same, without encryption", UsbWork::Plain(4 << 10)),
+    usb("usb-cipher-8k", "Encrypt and decrypt 8 KiB", UsbWork::Cipher(8 << 10)),
+    usb("usb-record-8k", "A record of 8 KiB each way", UsbWork::Sealed(8 << 10)),
+    usb("usb-plain-8k", "The same, without encryption", UsbWork::Plain(8 << 10)),
 ];
 
 const fn single(name: &'static str, operation: &'static str, what: Lmbench) -> Row {
@@ -275,6 +312,10 @@ const fn sandbox(name: &'static str, operation: &'static str, method: Method) ->
     Row { name, operation, group: Sandboxes, method }
 }
 
+const fn usb(name: &'static str, operation: &'static str, work: UsbWork) -> Row {
+    Row { name, operation, group: Usb, method: Method::Usb(work) }
+}
+
 impl Row {
     /// The TEE that the row needs, if it needs one.
     pub fn callee(&self) -> Option<Callee> {
@@ -290,8 +331,8 @@ impl Row {
 
 impl Group {
     /// Every group, in the order of the tables.
-    pub const ALL: [Self; 8] =
-        [OneProcess, OneCore, TwoCores, Probes, Calls, Interrupts, Pals, Sandboxes];
+    pub const ALL: [Self; 9] =
+        [OneProcess, OneCore, TwoCores, Probes, Calls, Interrupts, Pals, Sandboxes, Usb];
 
     /// What command lines call it.
     pub fn name(self) -> &'static str {
@@ -304,6 +345,7 @@ impl Group {
             Interrupts => "interrupts",
             Pals => "pals",
             Sandboxes => "sandboxes",
+            Usb => "usb",
         }
     }
 
@@ -318,6 +360,7 @@ impl Group {
             Interrupts => "Wait of a timer interrupt, 95th percentile",
             Pals => "PALs and the vault",
             Sandboxes => "Sandboxes",
+            Usb => "The USB channel",
         }
     }
 
@@ -328,7 +371,7 @@ impl Group {
 
     /// Whether its rows measure Linux alone, and no TEE.
     pub fn is_linux_alone(self) -> bool {
-        !matches!(self, Calls | Interrupts | Pals | Sandboxes)
+        !matches!(self, Calls | Interrupts | Pals | Sandboxes | Usb)
     }
 }
 

@@ -8,6 +8,7 @@ mod pals;
 mod probes;
 mod sandbox;
 mod teec;
+mod usb;
 
 use std::io::Write;
 use std::num::NonZeroU16;
@@ -75,6 +76,10 @@ fn leave_out_absent_tees(rows: &mut Vec<&Row>) {
         eprintln!("lull-bench: leaving out the rows for PALs: {cause}");
         rows.retain(|row| row.group != Group::Pals);
     }
+    if let Err(cause) = usb::open() {
+        eprintln!("lull-bench: leaving out the rows for the USB channel: {cause}");
+        rows.retain(|row| row.group != Group::Usb);
+    }
 }
 
 fn measure(row: &Row, settings: &Settings) -> Measurement {
@@ -88,6 +93,7 @@ fn measure(row: &Row, settings: &Settings) -> Measurement {
         Method::Probe(channel) => probes::measure(channel, settings),
         Method::Call(callee, size) => calls::measure(callee, size, settings),
         Method::Pal(step) => pals::measure(step, settings),
+        Method::Usb(work) => usb::measure(work, settings),
         Method::InterruptWait(work) => interrupts::measure(work, settings),
         Method::Machine(load) if settings.icount => sandbox::perform(load, settings),
         Method::Machine(_) | Method::Memory(_) => {

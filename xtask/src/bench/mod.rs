@@ -13,6 +13,7 @@ mod session;
 #[cfg(test)]
 mod tests;
 mod trustzone;
+mod usb;
 
 use std::fs::File;
 use std::io::Read;

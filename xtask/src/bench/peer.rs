@@ -42,6 +42,8 @@ pub enum Peer {
     Lull16,
     /// Lull with the vault and a pool for PALs
     LullPals,
+    /// Lull with the vault and a TEE that runs the USB channel
+    LullUsb,
     /// Linux with kvm-arm.mode=protected
     Pkvm,
     /// Linux as Xen's dom0
@@ -75,8 +77,9 @@ impl Peer {
     /// Whether `row` means anything on this system.
     pub fn runs(self, row: &Row) -> bool {
         match self {
-            Self::Lull => !matches!(row.group, Group::Pals | Group::Sandboxes),
+            Self::Lull => !matches!(row.group, Group::Pals | Group::Sandboxes | Group::Usb),
             Self::LullPals => row.group == Group::Pals,
+            Self::LullUsb => row.group == Group::Usb,
             Self::TimeShared => row.group == Group::Sandboxes,
             Self::Unsandboxed | Self::Dedicated => matches!(row.method, Method::Machine(_)),
             Self::Lull16 => matches!(row.method, Method::Call(Callee::Tee, _)),
@@ -91,6 +94,7 @@ impl Peer {
         let name = match self {
             Self::Lull16 => "sixteen-tees.toml",
             Self::LullPals => "pals.toml",
+            Self::LullUsb => "usb.toml",
             _ => "two-tees.toml",
         };
         workspace::root().join("guest-linux/bench/systems").join(name)
@@ -112,7 +116,7 @@ impl Peer {
         let mut boot = Boot { qemu, setup: &[], versions: BTreeMap::new() };
         match self {
             Self::Native => boot.load_linux(system, ""),
-            Self::Lull | Self::Lull16 | Self::LullPals => {
+            Self::Lull | Self::Lull16 | Self::LullPals | Self::LullUsb => {
                 let bundle = system.bundle.as_ref().expect("the system was built with Lull");
                 boot.qemu.arg("-kernel").arg(&bundle.path);
                 boot.setup = &["lullctl list"];

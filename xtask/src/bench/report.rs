@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lull_bench_results::rows::{self, Group, Method, Row, Work};
 use lull_bench_results::{Clock, Measurement, Report, Run};
 
-use super::sandbox;
+use super::{sandbox, usb};
 use crate::table::{Table, change, figure, percent};
 
 /// A row is stable if the baseline's samples lie this close together.
@@ -18,9 +18,11 @@ pub fn tables(report: &Report) -> Vec<Table> {
         Group::Calls | Group::Pals => calls(report, group),
         Group::Interrupts => waits(report),
         Group::Sandboxes => sandbox::costs(report),
+        Group::Usb => usb::handshakes(report),
         _ => overheads(report, group),
     };
     let mut tables = Vec::from(Group::ALL.map(group_table));
+    tables.push(usb::records(report));
     tables.extend([sandbox::sizes(report), summary(report), failures(report), versions(report)]);
     tables.retain(|table| !table.is_empty());
     tables
