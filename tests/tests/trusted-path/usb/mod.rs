@@ -1,5 +1,6 @@
 //! The USB channel, from a second guest's keyboard and disk to `usb-login`.
 
+mod desk;
 mod hostile;
 mod own_keys;
 mod password;
