@@ -20,6 +20,21 @@ pub fn now() -> i64 {
     time.tv_sec * NANOSECONDS_PER_SECOND + time.tv_nsec
 }
 
+/// The time by the machine's counter, which TEEs read too.
+pub fn counter() -> Duration {
+    #[cfg(target_arch = "aarch64")]
+    {
+        let (ticks, frequency): (u64, u64);
+        // SAFETY: Linux lets programs read these registers, or emulates that.
+        unsafe {
+            std::arch::asm!("isb", "mrs {}, cntvct_el0", "mrs {}, cntfrq_el0", out(reg) ticks, out(reg) frequency)
+        };
+        Duration::from_secs(ticks) / frequency as u32
+    }
+    #[cfg(not(target_arch = "aarch64"))]
+    Duration::ZERO
+}
+
 /// Keeps this thread, and the processes that it starts, on `cores`.
 pub fn pin(cores: &[usize]) -> Result<()> {
     let mut set = CpuSet::new();

@@ -6,8 +6,10 @@ mod lmbench;
 mod machine;
 mod pals;
 mod probes;
+mod prompts;
 mod sandbox;
 mod teec;
+mod usb;
 
 use std::io::Write;
 use std::num::NonZeroU16;
@@ -75,6 +77,14 @@ fn leave_out_absent_tees(rows: &mut Vec<&Row>) {
         eprintln!("lull-bench: leaving out the rows for PALs: {cause}");
         rows.retain(|row| row.group != Group::Pals);
     }
+    if let Err(cause) = prompts::open() {
+        eprintln!("lull-bench: leaving out the rows for prompts: {cause}");
+        rows.retain(|row| row.group != Group::Prompts);
+    }
+    if let Err(cause) = usb::open() {
+        eprintln!("lull-bench: leaving out the rows for the USB channel: {cause}");
+        rows.retain(|row| row.group != Group::Usb);
+    }
 }
 
 fn measure(row: &Row, settings: &Settings) -> Measurement {
@@ -88,6 +98,8 @@ fn measure(row: &Row, settings: &Settings) -> Measurement {
         Method::Probe(channel) => probes::measure(channel, settings),
         Method::Call(callee, size) => calls::measure(callee, size, settings),
         Method::Pal(step) => pals::measure(step, settings),
+        Method::Prompt(end) => prompts::measure(end, settings),
+        Method::Usb(work) => usb::measure(work, settings),
         Method::InterruptWait(work) => interrupts::measure(work, settings),
         Method::Machine(load) if settings.icount => sandbox::perform(load, settings),
         Method::Machine(_) | Method::Memory(_) => {

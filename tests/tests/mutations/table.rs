@@ -30,6 +30,7 @@ const REFUSALS: Boot = Boot {
 const ISOLATED: Boot = Boot { test: "isolated::on_gic_v3", seconds: 60 };
 const VERIFIED_BOOT: Boot = Boot { test: "verified_boot::on_gic_v3", seconds: 30 };
 const VAULT: Boot = Boot { test: "vault::on_gic_v3", seconds: 60 };
+const LOANS: Boot = Boot { test: "loans::on_gic_v3", seconds: 90 };
 const REAL_LINUX: Boot = Boot { test: "hostile_tee::on_gic_v3", seconds: 200 };
 
 /// The runtime's come first and then the loader's, so that most steps rebuild only one of them.
@@ -258,6 +259,62 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "^= byte & 0",
         boot: ISOLATED,
         guard: "a_restart_scrubs_a_vm_and_changes_its_seeds",
+    },
+    Mutation {
+        name: "loan-hides-configuration",
+        file: "crates/policy/src/loan.rs",
+        from: "None if is_lent => Verdict::Absent,",
+        to: "",
+        boot: LOANS,
+        guard: "linux_cannot_read_draw_or_move_a_lent_device",
+    },
+    Mutation {
+        name: "loan-fixes-bars",
+        file: "crates/policy/src/loan.rs",
+        from: "Some(_) if is_lent => Verdict::Deny,",
+        to: "",
+        boot: LOANS,
+        guard: "linux_cannot_read_draw_or_move_a_lent_device",
+    },
+    Mutation {
+        name: "loan-capabilities",
+        file: "crates/policy/src/loan.rs",
+        from: "Some(_) if !is_linuxs => Verdict::Absent,",
+        to: "",
+        boot: LOANS,
+        guard: "linux_cannot_arm_a_capability",
+    },
+    Mutation {
+        name: "loan-dma-tables",
+        file: "hyp/runtime/src/dma.rs",
+        from: "&& set_streams(borrower, 1, &entry[1..])",
+        to: "&& (to == borrower || set_streams(borrower, 1, &entry[1..]))",
+        boot: LOANS,
+        guard: "dma_goes_with_the_device",
+    },
+    Mutation {
+        name: "loan-dma-starts-blocked",
+        file: "hyp/runtime/src/dma.rs",
+        from: "(to == borrower || set_streams(borrower, 0, &[TRANSLATED]))",
+        to: "set_streams(borrower, 0, &[TRANSLATED])",
+        boot: LOANS,
+        guard: "dma_goes_with_the_device",
+    },
+    Mutation {
+        name: "loan-scrub-at-start",
+        file: "tee-vms/console/src/desk.rs",
+        from: "desk.iter_mut().for_each(Self::scrub);",
+        to: "",
+        boot: LOANS,
+        guard: "a_restart_or_a_reset_returns_nothing_unscrubbed",
+    },
+    Mutation {
+        name: "loan-scrubs-keys",
+        file: "tee-vms/console/src/keyboard.rs",
+        from: "self.memory.write(0, &[0; SIZE]);",
+        to: "",
+        boot: LOANS,
+        guard: "linux_cannot_read_draw_or_move_a_lent_device",
     },
     Mutation {
         name: "dma-block-at-fault",

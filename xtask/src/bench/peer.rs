@@ -12,8 +12,8 @@ use miette::{Result, bail, miette};
 
 use crate::debian::{Dependencies, GUEST_ARCH, SUITE, VERSIONS};
 use crate::files::{self, FileContext};
-use crate::system::BuiltSystem;
-use crate::{Toolchain, optee, workspace};
+use crate::system::{self, BuiltSystem};
+use crate::{Toolchain, optee, qemu, workspace};
 
 const XEN_PACKAGE: &str = "xen-hypervisor-4.20-arm64";
 /// Where QEMU leaves dom0's kernel and initrd for Xen.
@@ -42,6 +42,10 @@ pub enum Peer {
     Lull16,
     /// Lull with the vault and a pool for PALs
     LullPals,
+    /// Lull with the trusted console
+    LullConsole,
+    /// Lull with the vault and a TEE that runs the USB channel
+    LullUsb,
     /// Linux with kvm-arm.mode=protected
     Pkvm,
     /// Linux as Xen's dom0
@@ -75,8 +79,12 @@ impl Peer {
     /// Whether `row` means anything on this system.
     pub fn runs(self, row: &Row) -> bool {
         match self {
-            Self::Lull => !matches!(row.group, Group::Pals | Group::Sandboxes),
+            Self::Lull => {
+                row.group.is_linux_alone() || matches!(row.group, Group::Calls | Group::Interrupts)
+            }
+            Self::LullConsole => row.group == Group::Prompts,
             Self::LullPals => row.group == Group::Pals,
+            Self::LullUsb => row.group == Group::Usb,
             Self::TimeShared => row.group == Group::Sandboxes,
             Self::Unsandboxed | Self::Dedicated => matches!(row.method, Method::Machine(_)),
             Self::Lull16 => matches!(row.method, Method::Call(Callee::Tee, _)),
@@ -91,6 +99,8 @@ impl Peer {
         let name = match self {
             Self::Lull16 => "sixteen-tees.toml",
             Self::LullPals => "pals.toml",
+            Self::LullConsole => "console.toml",
+            Self::LullUsb => "usb.toml",
             _ => "two-tees.toml",
         };
         workspace::root().join("guest-linux/bench/systems").join(name)
@@ -112,10 +122,16 @@ impl Peer {
         let mut boot = Boot { qemu, setup: &[], versions: BTreeMap::new() };
         match self {
             Self::Native => boot.load_linux(system, ""),
-            Self::Lull | Self::Lull16 | Self::LullPals => {
+            Self::Lull | Self::Lull16 | Self::LullPals | Self::LullUsb => {
                 let bundle = system.bundle.as_ref().expect("the system was built with Lull");
                 boot.qemu.arg("-kernel").arg(&bundle.path);
                 boot.setup = &["lullctl list"];
+            }
+            Self::LullConsole => {
+                boot.qemu.args(system.qemu_arguments());
+                qemu::add_smmu(&mut boot.qemu);
+                boot.qemu.args(qemu::console_devices(&system::load(&self.manifest())?));
+                boot.setup = &["sleep 5; ls /dev/fb0 /dev/input/event0"];
             }
             Self::Pkvm => {
                 boot.load_linux(system, "kvm-arm.mode=protected");

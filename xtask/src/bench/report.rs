@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use lull_bench_results::rows::{self, Group, Method, Row, Work};
 use lull_bench_results::{Clock, Measurement, Report, Run};
 
-use super::sandbox;
+use super::{sandbox, usb};
 use crate::table::{Table, change, figure, percent};
 
 /// A row is stable if the baseline's samples lie this close together.
@@ -18,9 +18,12 @@ pub fn tables(report: &Report) -> Vec<Table> {
         Group::Calls | Group::Pals => calls(report, group),
         Group::Interrupts => waits(report),
         Group::Sandboxes => sandbox::costs(report),
+        Group::Prompts => prompts(report),
+        Group::Usb => usb::handshakes(report),
         _ => overheads(report, group),
     };
     let mut tables = Vec::from(Group::ALL.map(group_table));
+    tables.push(usb::records(report));
     tables.extend([sandbox::sizes(report), summary(report), failures(report), versions(report)]);
     tables.retain(|table| !table.is_empty());
     tables
@@ -140,6 +143,20 @@ fn calls(report: &Report, group: Group) -> Table {
         let mut cells = vec![row.name.into(), row.operation.into(), run.system.clone()];
         cells.extend([cost(measurement), monitor.unwrap_or_default(), exits(measurement)]);
         table.push(cells);
+    }
+    table
+}
+
+/// The counter's marks lie around a whole prompt, so its exits belong to neither row alone.
+fn prompts(report: &Report) -> Table {
+    let mut table = Table::new(Group::Prompts.title(), &["Row", "Operation", "System"], &["Cost"]);
+    for (row, run, measurement) in measurements(report, Group::Prompts) {
+        table.push(vec![
+            row.name.into(),
+            row.operation.into(),
+            run.system.clone(),
+            cost(measurement),
+        ]);
     }
     table
 }

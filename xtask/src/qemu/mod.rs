@@ -28,4 +28,7 @@ pub use agent::Output;
 pub use emulator::hand_over;
 pub use guest::{Guest, TimedOut};
 pub use options::Options;
+pub(crate) use qmp::Qmp;
+pub(crate) use screen::console_devices;
 pub use screen::{SCREEN, Screen};
+pub(crate) use virt::add_smmu;

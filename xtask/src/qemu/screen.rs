@@ -55,7 +55,7 @@ pub(super) fn qemu(
 }
 
 /// The arguments that add the console's devices, if `manifest` has one.
-pub(super) fn devices(manifest: &Manifest) -> Vec<String> {
+pub(crate) fn console_devices(manifest: &Manifest) -> Vec<String> {
     let Some(console) = console(manifest) else { return Vec::new() };
     let has_usb = manifest
         .tees

@@ -68,7 +68,7 @@ fn add_flash(
 }
 
 /// Also sends virtio devices through it, since Lull refuses to boot beside one that would not go.
-fn add_smmu(qemu: &mut Command) {
+pub(crate) fn add_smmu(qemu: &mut Command) {
     // Lull hides the ITS, but without one QEMU refuses devices that are capable of MSI.
     qemu.args(["-M", "iommu=smmuv3,its=on", "-global", "virtio-device.iommu_platform=on"]);
     for kind in OLD_VIRTIO_DEVICES {

@@ -73,10 +73,9 @@ pub fn a_prompt_is_out_of_linuxs_reach(machine: &mut Machine) {
     machine.fails(PAINT);
     machine.ok(&format!("devmem $(head -n 1 {DISPLAY}/resource | cut -d ' ' -f 1) 32 0xff0000"));
     // An input device takes events that a program writes to it.
-    for (code, value) in [(KEY_O, 1), (KEY_O, 0)] {
-        machine.ok(&format!(
-            "(head -c 16 /dev/zero; printf '\\1\\0\\{code:o}\\0\\{value}\\0\\0\\0') >>/tmp/forged"
-        ));
+    for (kind, code, value) in [(1, KEY_O, 1), (1, KEY_O, 0), (0, 0, 0)] {
+        let event = format!("\\{kind}\\0\\{code:o}\\0\\{value}\\0\\0\\0");
+        machine.ok(&format!("(head -c 16 /dev/zero; printf '{event}') >>/tmp/forged"));
     }
     machine.ok("for device in /dev/input/event*; do cat /tmp/forged >$device; done");
     let after = Picture::take(&mut machine.guest);
