@@ -30,7 +30,7 @@ fn release(folder: &Path, version: u32, signer: &str, program: &str) -> Options 
 fn next_keystore(machine: &Machine) -> Vec<u8> {
     let programs = &machine.guest.system().bundle.as_ref().unwrap().tee_elfs;
     let (_, path) = programs.iter().find(|(name, _)| name == "keystore").unwrap();
-    let (mut program, words) = (fs::read(path).unwrap(), b"not a request");
+    let (mut program, words) = (fs::read(path).unwrap(), b"request that the keystore");
     let at = program.windows(words.len()).position(|bytes| bytes == words).unwrap();
     program[at..at + words.len()].make_ascii_uppercase();
     program
@@ -71,7 +71,7 @@ fn keys_outlast_reboots_and_updates_and_stay_with_their_device_and_signer() {
     machine.guest.power_off(PATIENCE).unwrap();
 
     let machine = &mut Machine::boot(&release(folder, 2, "ours.pem", "image = 'next.elf'"));
-    assert_contains(&machine.call_fails("keystore", "?"), "NOT A REQUEST");
+    assert_contains(&machine.call_fails("keystore", "?"), "REQUEST THAT THE KEYSTORE");
     assert_keys_sign(machine);
     let updated = token(machine, "attest keystore");
     let report = verifier.verify(&updated, NONCE, &[], 1);
