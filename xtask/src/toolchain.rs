@@ -61,6 +61,12 @@ impl Toolchain {
     /// The same, able to open a window. Its libraries are a large download.
     pub fn qemu_with_window(&self) -> Result<Command> {
         let packages = [&QEMU_PACKAGES[..], &["qemu-system-gui"]].concat();
-        Ok(self.debian().tools("qemu-gui", &packages)?.command(QEMU))
+        let tools = self.debian().tools("qemu-gui", &packages)?;
+        let libraries = tools.root().join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
+        let mut qemu = tools.command(QEMU);
+        // Both of these would be looked for on the host.
+        qemu.env("QEMU_MODULE_DIR", libraries.join("qemu"));
+        qemu.env("LD_LIBRARY_PATH", libraries.join("pulseaudio"));
+        Ok(qemu)
     }
 }
