@@ -10,6 +10,7 @@ const SECRET: u8 = 1;
 const ENROL: u8 = 2;
 const LOAD: u8 = 3;
 const STATUS: u8 = 4;
+const NEW_SECRET: u8 = 5;
 
 /// A request. A prompt ends by itself after `seconds`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -17,8 +18,8 @@ const STATUS: u8 = 4;
 pub enum Request<'a> {
     /// Has the user approve `text`. The reply is a token for `nonce`, or else empty.
     Confirm { text: &'a str, seconds: u16, nonce: Option<&'a [u8]> },
-    /// From a TEE or a PAL. The reply is what the user types under `text`.
-    Secret { text: &'a str, seconds: u16 },
+    /// From a TEE or a PAL. The reply is what the user types under `text`, twice if it `is_new`.
+    Secret { text: &'a str, seconds: u16, is_new: bool },
     /// From Linux. Has the user choose a phrase. The reply is a file for [`Request::Load`].
     Enrol { seconds: u16 },
     /// From Linux. Has prompts show the phrase in `file`. The reply is empty.
@@ -33,7 +34,9 @@ impl<'a> Request<'a> {
         self.check()?;
         let (operation, seconds, nonce, rest) = match *self {
             Self::Confirm { text, seconds, nonce } => (CONFIRM, seconds, nonce, text.as_bytes()),
-            Self::Secret { text, seconds } => (SECRET, seconds, None, text.as_bytes()),
+            Self::Secret { text, seconds, is_new } => {
+                (if is_new { NEW_SECRET } else { SECRET }, seconds, None, text.as_bytes())
+            }
             Self::Enrol { seconds } => (ENROL, seconds, None, &[][..]),
             Self::Load { file } => (LOAD, 0, None, file),
             Self::Status => (STATUS, 0, None, &[][..]),
@@ -52,7 +55,9 @@ impl<'a> Request<'a> {
         let text = || str::from_utf8(rest).map_err(|_| Refusal::Unprintable);
         let request = match (operation, u16::from_le_bytes([low, high]), nonce, rest) {
             (CONFIRM, seconds, ..) => Self::Confirm { text: text()?, seconds, nonce },
-            (SECRET, seconds, None, _) => Self::Secret { text: text()?, seconds },
+            (SECRET | NEW_SECRET, seconds, None, _) => {
+                Self::Secret { text: text()?, seconds, is_new: operation == NEW_SECRET }
+            }
             (ENROL, seconds, None, []) => Self::Enrol { seconds },
             (LOAD, 0, None, file) => Self::Load { file },
             (STATUS, 0, None, []) => Self::Status,

@@ -9,9 +9,10 @@ use std::time::Duration;
 #[test]
 fn requests_keep_their_bytes() {
     let nonce = Some(&b"12345678"[..]);
-    let cases: [(Request, &[u8]); 5] = [
+    let cases: [(Request, &[u8]); 6] = [
         (Request::Confirm { text: "ok?", seconds: 258, nonce }, b"\0\x01\x02\x01\x0812345678ok?"),
-        (Request::Secret { text: "PIN", seconds: 9 }, b"\x01\x01\x09\0\0PIN"),
+        (Request::Secret { text: "PIN", seconds: 9, is_new: false }, b"\x01\x01\x09\0\0PIN"),
+        (Request::Secret { text: "PIN", seconds: 9, is_new: true }, b"\x05\x01\x09\0\0PIN"),
         (Request::Enrol { seconds: 9 }, b"\x02\x01\x09\0\0"),
         (Request::Load { file: b"file" }, b"\x03\x01\0\0\0file"),
         (Request::Status, b"\x04\x01\0\0\0"),
@@ -83,7 +84,7 @@ proptest! {
 
     #[test]
     fn a_request_has_one_encoding(
-        head in (0..6_u8, 1..3_u8, 0..2_u8, 0..4_u8, prop::sample::select(&[0_u8, 8, 200][..])),
+        head in (0..7_u8, 1..3_u8, 0..2_u8, 0..4_u8, prop::sample::select(&[0_u8, 8, 200][..])),
         rest in "[a-z\x00]{0,12}",
     ) {
         let bytes = [&<[u8; 5]>::from(head), rest.as_bytes()].concat();

@@ -30,7 +30,9 @@ pub enum Kind {
     Confirm,
     /// Text, which is masked.
     Secret,
-    /// A new phrase, which is not.
+    /// The same, twice. Between two prompts the keyboard would be Linux's.
+    NewSecret,
+    /// A new phrase, which is not masked.
     Phrase,
 }
 
@@ -57,6 +59,9 @@ pub struct Dialog<'a, T> {
     limit: Duration,
     layout: Layout,
     entry: Zeroizing<String>,
+    /// The first of a new secret's two entries.
+    first: Option<Zeroizing<String>>,
+    has_mistyped: bool,
     approves: bool,
     has_lost_keys: bool,
 }
@@ -71,8 +76,9 @@ impl<'a, T: Terminal> Dialog<'a, T> {
             kind: prompt.kind,
             limit: prompt.limit,
             layout: Layout::default(),
-            // It never grows, which would leave a copy in the heap.
-            entry: Zeroizing::new(String::with_capacity(MAX_SECRET)),
+            entry: empty_entry(),
+            first: None,
+            has_mistyped: false,
             approves: false,
             has_lost_keys: false,
         })
@@ -160,7 +166,9 @@ impl<'a, T: Terminal> Dialog<'a, T> {
                 self.has_lost_keys = false;
             }
             _ if self.has_lost_keys => {}
-            (_, Key::Enter) if !self.entry.trim().is_empty() => return Some(Ok(())),
+            (_, Key::Enter) if !self.entry.trim().is_empty() => {
+                return self.submit().then_some(Ok(()));
+            }
             (_, Key::Character(character)) if self.entry.len() < room => self.entry.push(character),
             (_, Key::Backspace) => _ = self.entry.pop(),
             _ => {}
@@ -168,12 +176,25 @@ impl<'a, T: Terminal> Dialog<'a, T> {
         None
     }
 
+    /// Returns whether the entry is the answer.
+    fn submit(&mut self) -> bool {
+        if self.kind != Kind::NewSecret || self.first.as_ref() == Some(&self.entry) {
+            return true;
+        }
+        let entry = core::mem::replace(&mut self.entry, empty_entry());
+        self.has_mistyped = self.first.is_some();
+        self.first = (!self.has_mistyped).then_some(entry);
+        false
+    }
+
     fn draw(&mut self) {
         let (controls, hint) = match self.kind {
             Kind::Confirm => {
                 (Controls::Buttons(self.approves), "Tab: move   Enter: choose   Esc: cancel")
             }
-            Kind::Secret => (Controls::Masked(self.entry.len()), "Enter: submit   Esc: cancel"),
+            Kind::Secret | Kind::NewSecret => {
+                (Controls::Masked(self.entry.len()), "Enter: submit   Esc: cancel")
+            }
             Kind::Phrase => (Controls::Plain(&self.entry), "Enter: enrol   Esc: cancel"),
         };
         screen::draw_controls(self.terminal, controls);
@@ -182,8 +203,15 @@ impl<'a, T: Terminal> Dialog<'a, T> {
             _ if self.has_lost_keys => {
                 Some("Some keys were lost. Press Ctrl-U, and type it again.")
             }
+            _ if self.first.is_some() => Some("Type it once more."),
+            _ if self.has_mistyped => Some("The two were not the same. Start again."),
             _ => self.layout.has_capitals().then_some("Caps Lock is on."),
         };
         screen::draw_hint(self.terminal, warning.unwrap_or(hint), warning.is_some());
     }
+}
+
+/// It never grows, which would leave a copy in the heap.
+fn empty_entry() -> Zeroizing<String> {
+    Zeroizing::new(String::with_capacity(MAX_SECRET))
 }

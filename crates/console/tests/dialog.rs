@@ -66,6 +66,15 @@ fn a_secret_can_be_edited_and_is_never_empty() {
 }
 
 #[test]
+fn a_new_secret_must_be_typed_twice_in_a_row() {
+    let new = Prompt { kind: Kind::NewSecret, ..PROMPT };
+    assert_eq!(Desk::typing(&[A, ENTER, ENTER, A, ENTER]).ask(new).unwrap(), "a");
+    let mistyped = [A, ENTER, C, ENTER, C, ENTER];
+    assert_eq!(Desk::typing(&mistyped).ask(new), Err(Refusal::TimedOut));
+    assert_eq!(Desk::typing(&[&mistyped[..], &[C, ENTER]].concat()).ask(new).unwrap(), "c");
+}
+
+#[test]
 fn after_lost_keys_nothing_is_submitted_until_the_user_starts_again() {
     let mut desk = Desk::typing(&[A, A, ENTER, -CONTROL, U]);
     let now = Duration::from_secs(1);

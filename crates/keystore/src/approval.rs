@@ -14,8 +14,6 @@ pub const MIN_PIN: usize = 4;
 
 /// A PIN's counter holds the wrong tries in its low bits. A right PIN raises it to the next round.
 const ROUND: u64 = 8;
-/// How often the user may fail to choose a PIN.
-const CHOICES: usize = 3;
 
 /// The user, at the trusted console.
 pub trait User {
@@ -23,6 +21,8 @@ pub trait User {
     fn confirm(&mut self, text: &str) -> Result<(), Unanswered>;
     /// What they type under `text`.
     fn secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered>;
+    /// The same, typed twice alike.
+    fn new_secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered>;
 }
 
 /// The user said no or nothing, or the console is out of reach.
@@ -70,27 +70,15 @@ impl<V: Vault, U: User, R> Keystore<V, U, R> {
             }
             Approval::Pin => {
                 self.tries_left(public)?;
-                let pin = self.choose_pin(name)?;
+                let pin = self.user.new_secret(&wording::new_pin(name))?;
+                if pin.len() < MIN_PIN {
+                    return Err(Error::ShortPin);
+                }
                 // Counters are never freed, so Linux alone cannot make this take one.
                 self.vault.raise(&counter_of(public), ROUND)?;
-                Ok(Policy::Pin(pin))
+                Ok(Policy::Pin(sha256(pin.as_bytes())))
             }
         }
-    }
-
-    fn choose_pin(&mut self, name: &str) -> Result<[u8; 32], Error> {
-        let mut problem = "";
-        for _ in 0..CHOICES {
-            let pin = self.user.secret(&wording::new_pin(name, problem))?;
-            if pin.len() < MIN_PIN {
-                problem = wording::TOO_SHORT;
-            } else if pin == self.user.secret(&wording::same_pin(name))? {
-                return Ok(sha256(pin.as_bytes()));
-            } else {
-                problem = wording::NOT_THE_SAME;
-            }
-        }
-        Err(Error::NoPin)
     }
 
     /// Succeeds if `policy` lets the key sign `message` now.

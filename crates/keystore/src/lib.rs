@@ -63,8 +63,8 @@ pub enum Error {
     Random,
     #[error("the key is blocked for good, after {PIN_TRIES} wrong PINs in a row")]
     Blocked,
-    #[error("no PIN was chosen: it needs {MIN_PIN} characters or more, typed twice alike")]
-    NoPin,
+    #[error("no key was made, since a PIN needs {MIN_PIN} characters or more")]
+    ShortPin,
     #[error(transparent)]
     User(#[from] Unanswered),
     #[error(transparent)]

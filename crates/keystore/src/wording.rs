@@ -5,9 +5,6 @@ use alloc::{format, string::String};
 use lull_console_protocol::text::{self, hex};
 use lull_keystore_protocol::split_ssh_string;
 
-pub const TOO_SHORT: &str = "That was too short. ";
-pub const NOT_THE_SAME: &str = "The two were not the same. ";
-
 const SSH_FILE_SIGNATURE: &[u8] = b"SSHSIG";
 const SSH_LOGIN: u8 = 50;
 /// The longest user name or namespace that is shown.
@@ -17,15 +14,11 @@ pub fn creation(name: &str) -> String {
     format!("Create the key \"{name}\"?\n\nIt will sign only what you approve on this screen.")
 }
 
-pub fn new_pin(name: &str, problem: &str) -> String {
+pub fn new_pin(name: &str) -> String {
     format!(
-        "{problem}Choose a PIN for the new key \"{name}\".\n\n\
+        "Choose a PIN for the new key \"{name}\", and type it twice.\n\n\
          Use {MIN_PIN} characters or more. {PIN_TRIES} wrong PINs in a row will block the key for good."
     )
-}
-
-pub fn same_pin(name: &str) -> String {
-    format!("Type the PIN for the new key \"{name}\" again.")
 }
 
 /// Asks for approval, or for the PIN if there are `tries`. It shows the message if that is text
@@ -95,11 +88,7 @@ mod tests {
         let name = &"n".repeat(MAX_NAME);
         let longest = [SSH_FILE_SIGNATURE, &[0, 0, 0, MAX_WORD as u8], &[b'w'; MAX_WORD]].concat();
         let signings = [None, Some(1), Some(PIN_TRIES)].map(|tries| signing(name, &longest, tries));
-        for prompt in signings.into_iter().chain([
-            creation(name),
-            new_pin(name, NOT_THE_SAME),
-            same_pin(name),
-        ]) {
+        for prompt in signings.into_iter().chain([creation(name), new_pin(name)]) {
             assert!(text::lines(&prompt).is_ok(), "{prompt}");
         }
     }

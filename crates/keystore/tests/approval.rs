@@ -46,27 +46,23 @@ fn a_confirmed_key_asks_about_each_signature_and_nothing_else() {
 }
 
 #[test]
-fn a_pin_is_chosen_twice_and_needs_counters() {
+fn a_pin_has_a_least_length_and_needs_counters() {
     let device = &mut Device::with_flash(1);
-    assert_eq!(create(device, Approval::Pin, &["123", PIN, "1357", "1"]), Err(Error::NoPin));
-    assert!(
-        device.0.user.seen[1].contains("too short")
-            && device.0.user.seen[3].contains("not the same")
-    );
-    let short = create(device, Approval::Pin, &["123", PIN, PIN]).unwrap();
-    let long = create(device, Approval::Pin, &["a much longer one"; 2]).unwrap();
+    assert_eq!(create(device, Approval::Pin, &["123"]), Err(Error::ShortPin));
+    let short = create(device, Approval::Pin, &[PIN]).unwrap();
+    let long = create(device, Approval::Pin, &["a much longer one"]).unwrap();
     assert_eq!(short.len(), long.len());
 
     let device = &mut Device::new(1);
     let no_counters = VaultError::Refused(Refusal::NoCounters).into();
-    assert_eq!(create(device, Approval::Pin, &[PIN; 2]), Err(no_counters));
+    assert_eq!(create(device, Approval::Pin, &[PIN]), Err(no_counters));
     assert!(device.0.user.seen.is_empty());
 }
 
 #[test]
 fn wrong_pins_in_a_row_block_that_key_alone() {
     let device = &mut Device::with_flash(1);
-    let [file, other] = &[(); 2].map(|()| create(device, Approval::Pin, &[PIN; 2]).unwrap());
+    let [file, other] = &[(); 2].map(|()| create(device, Approval::Pin, &[PIN]).unwrap());
     for _ in 0..3 {
         assert_eq!(sign(device, file, &["1", "2", "3", "4", PIN]), Ok(()));
         assert!(device.0.user.seen[4].starts_with("Wrong PIN. Tries left: 1."));
@@ -84,7 +80,7 @@ fn wrong_pins_in_a_row_block_that_key_alone() {
 #[test]
 fn no_guess_is_judged_before_it_is_counted() {
     let device = &mut Device::with_flash(1);
-    let file = &create(device, Approval::Pin, &[PIN; 2]).unwrap();
+    let file = &create(device, Approval::Pin, &[PIN]).unwrap();
     device.0.vault.1 = 0;
     let outcomes = [PIN, "0000"].map(|guess| sign(device, file, &[guess]).unwrap_err());
     assert_eq!(outcomes[0], outcomes[1]);

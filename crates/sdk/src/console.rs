@@ -43,8 +43,21 @@ impl<'a> Prompt<'a> {
 
     /// What the user types, masked: up to [`MAX_SECRET`] characters of ASCII.
     pub fn secret(self) -> Result<Zeroizing<String>, Error> {
-        let typed =
-            String::from_utf8(ask(Request::Secret { text: self.text, seconds: self.seconds })?);
+        self.masked(false)
+    }
+
+    /// The same, which the user must type twice alike. Two prompts would not do: between them
+    /// the keyboard is Linux's, and the user is still typing.
+    pub fn new_secret(self) -> Result<Zeroizing<String>, Error> {
+        self.masked(true)
+    }
+
+    fn masked(self, is_new: bool) -> Result<Zeroizing<String>, Error> {
+        let typed = String::from_utf8(ask(Request::Secret {
+            text: self.text,
+            seconds: self.seconds,
+            is_new,
+        })?);
         let impossible =
             |_| Error::with_code(Error::SERVICE_FAILED, "the console's reply is no text");
         typed.map(Zeroizing::new).map_err(impossible)

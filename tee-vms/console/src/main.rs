@@ -52,8 +52,9 @@ impl Console {
                 let statement = Statement { asker: &asker.to_string(), text }.write();
                 reply.write(&vault::token(nonce, Some(statement.as_bytes()))?)
             }
-            (Question::Secret { text, seconds }, asker) if asker != Asker::Linux => {
-                reply.write(self.ask(Kind::Secret, asker, text, seconds)?.as_bytes())
+            (Question::Secret { text, seconds, is_new }, asker) if asker != Asker::Linux => {
+                let kind = if is_new { Kind::NewSecret } else { Kind::Secret };
+                reply.write(self.ask(kind, asker, text, seconds)?.as_bytes())
             }
             (Question::Enrol { seconds }, Asker::Linux) => {
                 let chosen = self.ask(Kind::Phrase, Asker::Tee(NAME), ENROLMENT, seconds)?;

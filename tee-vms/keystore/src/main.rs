@@ -59,6 +59,10 @@ impl User for Console {
     fn secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered> {
         Prompt::new(text).secret().map_err(unanswered)
     }
+
+    fn new_secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered> {
+        Prompt::new(text).new_secret().map_err(unanswered)
+    }
 }
 
 fn unanswered(error: Error) -> Unanswered {

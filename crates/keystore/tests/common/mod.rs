@@ -64,6 +64,10 @@ impl User for Script {
         self.secret(text).map(drop)
     }
 
+    fn new_secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered> {
+        self.secret(text)
+    }
+
     fn secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered> {
         self.seen.push(text.into());
         self.answers.pop_front().map(|answer| Zeroizing::new(answer.into())).ok_or_else(cancelled)

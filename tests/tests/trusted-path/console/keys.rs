@@ -37,9 +37,7 @@ pub fn a_confirmed_key_signs_for_ssh(machine: &mut Machine) {
 }
 
 pub fn a_pin_opens_its_key(machine: &mut Machine) {
-    start(machine, "lullctl key create card --pin", "Choose a PIN");
-    then(machine, "2468\n", "again.");
-    assert_eq!(finish(machine, "2468\n").status, 0);
+    answer(machine, "lullctl key create card --pin", "Choose a PIN", "2468\n2468\n");
     assert_contains(&machine.fails("lullctl key create card --pin"), "already exists");
 
     let picture = start(machine, SIGN, "Enter the PIN of the key \"card\"");

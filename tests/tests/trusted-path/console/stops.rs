@@ -7,6 +7,8 @@ use lull_system_tests::debugger::Debugger;
 use lull_system_tests::screen::type_keys;
 use lull_system_tests::{Machine, assert_contains};
 
+type Stop = fn(&mut Machine);
+
 const ASK: &str = "printf 'secret Password?' | lullctl call bank";
 const KILL_CALLER: &str =
     "for id in $(pidof lullctl); do ! grep -q bank /proc/$id/cmdline || kill $id; done";
@@ -15,7 +17,7 @@ pub fn a_prompt_ends_with_its_time_its_caller_or_its_console(machine: &mut Machi
     assert_contains(&machine.fails("lullctl confirm Late? -t 1"), "nobody answered");
     await_linuxs_picture(machine);
 
-    let stops: [(fn(&mut Machine), &str); 3] = [
+    let stops: [(Stop, &str); 3] = [
         (|machine| _ = machine.ok(KILL_CALLER), ""),
         (|machine| _ = machine.ok("lullctl restart console"), "restarted"),
         (crash, "`console` has faulted"),
