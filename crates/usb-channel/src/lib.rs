@@ -1,7 +1,7 @@
 //! A channel from a USB proxy to a TEE, through a Linux that neither trusts.
 //! docs/usb-channel.md describes it.
 //!
-//! Nothing here does any I/O: each step takes frames and gives frames.
+//! The handshake and the records do no I/O: each step takes frames and gives frames.
 
 #![no_std]
 #![forbid(unsafe_code)]

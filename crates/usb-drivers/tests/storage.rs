@@ -59,7 +59,11 @@ fn each_failure_is_named() {
     assert_fails(read(0, &[3], |_| {}), "sense key 0x3 and code 0x3a");
     assert_fails(read(0, &[2; 60], |_| {}), "sense key 0x2");
     let at = |length, change: fn(&mut Vec<u8>)| {
-        read(0, &[], move |data| (data.len() == length).then(|| change(data)).unwrap_or(()))
+        read(0, &[], move |data| {
+            if data.len() == length {
+                change(data)
+            }
+        })
     };
     assert_fails(at(13, |status| status[4] ^= 1), "command status");
     assert_fails(at(13, |status| status[12] = 2), "command status");
