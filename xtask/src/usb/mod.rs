@@ -7,13 +7,12 @@ mod verifier;
 
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use lull_bundle::{PublicKey, SigningKey};
 use lull_usb_channel::{Stored, allowed, files as read};
-use miette::{IntoDiagnostic, Result, miette};
+use miette::{IntoDiagnostic, Result, bail, miette};
 
 use crate::system::program;
-use crate::{Toolchain, files::FileContext, text};
+use crate::{Toolchain, files::FileContext, text, verify};
 pub use desk::{Desk, QUESTION, keystrokes};
 pub use verifier::VerifierFolder;
 
@@ -126,20 +125,9 @@ fn flag(name: &str) -> Result<u32, String> {
 
 /// The Ed25519 key that `argument` spells in hex, or else the one in that file.
 fn public_key(argument: &Path) -> Result<PublicKey> {
-    let from_hex =
-        |text: &str| hex::decode(text.trim_start_matches('\u{feff}').trim()).ok()?.try_into().ok();
-    let from_pem = |text: &str| {
-        let (_, rest) = text.split_once("-----BEGIN PUBLIC KEY-----")?;
-        let body: String = rest.split_once("-----END")?.0.split_whitespace().collect();
-        let der = BASE64_STANDARD.decode(body).ok()?;
-        let key = *der.last_chunk()?;
-        (lull_keystore_protocol::PublicKey::Ed25519(key).to_der() == der).then_some(key)
-    };
-    let key = match from_hex(&argument.to_string_lossy()) {
-        None => read::text(argument).map(|text| from_pem(&text).or_else(|| from_hex(&text))),
-        key => Ok(key),
-    };
-    // Zeros stand for the development key, whose private half is public.
-    let key = key.into_diagnostic()?.filter(|key| *key != lull_bundle::DEVELOPMENT_IDENTITY);
-    key.ok_or_else(|| miette!("{argument:?} is no Ed25519 public key, in PEM form or in hex"))
+    let key = verify::public_key(argument)?;
+    if key == lull_bundle::DEVELOPMENT_IDENTITY {
+        bail!("{argument:?} is no Ed25519 public key: zeros stand for the development key");
+    }
+    Ok(key)
 }

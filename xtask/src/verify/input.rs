@@ -88,8 +88,10 @@ fn der_in(pem: &[u8]) -> Option<Bytes> {
 }
 
 /// The key that `argument` spells in hex, or else the one in that file.
-pub fn device_key(argument: &Path) -> Result<PublicKey> {
-    let from_hex = |text: &[u8]| hex(str::from_utf8(text).ok()?).ok()?.try_into().ok();
+pub fn public_key(argument: &Path) -> Result<PublicKey> {
+    let from_hex = |text: &[u8]| {
+        hex(str::from_utf8(text).ok()?.trim_start_matches('\u{feff}')).ok()?.try_into().ok()
+    };
     let from_pem = |text: &[u8]| {
         let der = der_in(text)?;
         let key = *der.last_chunk()?;
@@ -101,7 +103,7 @@ pub fn device_key(argument: &Path) -> Result<PublicKey> {
     let text = read_at_most(argument, MAX_PEM)?;
     from_pem(&text).or_else(|| from_hex(&text)).ok_or_else(|| {
         miette!(
-            help = "`lullctl public-key` prints the device's",
+            help = "`lullctl public-key` prints a device's, and `cargo xtask keygen` that of a new key",
             "{} holds no Ed25519 public key, in PEM form or in hex",
             argument.display()
         )

@@ -16,6 +16,7 @@ use miette::Result;
 
 use crate::text;
 use input::Bytes;
+pub(crate) use input::public_key;
 use judge::{Expected, Tolerance};
 
 const REJECTED: u8 = 1;
@@ -112,7 +113,7 @@ impl Verify {
             _ => self.data.clone(),
         };
         Ok(Expected {
-            key: input::device_key(&self.key)?,
+            key: input::public_key(&self.key)?,
             bundle: input::bundle(&self.bundle)?,
             nonce: self.nonce.clone(),
             // Any other TEE could bind the same words without asking anyone.
