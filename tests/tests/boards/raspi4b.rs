@@ -43,6 +43,7 @@ fn the_pis_system_runs_on_spin_table_cores_with_its_card_and_usb() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn the_mini_uart_is_a_console_and_the_watchdog_reboots() {
     let mut linux = Machine::boot(&pi(Options { uart: Some(Uart::Mini), ..small_system() }));
     assert_contains(&linux.guest.console(), "on rpi4: 4 cores");

@@ -91,6 +91,7 @@ fn the_whole_pkcs11_suite_passes() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn xtest_passes_on_four_cores_with_gicv2() {
     regression(&mut boot(2, 4));
 }
