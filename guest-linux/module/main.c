@@ -146,14 +146,6 @@ static void __init lull_recall_loans(void)
 			lull_recall(&lull_vms[id]);
 }
 
-static void lull_close_loans(void)
-{
-	unsigned int id;
-
-	for (id = 0; id <= lull_tee_count; id++)
-		lull_close_loan(&lull_vms[id]);
-}
-
 static void lull_release_tees(void)
 {
 	unsigned int id;
@@ -161,7 +153,10 @@ static void lull_release_tees(void)
 	for (id = 0; id <= lull_tee_count; id++)
 		lull_free_lines(&lull_vms[id]);
 
-	lull_close_loans();
+	/* Until now an interrupt's handler could have called a borrower. */
+	for (id = 0; id <= lull_tee_count; id++)
+		lull_close_loan(&lull_vms[id]);
+
 	for (id = 0; id <= lull_tee_count; id++)
 		if (lull_vms[id].window)
 			memunmap(lull_vms[id].window);
@@ -278,7 +273,6 @@ static void __exit lull_exit(void)
 	}
 
 	lull_pal_exit();
-	lull_close_loans();
 	lull_remove_devices();
 	unregister_chrdev(lull_major, "lull");
 	class_unregister(&lull_class);

@@ -122,6 +122,12 @@ fn prompts_serve_keys_tees_and_pals_and_show_linux_nothing() {
     machine.guest.kill();
     let machine = &mut boot(&options);
     keys::tries_and_the_phrase_outlast_a_power_cut(machine);
+
+    machine
+        .ok("killall lullctl; until rmmod lull; do sleep 0.1; done; insmod /usr/lib/lull/lull.ko");
+    answer(machine, "lullctl confirm Reloaded?", "Reloaded?", APPROVE);
+    spying::type_ordinarily(machine);
+    check_health(machine);
 }
 
 #[test]
