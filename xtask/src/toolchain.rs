@@ -9,7 +9,6 @@ use crate::cache::Cache;
 use crate::debian::{Debian, Tools};
 use crate::files;
 
-const QEMU: &str = "qemu-system-aarch64";
 /// The last two hold the option ROMs that network and display devices ask for.
 const QEMU_PACKAGES: [&str; 3] = ["qemu-system-arm", "ipxe-qemu", "seabios"];
 
@@ -55,7 +54,7 @@ impl Toolchain {
 
     /// A `qemu-system-aarch64` command with no arguments yet.
     pub fn qemu(&self) -> Result<Command> {
-        Ok(self.debian().tools("qemu", &QEMU_PACKAGES)?.command(QEMU))
+        Ok(qemu_of(&self.debian().tools("qemu", &QEMU_PACKAGES)?))
     }
 
     /// The same, able to open a window. Its libraries are a large download.
@@ -63,10 +62,19 @@ impl Toolchain {
         let packages = [&QEMU_PACKAGES[..], &["qemu-system-gui"]].concat();
         let tools = self.debian().tools("qemu-gui", &packages)?;
         let libraries = tools.root().join(format!("usr/lib/{}-linux-gnu", std::env::consts::ARCH));
-        let mut qemu = tools.command(QEMU);
+        let mut qemu = qemu_of(&tools);
         // Both of these would be looked for on the host.
         qemu.env("QEMU_MODULE_DIR", libraries.join("qemu"));
         qemu.env("LD_LIBRARY_PATH", libraries.join("pulseaudio"));
         Ok(qemu)
     }
+}
+
+/// It would look for its key maps and option ROMs on the host.
+fn qemu_of(tools: &Tools) -> Command {
+    let mut qemu = tools.command("qemu-system-aarch64");
+    for folder in ["usr/share/qemu", "usr/share/seabios"] {
+        qemu.arg("-L").arg(tools.root().join(folder));
+    }
+    qemu
 }

@@ -61,7 +61,7 @@ fn a_users_vms_run_the_users_files() {
     let manifest = folder.path().join("lull.toml");
     write_users_files(folder.path());
     write_manifest(&manifest);
-    let devices = ["-device", "e1000e,addr=02.0,romfile=", "-device", "qemu-xhci,addr=03.0"];
+    let devices = ["-device", "e1000e,addr=02.0", "-device", "qemu-xhci,addr=03.0"];
     let qemu_args = devices.map(Into::into).into();
     let linux =
         &mut Machine::boot(&Options { system: Some(manifest), qemu_args, ..Options::default() });

@@ -173,6 +173,7 @@ pub fn a_restart_or_a_reset_returns_nothing_unscrubbed(linux: &mut Monitor) {
     linux.guest.reset().unwrap();
     wait_until("the next boot", || boots(linux) > before);
     assert_ne!(linux.peek(LENT_PICTURE), 0);
+    assert_eq!(linux.read32(DISPLAY), ABSENT);
     start(linux);
     linux.write32(DISPLAY + BAR, PICTURE);
     linux.write32(DISPLAY + COMMAND, MEMORY_AND_DMA);

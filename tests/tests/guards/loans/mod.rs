@@ -3,7 +3,6 @@
 mod console;
 mod dma;
 
-use crate::devices::edu::config;
 use crate::devices::with_devices;
 use lull::qemu::Options;
 use lull_abi::{Function, Status};
@@ -38,7 +37,6 @@ fn attack(options: Options) {
 fn start(linux: &mut Monitor) {
     linux.ask("retire");
     linux.start_timer(Duration::from_millis(20));
-    assert_eq!(linux.read32(config(0, 4)), ABSENT);
     assert_eq!(run(linux, CONSOLE), Status::Done as i64);
 }
 
