@@ -82,8 +82,12 @@ pub fn check_link(machine: &mut Machine) {
 }
 
 fn check_scan(machine: &mut Machine) {
-    let networks: Vec<Value> =
-        serde_json::from_str(&machine.ok("lullctl wifi scan --json")).unwrap();
+    let mut networks: Vec<Value> = Vec::new();
+    // On a busy host, the access point can answer after the scan has left its channel.
+    wait_until("a scan that finds three networks", || {
+        networks = serde_json::from_str(&machine.ok("lullctl wifi scan --json")).unwrap();
+        networks.len() >= 3
+    });
     let seen: Vec<_> = networks.iter().map(|n| json!([n["ssid"], n["security"]])).collect();
     assert_eq!(
         json!(seen),
