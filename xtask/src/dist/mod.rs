@@ -20,7 +20,7 @@ use crate::{Toolchain, process, progress, system, text};
 /// The folder beside the tool that holds all that was built for the Arm machine.
 const PREBUILT: &str = "lull-prebuilt";
 /// With these, the built-in TEEs and the agents, a manifest that names no crate needs no Rust.
-const PROGRAMS: [(&str, Target); 9] = [
+const PROGRAMS: [(&str, Target); 10] = [
     ("lull-loader", Target::BareMetal),
     ("lull-runtime", Target::SoftFloat),
     ("lull-agent", Target::Linux),
@@ -30,6 +30,7 @@ const PROGRAMS: [(&str, Target); 9] = [
     ("lull-usb-verifier", Target::Linux),
     ("lull-vmd", Target::Linux),
     ("lullctl", Target::Linux),
+    ("pal-stub", Target::BareMetal),
 ];
 const TEXTS: [&str; 4] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT", "docs"];
 
