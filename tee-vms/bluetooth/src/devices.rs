@@ -1,5 +1,6 @@
 //! Finding devices, and connecting to them.
 
+use std::path::Path;
 use std::time::Duration;
 
 use dbus::arg::{PropMap, Variant};
@@ -8,6 +9,7 @@ use lull_sandbox_protocol::bluetooth::{Address, Device, Search};
 use crate::bus::{ADAPTER, Bus, DEVICE, PATIENCE};
 use crate::failure::Failure;
 use crate::objects::{Objects, Remote};
+use crate::store;
 
 /// Waits for the adapter, which BlueZ turns on as soon as the kernel has it.
 pub fn wait_for_adapter(bus: &mut Bus) -> Result<(), Failure> {
@@ -95,8 +97,15 @@ pub fn reconnect(bus: &mut Bus, remote: &Remote) -> Result<(), Failure> {
     connect(bus, remote)
 }
 
-/// Drops the connection and the keys.
+/// Drops the connection and the keys, and returns once the pairing's file is gone.
 pub fn remove(bus: &mut Bus, remote: &Remote) -> Result<(), Failure> {
+    // BlueZ 5.82 writes to freed memory if it removes a keyboard that is still connected. One that
+    // is not trusted stays disconnected.
+    bus.set(&remote.path, DEVICE, "Trusted", false)?;
+    disconnect(bus, remote)?;
     let adapter = Objects::fetch(bus)?.adapter()?;
-    bus.call(&adapter, (ADAPTER, "RemoveDevice"), (dbus::Path::from(&remote.path),))
+    bus.call::<()>(&adapter, (ADAPTER, "RemoveDevice"), (dbus::Path::from(&remote.path),))?;
+    // BlueZ may answer first and delete afterwards.
+    let is_stored = || store::holds(Path::new(store::FOLDER), remote.device.address);
+    bus.poll(PATIENCE, |_| Ok((!is_stored()).then_some(())))?.ok_or(Failure::TimedOut)
 }

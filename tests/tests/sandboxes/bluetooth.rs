@@ -99,8 +99,16 @@ fn check_keyboards(machine: &mut Machine) {
     assert!(!is(machine, PASSKEY_KEYBOARD, "paired"));
     assert_eq!(enter_passkey(machine, "$key"), "");
     check_typing(machine, ON_PASSKEY_KEYBOARD);
+    forget_passkey_keyboard(machine);
+}
+
+/// The main Linux's copy must lose the pairing too, or a restart would bring it back.
+fn forget_passkey_keyboard(machine: &mut Machine) {
+    let search = format!("grep -q 'Lull Passkey Keyboard' /var/lib/lull/{VM}/data");
+    wait_until("the pairing to be stored", || machine.run(&search).status == 0);
     bt(machine, &format!("forget {PASSKEY_KEYBOARD}"));
     assert!(!is(machine, PASSKEY_KEYBOARD, "paired"));
+    wait_until("the stored pairing to go", || machine.run(&search).status == 1);
 }
 
 /// Pairs, and types what the shell makes of `digits`, given the `$key` shown. Returns any error.
@@ -146,7 +154,8 @@ pub fn check_recovery(machine: &mut Machine) {
 pub fn check_link(machine: &mut Machine) {
     vms::wait(machine, VM);
     wait_until("the keyboard to reconnect", || is(machine, KEYBOARD, "connected"));
-    assert!(is(machine, SENSOR, "paired") && !is(machine, PASSKEY_KEYBOARD, "paired"));
+    assert!(is(machine, SENSOR, "paired"));
+    assert!(!is(machine, PASSKEY_KEYBOARD, "paired"));
     connect(machine, SENSOR);
     assert_eq!(bt(machine, &format!("read {SENSOR} {SECRET} --text")), "for paired eyes only");
     connect(machine, TYPIST);
@@ -168,7 +177,7 @@ fn check_given_passkey(machine: &mut Machine) {
     let enter = format!("while kill -0 $! && ! {enter}; do :; done");
     machine.ok(&format!("{pair} --passkey 4711 & {enter}; wait $!"));
     assert!(is(machine, PASSKEY_KEYBOARD, "paired"));
-    bt(machine, &format!("forget {PASSKEY_KEYBOARD}"));
+    forget_passkey_keyboard(machine);
 }
 
 #[test]
@@ -184,6 +193,18 @@ fn bluetooth_pairings_outlast_a_reboot() {
     machine.guest.power_off(lull_system_tests::PATIENCE).unwrap();
     drop(machine);
     check_link(&mut Machine::boot(&options));
+}
+
+/// Removing a keyboard the wrong way corrupts BlueZ's heap, which shows only after a few rounds.
+#[test]
+#[ignore = "needs --full"]
+fn a_keyboard_can_be_paired_and_forgotten_again_and_again() {
+    let machine = &mut Machine::boot(&lull_system_tests::system("bluetooth"));
+    for _ in 0..20 {
+        pair(machine, KEYBOARD);
+        bt(machine, &format!("forget {KEYBOARD}"));
+    }
+    assert_eq!(vms::status(machine, VM, "failures"), 0);
 }
 
 #[track_caller]
