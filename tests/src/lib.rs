@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod debugger;
+mod home;
 pub mod monitor;
 pub mod recorder;
 pub mod screen;

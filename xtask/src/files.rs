@@ -1,7 +1,8 @@
 //! File operations whose errors name the file.
 
-use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use miette::{Result, miette};
@@ -52,7 +53,39 @@ pub fn replace(path: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()
     builder.prefix(".unfinished-").permissions(fs::Permissions::from_mode(0o666));
     let unfinished = builder.tempfile_in(folder).cannot("write in", folder)?;
     fill(unfinished.path())?;
-    unfinished.persist(path).map(drop).cannot("write", path)
+    unfinished.as_file().sync_all().cannot("write", path)?;
+    unfinished.persist(path).cannot("write", path)?;
+    sync(folder)
+}
+
+/// Writes a file that only its owner can read, whole and durably. Returns false, and changes
+/// nothing, if the name is taken.
+pub fn create_private(path: &Path, contents: impl AsRef<[u8]>) -> Result<bool> {
+    let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(".".as_ref());
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(".unfinished-").permissions(fs::Permissions::from_mode(0o600));
+    let mut file = builder.tempfile_in(folder).cannot("write in", folder)?;
+    let written = file.write_all(contents.as_ref());
+    written.and_then(|()| file.as_file().sync_all()).cannot("write", path)?;
+    match file.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        outcome => outcome.cannot("write", path).and_then(|_| sync(folder)).map(|()| true),
+    }
+}
+
+/// Creates a folder and its parents durably, for their owner alone.
+pub fn create_private_folder(path: &Path) -> Result<()> {
+    let path = &std::path::absolute(path).cannot("create", path)?;
+    let new: Vec<_> = path.ancestors().take_while(|folder| !folder.exists()).collect();
+    DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)?;
+    new.iter().filter_map(|folder| folder.parent()).try_for_each(sync)
+}
+
+/// Makes a folder's entries outlast a power cut.
+fn sync(folder: &Path) -> Result<()> {
+    // The parent of a bare name is empty.
+    let handle = File::open(Path::new(".").join(folder));
+    handle.and_then(|handle| handle.sync_all()).cannot("write", folder)
 }
 
 /// Writes an executable file, creating its folder.

@@ -32,6 +32,7 @@ pub mod tcb;
 pub mod text;
 pub mod toolchain;
 pub mod usb;
+pub mod user_keys;
 pub mod verify;
 pub mod workspace;
 

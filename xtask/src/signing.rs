@@ -1,17 +1,17 @@
 //! The keys that sign bundles, and the `keygen` command.
 
-use std::fs::{File, Permissions};
-use std::io::{ErrorKind, Read, Write};
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use lull_bundle::{Hex, SigningKey};
-use lull_manifest::Manifest;
+use lull_manifest::{KeyChoice, Manifest};
 use miette::{Result, bail, miette};
 
-use crate::files::FileContext;
-use crate::{text, workspace};
+use crate::files::{self, FileContext};
+use crate::{text, user_keys, workspace};
 
 /// PKCS#8 up to an Ed25519 key's 32 bytes, in the form that OpenSSL writes (RFC 8410).
 const PKCS8_PREFIX: [u8; 16] =
@@ -49,33 +49,42 @@ pub fn generate(path: &Path) -> Result<SigningKey> {
     getrandom::fill(&mut seed).cannot("get random bytes for", path)?;
     let base64 = BASE64_STANDARD.encode([&PKCS8_PREFIX[..], &seed].concat());
 
-    let folder = path.parent().filter(|folder| folder != &Path::new("")).unwrap_or(".".as_ref());
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(".unfinished-").permissions(Permissions::from_mode(0o600));
-    let mut file = builder.tempfile_in(folder).cannot("write in", folder)?;
-    let written = writeln!(file, "{BEGIN}\n{base64}\n{END}");
-    written.and_then(|()| file.as_file().sync_all()).cannot("write", path)?;
-    match file.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => bail!(
+    if !files::create_private(path, format!("{BEGIN}\n{base64}\n{END}\n"))? {
+        bail!(
             help = "name a new file; a key that is lost takes the TEEs' data with it",
             "{path:?} exists, and a key never replaces a file"
-        ),
-        outcome => outcome.map(|_| SigningKey::from_seed(&seed)).cannot("write", path),
+        );
+    }
+    Ok(SigningKey::from_seed(&seed))
+}
+
+/// The key that `flag` names, or else the manifest's, or else the user's own.
+pub fn choose(flag: Option<&Path>, manifest: &Manifest) -> Result<SigningKey> {
+    match (flag, &manifest.boot.signing_key) {
+        (None, Some(choice)) => load(choice).map_err(|it| choice.at.error(it, help()).into()),
+        _ => named_or_own(flag),
     }
 }
 
-/// The key in the file `flag`, or else the manifest's, or else the development key.
-pub fn choose(flag: Option<&Path>, manifest: &Manifest) -> Result<SigningKey> {
-    let help = format!("make an Ed25519 key with `{} keygen FILE`", workspace::tool_command());
-    let message = |path: &Path, problem| format!("the signing key {path:?} {problem}");
-    match (flag, &manifest.boot.signing_key) {
-        (Some(path), _) => {
-            read(path).map_err(|problem| miette!(help = help, "{}", message(path, problem)))
+/// The key that `flag` names, or else the user's own.
+pub fn named_or_own(flag: Option<&Path>) -> Result<SigningKey> {
+    let (choice, help) = match flag {
+        Some(flag) => (KeyChoice::new(flag), help()),
+        None => (KeyChoice::File(user_keys::signing_key()?), "put back your copy of it".into()),
+    };
+    load(&choice).map_err(|message| miette!(help = help, "{message}"))
+}
+
+fn help() -> String {
+    format!("make an Ed25519 key with `{} keygen FILE`", workspace::tool_command())
+}
+
+fn load(choice: &KeyChoice) -> Result<SigningKey, String> {
+    match choice {
+        KeyChoice::Development => Ok(SigningKey::development()),
+        KeyChoice::File(path) => {
+            read(path).map_err(|problem| format!("the signing key {path:?} {problem}"))
         }
-        (None, Some(path)) => {
-            read(path).map_err(|problem| path.at.error(message(path, problem), help).into())
-        }
-        (None, None) => Ok(SigningKey::development()),
     }
 }
 
@@ -129,7 +138,7 @@ mod tests {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         assert!(generate(&path).unwrap_err().to_string().contains("exists"));
         assert_eq!(read(&path).unwrap().public_key(), key.public_key());
-        assert_eq!(crate::files::list(folder.path()), [path]);
+        assert_eq!(files::list(folder.path()), [path]);
         assert_ne!(generate(&folder.path().join("other")).unwrap().public_key(), key.public_key());
     }
 

@@ -69,7 +69,7 @@ pub struct Measurements {
 impl BootInfo {
     /// The current layout.
     pub const VERSION: u32 = 1;
-    /// The device has no secret, so anyone can compute [`BootInfo::key`].
+    /// The device's secret is the published one, so anyone can compute [`BootInfo::key`].
     pub const DEVELOPMENT_KEY: u32 = 1 << 0;
     /// The machine offered no entropy, so [`BootInfo::seed`] can be guessed.
     pub const WEAK_SEED: u32 = 1 << 1;
@@ -79,6 +79,14 @@ impl BootInfo {
     pub const DEVELOPMENT_SIGNER: u32 = 1 << 3;
     /// The system has no flash for counters, so nothing keeps older bundles and data out.
     pub const NO_COUNTERS: u32 = 1 << 4;
+    /// An OP-TEE of the system loads TAs that are signed with a key which anyone can use.
+    pub const PUBLISHED_TA_KEY: u32 = 1 << 5;
+    /// The device's secret is on its boot medium, where Linux or whoever holds it can read it.
+    pub const READABLE_SECRET: u32 = 1 << 6;
+    /// The secret is random and goes when the machine does, so nothing that it seals will last.
+    pub const TEMPORARY_SECRET: u32 = 1 << 7;
+    /// The flags that give a verifier cause for doubt, and so go into tokens.
+    pub const WEAKNESSES: u32 = !Self::TEMPORARY_SECRET;
 }
 
 const _: () = assert!(size_of::<BootInfo>() as u64 <= crate::PAGE);

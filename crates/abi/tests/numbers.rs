@@ -111,9 +111,12 @@ fn boot_info_keeps_its_documented_layout() {
             BootInfo::WEAK_SEED,
             BootInfo::UNCONFINED_DMA,
             BootInfo::DEVELOPMENT_SIGNER,
-            BootInfo::NO_COUNTERS
+            BootInfo::NO_COUNTERS,
+            BootInfo::PUBLISHED_TA_KEY,
+            BootInfo::READABLE_SECRET,
+            BootInfo::TEMPORARY_SECRET,
         ],
-        [1, 2, 4, 8, 16]
+        [1, 2, 4, 8, 16, 32, 64, 128]
     );
 }
 

@@ -113,7 +113,7 @@ impl System {
             security_version: found.security_version,
             hypervisor: found.hypervisor,
             manifest: found.manifest,
-            flags: boot.flags,
+            flags: boot.flags & BootInfo::WEAKNESSES,
         }
     }
 }

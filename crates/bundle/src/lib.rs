@@ -23,6 +23,7 @@ mod part;
 mod pe_header;
 mod read;
 mod signer;
+mod ta_key;
 mod table;
 mod verify;
 mod write;
@@ -33,6 +34,7 @@ pub use isolated::{IsolatedLayout, IsolatedLinux};
 pub use part::{Part, parts};
 pub use read::{Bundle, Layout, size_in_memory, table_offset};
 pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey, has_vouched, sha256};
+pub use ta_key::has_published_ta_key;
 pub use verify::{Verified, verify, verify_with};
 pub use write::{write, write_signed};
 

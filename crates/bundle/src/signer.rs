@@ -28,7 +28,7 @@ const DEVELOPMENT_PUBLIC_KEY: PublicKey = [
 pub struct SigningKey(Ed25519KeyPair);
 
 impl SigningKey {
-    /// The key that signs when no other is given. It is public.
+    /// The published key, which anyone can use.
     pub fn development() -> Self {
         Self::from_seed(&DEVELOPMENT_SEED)
     }
@@ -46,6 +46,11 @@ impl SigningKey {
     /// Its public half.
     pub fn public_key(&self) -> PublicKey {
         self.0.public_key().as_ref().try_into().expect("Ed25519 fixes the length")
+    }
+
+    /// What measurements and tokens call this signer.
+    pub fn identity(&self) -> PublicKey {
+        identity(self.public_key())
     }
 
     /// Signs a statement that is not a bundle, for [`has_vouched`].

@@ -12,7 +12,7 @@ use lull_ring::hkdf::{HKDF_SHA256, Salt};
 /// A secret, a key or a seed.
 pub type Secret = [u8; 32];
 
-/// Stands in for the secret of a device that has none. It is public.
+/// The published secret. A device has it only if its user asks for it by name.
 pub const DEVELOPMENT_SECRET: Secret = *b"lull development device secret.\0";
 
 /// The signer of a bundle that has no key of its own, and so the development key.

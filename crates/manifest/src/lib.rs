@@ -22,7 +22,7 @@ mod tee;
 mod units;
 mod value;
 
-pub use boot::Boot;
+pub use boot::{Boot, KeyChoice};
 pub use error::{Error, Located, Location};
 pub use fit::{BootImage, LinuxImage, MIN_HEAP};
 pub use linux::Linux;

@@ -27,7 +27,7 @@ fn version_1_describes_the_machine_and_linux() {
 fn boot_names_a_key_and_a_version_and_the_files_bytes_are_kept() {
     let text = "version = 1\r\n[boot]\r\nsigning-key = 'key.pem'\r\nsecurity-version = 12";
     let Manifest { boot, bytes, .. } = parse(text).unwrap();
-    assert_eq!(*boot.signing_key.unwrap(), Path::new("/system/key.pem"));
+    assert_eq!(*boot.signing_key.unwrap(), lull_manifest::KeyChoice::new("/system/key.pem"));
     assert_eq!((boot.security_version, &bytes.0[..]), (12, text.as_bytes()));
     let plain = parse("version = 1").unwrap().boot;
     assert!(plain.signing_key.is_none() && plain.security_version == 0);

@@ -11,12 +11,14 @@ use lull_bundle::Hex;
 pub const HEADING: &str = "lull-usb-allowed 1";
 
 /// Each flag of a token, as a list names it.
-pub const FLAGS: [(&str, u32); 5] = [
+pub const FLAGS: [(&str, u32); 7] = [
     ("development-secret", BootInfo::DEVELOPMENT_KEY),
     ("weak-seed", BootInfo::WEAK_SEED),
     ("unconfined-dma", BootInfo::UNCONFINED_DMA),
     ("development-signer", BootInfo::DEVELOPMENT_SIGNER),
     ("no-counters", BootInfo::NO_COUNTERS),
+    ("published-ta-key", BootInfo::PUBLISHED_TA_KEY),
+    ("readable-secret", BootInfo::READABLE_SECRET),
 ];
 
 /// The names of those of `flags` that have one.

@@ -42,8 +42,8 @@ pub fn answer<F: Flash>(
     let link = Key::new(HMAC_SHA256, &*Secret::new(lull_keys::vault_link(&boot.key, name)));
     hmac::verify(&link, question.as_bytes(), mac).map_err(|_| Refusal::NotForCaller)?;
 
-    // A machine without a secret keeps no disk either, so each boot starts with empty storage.
-    let is_throwaway = boot.flags & BootInfo::DEVELOPMENT_KEY != 0;
+    // A machine that keeps no secret keeps no disk either, so each boot starts with empty storage.
+    let is_throwaway = boot.flags & BootInfo::TEMPORARY_SECRET != 0;
     let this_boot: &[u8] = if is_throwaway { &boot.seed } else { &[] };
     let id = derive(&boot.key, "optee storage", &[name.as_bytes(), this_boot]);
     let counters = counters.as_mut().map_err(|refusal| *refusal)?;
@@ -51,7 +51,7 @@ pub fn answer<F: Flash>(
     if offered >> 32 > held >> 32 {
         match counters.raise(Class::Optee, &id, offered) {
             Ok(()) => {}
-            // Its reboots use up the room, and with public keys there is nothing to guard.
+            // Its reboots use up the room, and nothing that it stores will last.
             Err(Error::Full { .. }) if is_throwaway => {}
             Err(Error::Full { .. }) => return Err(Refusal::CountersFull),
             Err(_) => return Err(Refusal::Flash),

@@ -118,3 +118,6 @@ pub enum SecretSource {
     /// The private key in a Raspberry Pi's OTP, from the firmware's mailbox at this address.
     PiMailbox(u64),
 }
+
+/// The word on Linux's command line that has init mount the disk of QEMU's state folder, or stop.
+pub const STATE_DISK_ARGUMENT: &str = "state.disk=lull-state";

@@ -5,6 +5,7 @@ use crate::secrets::Secrets;
 use crate::{cpu, memory};
 use lull_abi::{BLOCK, Region};
 use lull_arch::cache;
+use lull_boards::STATE_DISK_ARGUMENT;
 use lull_bundle::Bundle;
 use lull_devicetree::{Chosen, Hardware, Tree};
 use lull_plan::{Io, Plan};
@@ -57,6 +58,8 @@ pub fn write_tree(
     let loaded = |part: Region| Region::new(memory::bundle().start + part.start, part.size);
     // They go first, since all after a `--` is for init.
     let mut parameters = cpu::parameters_for_trapped_extensions();
+    // Data that went to RAM instead would leave the counters ahead of the disk for good.
+    parameters.extend(secrets.has_state_disk.then_some(STATE_DISK_ARGUMENT));
     parameters.push(bundle.contents.cmdline);
     let chosen = Chosen {
         cmdline: &parameters.join(" "),

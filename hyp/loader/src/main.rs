@@ -120,7 +120,7 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
         plan.linux.size() / MIB,
         plan.hypervisor.size / MIB,
     );
-    let mut flags = verify::announce(&measurements);
+    let mut flags = verify::announce(&measurements, &bundle.contents);
     let versions = Versions::check(memory, board, &measurements)?;
     flags |= versions.flags();
     let (gic, redistributors) = gic::locate(memory, &hardware, dedicated)?;

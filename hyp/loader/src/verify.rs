@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::{memory, sha256};
 use alloc::borrow::Cow;
 use lull_abi::{BootInfo, Measurements, Region};
-use lull_bundle::{DEVELOPMENT_IDENTITY, Hex, Verified};
+use lull_bundle::{Contents, DEVELOPMENT_IDENTITY, Hex, Verified};
 use zerocopy::FromBytes;
 
 unsafe extern "C" {
@@ -20,8 +20,17 @@ pub fn bundle(loaded: &[u8]) -> Result<Verified<'_>, Error> {
     Ok(lull_bundle::verify_with(loaded, |part| sha256::digest(&as_in_the_file(part)))?)
 }
 
-/// Says who signed the bundle, and returns what follows for [`BootInfo::flags`].
-pub fn announce(Measurements { signer, security_version, .. }: &Measurements) -> u32 {
+/// Says who signed the bundle and who can sign its TAs. Returns what follows for [`BootInfo::flags`].
+pub fn announce(measurements: &Measurements, contents: &Contents) -> u32 {
+    let mut flags = announce_signer(measurements);
+    if contents.has_published_ta_key() {
+        say!("warning: OP-TEE trusts a published TA key, so anyone can sign its TAs");
+        flags |= BootInfo::PUBLISHED_TA_KEY;
+    }
+    flags
+}
+
+fn announce_signer(Measurements { signer, security_version, .. }: &Measurements) -> u32 {
     if *signer == DEVELOPMENT_IDENTITY {
         say!("warning: the bundle is signed with the development key, which anyone can use");
         return BootInfo::DEVELOPMENT_SIGNER;

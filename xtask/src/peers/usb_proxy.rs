@@ -20,7 +20,6 @@ use super::Peers;
 use crate::cross::{Build, Target};
 use crate::qemu::hand_over;
 use crate::rootfs::{Rootfs, SmallRoot};
-use crate::state::State;
 use crate::system::{BuiltSystem, vms};
 use crate::usb::VerifierFolder;
 use crate::{Toolchain, files, signing, workspace};
@@ -77,15 +76,14 @@ pub(crate) fn provide(
     toolchain: &Toolchain,
     manifest: &Manifest,
     system: &BuiltSystem,
-    state: Option<&State>,
+    secret: &[u8; 32],
 ) -> Result<()> {
     let bundle = system.bundle_file().filter(|_| manifest.tees.iter().any(is_example));
     let Some(bundle) = bundle.map(files::read).transpose()? else { return Ok(()) };
     // Refusing a damaged bundle is the loader's job.
     let Ok(bundle) = lull_bundle::verify(&bundle) else { return Ok(()) };
     let folder = peers.folder(toolchain)?.join(NAME);
-    let secret = state.map_or(Ok(lull_keys::DEVELOPMENT_SECRET), State::device_secret)?;
-    write_credentials(&folder.join("usb"), manifest, &bundle, &secret)?;
+    write_credentials(&folder.join("usb"), manifest, &bundle, secret)?;
     files::write(&folder.join("disk.img"), (0..SECTORS).flat_map(sector).collect::<Vec<_>>())?;
     build_root(toolchain, &folder)?;
 

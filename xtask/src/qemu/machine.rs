@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::Command;
 
+use lull_boards::STATE_DISK_ARGUMENT;
 use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
@@ -11,7 +12,7 @@ use crate::Toolchain;
 use crate::boards::{self, Model};
 use crate::peers::{Peers, usb_proxy};
 use crate::rootfs::{self, Extras};
-use crate::state::State;
+use crate::state::{Secret, State};
 use crate::system::saved::SavedBundle;
 use crate::system::{self, BuiltSystem};
 
@@ -36,7 +37,10 @@ pub(super) fn prepare(
         memory: if model == Model::Rpi4 { Some(raspi4b::MEMORY) } else { options.memory },
         cpus: options.cpus,
         native: options.native,
-        kernel_arguments: state.iter().map(State::kernel_argument).collect(),
+        kernel_arguments: Vec::from_iter(
+            // Otherwise the loader adds it, so that one bundle suits any machine.
+            (options.native && state.is_some()).then(|| STATE_DISK_ARGUMENT.into()),
+        ),
         extras: Extras { host_folders: options.add.clone(), agent },
         signing_key: options.signing_key.clone(),
     };
@@ -44,11 +48,6 @@ pub(super) fn prepare(
         Some(saved) => saved.into_system(toolchain, agent)?,
         None => system::build(toolchain, &manifest, &wanted)?,
     };
-    if state.as_ref().is_some_and(|state| !system.cmdline.contains(&state.kernel_argument())) {
-        eprintln!(
-            "warning: the bundle was saved without --state, so Linux will not mount the disk"
-        );
-    }
     options.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
 
     let mut qemu = screen::qemu(toolchain, options.screen, system.folder())?;
@@ -62,14 +61,16 @@ pub(super) fn prepare(
     let mut peers = Peers::new(options.console_log.as_deref()).with_state(options.state.as_deref());
     if model == Model::QemuVirt && !options.native {
         peers.provide_for(toolchain, &manifest)?;
-        usb_proxy::provide(&mut peers, toolchain, &manifest, &system, state.as_ref())?;
+        // A native Linux gets none, since it could read the secret itself.
+        let secret = match &state {
+            Some(state) => state.secret()?,
+            None => Secret::disposable(options.device_secret, system.folder())?,
+        };
+        qemu.args(secret.arguments());
+        usb_proxy::provide(&mut peers, toolchain, &manifest, &system, &secret.bytes)?;
     }
     if let Some(state) = state {
         qemu.args(state.disk_arguments());
-        // A native Linux could read the secret itself.
-        if !options.native {
-            qemu.args(state.secret_arguments());
-        }
         emulator::hand_over(&mut qemu, state.into_lock());
     }
     if options.gdb {

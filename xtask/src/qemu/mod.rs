@@ -27,7 +27,7 @@ pub use crate::firmware::Firmware;
 pub use agent::Output;
 pub use emulator::hand_over;
 pub use guest::{Guest, TimedOut};
-pub use options::Options;
+pub use options::{DeviceSecret, Options};
 pub(crate) use qmp::Qmp;
 pub(crate) use screen::console_devices;
 pub use screen::{SCREEN, Screen};

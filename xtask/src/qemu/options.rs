@@ -53,7 +53,10 @@ pub struct Options {
     /// Keeps the device secret and a disk for /var/lib in this folder, which is made if need be
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,
-    /// Signs the bundle with this key [default: the manifest's, or the development key]
+    /// Gives a machine that keeps nothing the published secret [default: a random one]
+    #[arg(long, value_enum, conflicts_with_all = ["state", "native"])]
+    pub device_secret: Option<DeviceSecret>,
+    /// Signs the bundle with this key, or `development` [default: the manifest's, or your own]
     #[arg(long, value_name = "FILE", conflicts_with = "native")]
     pub signing_key: Option<PathBuf>,
     /// Keeps the bundle that is booted in a file
@@ -71,6 +74,13 @@ pub struct Options {
     /// More arguments for QEMU
     #[arg(last = true, value_name = "QEMU_ARGS")]
     pub qemu_args: Vec<OsString>,
+}
+
+/// A secret that a device has only if it is asked for by name.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, clap::ValueEnum)]
+pub enum DeviceSecret {
+    /// The one in Lull's source, from which anyone can compute every TEE's key
+    Development,
 }
 
 fn parse_memory(text: &str) -> Result<u64, String> {

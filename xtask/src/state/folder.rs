@@ -1,9 +1,9 @@
 //! A locked folder, whose files are created atomically.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -32,8 +32,7 @@ impl Folder {
         if path.symlink_metadata().is_ok() && !path.is_dir() {
             bail!(help = "give --state a new or empty folder", "{path:?} is not a folder");
         }
-        let created = DirBuilder::new().recursive(true).mode(0o700).create(&path);
-        created.cannot("create the state folder", &path)?;
+        files::create_private_folder(&path)?;
         let handle = File::open(&path).cannot("open the state folder", &path)?;
 
         let deadline = Instant::now() + LOCK_GRACE;

@@ -22,8 +22,9 @@ use uuid::Uuid;
 use crate::Toolchain;
 pub use flash::SIZE as FLASH_SIZE;
 use folder::Folder;
+pub use secret::Secret;
 
-/// How Linux tells the disk from others.
+/// How Linux tells the disk from others: see [`lull_boards::STATE_DISK_ARGUMENT`].
 const SERIAL: &str = "lull-state";
 /// Far from the slots that QEMU hands out, so that the user's devices keep their names.
 /// Its interrupt line is that of slot 0, which leaves those of slots 1 to 3 free for VMs.
@@ -66,11 +67,6 @@ impl State {
         Ok(Self { folder })
     }
 
-    /// The word on the kernel's command line that makes init insist on the disk.
-    pub fn kernel_argument(&self) -> String {
-        format!("state.disk={SERIAL}")
-    }
-
     /// QEMU's arguments for the disk. `writeback` passes each of Linux's flushes on to the host.
     pub fn disk_arguments(&self) -> [OsString; 4] {
         let drive = "if=none,id=lull-state,format=raw,cache=writeback,werror=report,file.filename=";
@@ -88,15 +84,9 @@ impl State {
         Ok(["-drive".into(), with_path(drive, &file)])
     }
 
-    /// QEMU's arguments that give the loader the secret.
-    pub fn secret_arguments(&self) -> [OsString; 2] {
-        let file = self.folder.file(secret::NAME);
-        ["-fw_cfg".into(), with_path("name=opt/lull/device-secret,file=", &file)]
-    }
-
-    /// The secret itself.
-    pub(crate) fn device_secret(&self) -> Result<[u8; 32]> {
-        secret::read_or_create(&self.folder, true).map(|secret| secret.0)
+    /// The device's secret.
+    pub fn secret(&self) -> Result<Secret> {
+        secret::read_or_create(&self.folder, true)
     }
 
     /// A descriptor that keeps other runs out for as long as any process has it open.

@@ -21,7 +21,7 @@ pub struct Check {
     /// The number of its cores, from 1 to 8 [default: the board's, the manifest's, or 2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=8))]
     cpus: Option<u8>,
-    /// Signs the bundle with this key [default: the manifest's, or the development key]
+    /// Signs the bundle with this key, or `development` [default: the manifest's, or your own]
     #[arg(long, value_name = "FILE")]
     signing_key: Option<PathBuf>,
     /// Keeps the bundle in a file

@@ -24,6 +24,8 @@ pub struct Secrets {
     entropy: Vec<u8>,
     /// For [`BootInfo::flags`].
     pub flags: u32,
+    /// Whether the secret comes with a disk, whose data the counters guard.
+    pub has_state_disk: bool,
 }
 
 impl Secrets {
@@ -36,12 +38,19 @@ impl Secrets {
         let device = match board.device_secret {
             SecretSource::None => None,
             SecretSource::FwCfg(address) => fw_cfg::device_secret(memory, address)?,
-            SecretSource::PiMailbox(address) => mailbox::device_secret(memory, address)?,
+            SecretSource::PiMailbox(address) => {
+                mailbox::device_secret(memory, address)?.map(|secret| (secret, true))
+            }
         };
         let mut flags = 0;
-        if device.is_none() {
+        let is_lasting = matches!(device, Some((_, true)));
+        if !is_lasting {
+            flags |= BootInfo::TEMPORARY_SECRET;
+            say!("this machine has no secret that lasts, so nothing that it seals will");
+        }
+        if matches!(device, Some((DEVELOPMENT_SECRET, _))) {
             flags |= BootInfo::DEVELOPMENT_KEY;
-            say!("warning: this device has no secret, so the TEEs have public development keys");
+            say!("warning: the secret is published, so the TEEs have public development keys");
         }
         let mut offered = hardware.entropy.clone();
         offered.extend(uefi::entropy().into_iter().flatten());
@@ -51,10 +60,12 @@ impl Secrets {
                 "warning: the firmware gave no entropy, so the TEEs' random numbers can be guessed"
             );
         }
-        let device = device.unwrap_or(DEVELOPMENT_SECRET);
+        let device =
+            device.map_or_else(|| lull_keys::seed(&offered, "no device"), |(kept, _)| kept);
         // The last two only help where the firmware's seed is poor.
         let entropy = [&offered[..], &device, &mrs!(cntpct_el0).to_le_bytes()].concat();
-        Ok(Self { device, signer, entropy, flags })
+        let has_state_disk = is_lasting && matches!(board.device_secret, SecretSource::FwCfg(_));
+        Ok(Self { device, signer, entropy, flags, has_state_disk })
     }
 
     pub fn tee_key(&self, name: &str) -> Secret {
