@@ -39,6 +39,14 @@ pub fn tool() -> Command {
     )
 }
 
+/// Overrules a state folder that has booted, so that the tool lets `signer` loose on its data.
+/// Whoever can write a real device's boot medium needs no such leave.
+pub fn hand_over(state: &Path, signer: &lull_bundle::PublicKey) {
+    if state.exists() {
+        std::fs::write(state.join("signer"), hex::encode(signer)).unwrap();
+    }
+}
+
 /// Fails with both texts unless `text` contains `part`.
 #[track_caller]
 pub fn assert_contains(text: &str, part: &str) {

@@ -33,6 +33,7 @@ pub mod text;
 pub mod toolchain;
 pub mod usb;
 pub mod user_keys;
+mod vault;
 pub mod verify;
 pub mod workspace;
 

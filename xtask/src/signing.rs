@@ -60,19 +60,27 @@ pub fn generate(path: &Path) -> Result<SigningKey> {
 
 /// The key that `flag` names, or else the manifest's, or else the user's own.
 pub fn choose(flag: Option<&Path>, manifest: &Manifest) -> Result<SigningKey> {
-    match (flag, &manifest.boot.signing_key) {
-        (None, Some(choice)) => load(choice).map_err(|it| choice.at.error(it, help()).into()),
-        _ => named_or_own(flag),
-    }
+    named(flag, manifest).unwrap_or_else(own)
 }
 
-/// The key that `flag` names, or else the user's own.
-pub fn named_or_own(flag: Option<&Path>) -> Result<SigningKey> {
-    let (choice, help) = match flag {
-        Some(flag) => (KeyChoice::new(flag), help()),
-        None => (KeyChoice::File(user_keys::signing_key()?), "put back your copy of it".into()),
+/// The key that `flag` or else the manifest names, if one does.
+pub fn named(flag: Option<&Path>, manifest: &Manifest) -> Option<Result<SigningKey>> {
+    let in_manifest = || {
+        let choice = manifest.boot.signing_key.as_ref()?;
+        Some(load(choice).map_err(|message| choice.at.error(message, help()).into()))
     };
-    load(&choice).map_err(|message| miette!(help = help, "{message}"))
+    flag.map(named_by_flag).or_else(in_manifest)
+}
+
+/// The key in a file, or the development key.
+pub fn named_by_flag(flag: &Path) -> Result<SigningKey> {
+    load(&KeyChoice::new(flag)).map_err(|message| miette!(help = help(), "{message}"))
+}
+
+/// The user's own key, which is made on first use.
+pub fn own() -> Result<SigningKey> {
+    let key = load(&KeyChoice::File(user_keys::signing_key()?));
+    key.map_err(|message| miette!(help = "put back your copy of it", "{message}"))
 }
 
 fn help() -> String {

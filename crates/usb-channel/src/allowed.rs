@@ -185,9 +185,10 @@ impl fmt::Display for Entry {
 /// The flag called `name`. An error says what was expected.
 pub fn flag(name: &str) -> Result<u32, &'static str> {
     let found = FLAGS.into_iter().find(|(known, _)| *known == name);
-    found
-        .map(|(_, flag)| flag)
-        .ok_or("development-secret, weak-seed, unconfined-dma, development-signer or no-counters")
+    found.map(|(_, flag)| flag).ok_or(
+        "development-secret, weak-seed, unconfined-dma, development-signer, no-counters, \
+         published-ta-key or readable-secret",
+    )
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

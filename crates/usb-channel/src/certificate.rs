@@ -2,6 +2,7 @@
 
 use crate::{Error, PublicKey, SigningKey};
 use alloc::{string::String, vec::Vec};
+use lull_attestation::{Unverified, ueid};
 use lull_bundle::has_vouched;
 use lull_usb_protocol::encode;
 use serde::{Deserialize, Serialize};
@@ -30,10 +31,17 @@ pub struct Appointment {
 
 impl Appointment {
     const CONTEXT: &str = "usb appointment 1";
+    const FOR_ONE_DEVICE: &str = "usb appointment for one device 1";
 
     /// Has `signer`, which signs bundles, appoint `verifier`.
     pub fn new(signer: &SigningKey, verifier: PublicKey) -> Self {
         Self { verifier, signature: sign(signer, Self::CONTEXT, verifier) }
+    }
+
+    /// The same, but void on every device except the one whose tokens `device` verifies.
+    pub fn for_device(signer: &SigningKey, verifier: PublicKey, device: &PublicKey) -> Self {
+        let facts = (verifier, &ueid(device)[..]);
+        Self { verifier, signature: sign(signer, Self::FOR_ONE_DEVICE, facts) }
     }
 }
 
@@ -65,8 +73,24 @@ impl Certificate {
 
     /// Checks the whole chain from `signer`, as a system's measurements name it.
     pub fn check(&self, signer: &PublicKey) -> Result<(), Error> {
+        self.check_chain(signer, Appointment::CONTEXT, self.appointment.verifier)
+    }
+
+    /// The same, for an appointment that holds only on the device that made `token`.
+    pub(crate) fn check_on_device(&self, signer: &PublicKey, token: &[u8]) -> Result<(), Error> {
+        let device = Unverified::parse(token).map_err(|_| Error::NoToken)?.ueid;
+        let facts = (self.appointment.verifier, &device[..]);
+        self.check_chain(signer, Appointment::FOR_ONE_DEVICE, facts)
+    }
+
+    fn check_chain(
+        &self,
+        signer: &PublicKey,
+        context: &str,
+        facts: impl Serialize,
+    ) -> Result<(), Error> {
         let Appointment { verifier, signature } = &self.appointment;
-        let is_appointed = is_signed(signer, Appointment::CONTEXT, verifier, signature);
+        let is_appointed = is_signed(signer, context, facts, signature);
         (is_appointed && self.is_from(verifier)).then_some(()).ok_or(Error::UncertifiedProxy)
     }
 

@@ -64,6 +64,24 @@ fn the_development_key_speaks_only_for_development_bundles() {
 }
 
 #[test]
+fn an_appointment_for_one_device_is_void_on_any_other_and_from_any_other_signer() {
+    use common::{DEVICE, PROXY};
+    use lull_usb_channel::{Appointment, Certificate};
+
+    let refused = Some(Error::UncertifiedProxy);
+    for (signer, device, error) in
+        [(SIGNER, DEVICE, None), (SIGNER, STRANGER, refused), (STRANGER, DEVICE, refused)]
+    {
+        let (mut world, verifier) = (World::new(), key(VERIFIER));
+        let appointment =
+            Appointment::for_device(&key(signer), verifier.public_key(), &key(device).public_key());
+        world.proxy.certificate =
+            Certificate::new(&verifier, appointment, "desk", key(PROXY).public_key());
+        assert_eq!(world.shake_hands(|frame| frame).err(), error);
+    }
+}
+
+#[test]
 fn no_frame_of_an_earlier_handshake_serves_again() {
     let (world, mut earlier) = (World::new(), Vec::new());
     let keep = |frame: Frame| {

@@ -32,21 +32,6 @@ fn succeeds(command: &mut Command) -> String {
 }
 
 #[test]
-fn the_default_system_gives_a_root_shell() {
-    let mut child = qemu().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let mut keyboard = child.stdin.take().unwrap();
-    let mut screen = BufReader::new(child.stdout.take().unwrap());
-    let mut shown = Vec::new();
-    while !text(&shown).contains("root@") {
-        assert_ne!(screen.read_until(b'#', &mut shown).unwrap(), 0, "{}", text(&shown));
-    }
-    keyboard.write_all(b"echo $(id -un)-$((6 * 7)) | lullctl call echo; poweroff\n").unwrap();
-    std::io::copy(&mut screen, &mut shown).unwrap();
-    assert_contains(&text(&shown), "root-42");
-    assert!(child.wait().unwrap().success());
-}
-
-#[test]
 fn run_passes_on_exactly_the_output_and_the_status() {
     let command =
         r"printf 'a\r\n\0\377' | lullctl call echo; echo noise >/dev/kmsg; echo oops >&2; exit 7";

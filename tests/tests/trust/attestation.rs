@@ -14,17 +14,16 @@ pub fn check_attestation(machine: &mut Machine) {
     let verifier = Verifier::of(machine);
     let about_user = token(machine, "attest user");
     let report = verifier.verify(&about_user, NONCE, &["--vm", "user"], 0);
-    assert_contains(&report, "WARNING: development signer");
-    assert!(!report.contains("development device secret"), "{report}");
+    assert!(report.ends_with("\nVERIFIED\n"), "{report}");
     let about_linux = token(machine, "attest linux");
     let report = verifier.verify(&about_linux, NONCE, &["--vm", "user", "--production"], 1);
     assert_contains(&report, "about `linux`, not `user`");
-    assert_contains(&report, "MISMATCH: development signer");
-    assert_eq!(report.matches("MISMATCH").count(), 2, "{report}");
+    assert_eq!(report.matches("MISMATCH").count(), 1, "{report}");
     assert_contains(&verifier.verify(&about_user, NONCE, &["--data-key", "token"], 2), "PEM");
 
     guard_36_a_replayed_token_is_rejected(&verifier, &about_user);
     guard_36_linux_cannot_bind_data(machine, &verifier, &about_user);
+    only_the_keystore_vouches_for_a_key(machine, &verifier);
     another_cose_library_verifies(&about_user, &machine.ok("lullctl public-key"));
 
     let attest = |arguments| format!("lullctl attest {arguments}");
@@ -56,6 +55,15 @@ fn guard_36_linux_cannot_bind_data(machine: &mut Machine, verifier: &Verifier, b
     let octal: String = request.encode().iter().map(|byte| format!("\\{byte:03o}")).collect();
     let refusal = machine.fails(&format!("printf '{octal}' | lullctl call vault"));
     assert_contains(&refusal, &Refusal::NotForCaller.to_string());
+}
+
+fn only_the_keystore_vouches_for_a_key(machine: &mut Machine, verifier: &Verifier) {
+    let body = BASE64_STANDARD.encode("key");
+    verifier.keep("key.pem", format!("-----BEGIN PUBLIC KEY-----{body}-----END PUBLIC KEY-----"));
+    let by_tee = hex::decode(machine.call("user", &format!("quote {NONCE} key"))).unwrap();
+    verifier.verify(&by_tee, NONCE, &["--data-key", "key.pem", "--vm", "user"], 0);
+    let report = verifier.verify(&by_tee, NONCE, &["--data-key", "key.pem"], 1);
+    assert_contains(&report, "about `user`, not `keystore`");
 }
 
 /// Neither the COSE, the CBOR nor the Ed25519 code here is what the product uses.

@@ -1,8 +1,8 @@
 //! Sealed data and counters across power-offs, updates, devices and signers, with the stand-in for Linux.
 
 use lull::qemu::Options;
-use lull_system_tests::assert_contains;
 use lull_system_tests::monitor::Monitor;
+use lull_system_tests::{assert_contains, hand_over};
 use lull_vault_protocol::Refusal;
 use std::path::Path;
 
@@ -20,6 +20,8 @@ impl Release {
              tee.user.crate = 'guests/tpm-user'\n\
              tee.vault = {{ builtin = 'vault', callers = ['user'] }}"
         );
+        let key = lull::signing::named_by_flag(&folder.join(signer)).unwrap();
+        hand_over(&folder.join(device), &key.identity());
         let (state, signing_key) = (Some(folder.join(device)), Some(folder.join(signer)));
         let options = Options { state, signing_key, ..Options::default() };
         Self(Monitor::boot_beside(&manifest, &options), 1 + u64::from(version > 1))

@@ -83,7 +83,14 @@ fn keys_outlast_reboots_and_updates_and_stay_with_their_device_and_signer() {
     verifier.verify(&updated, NONCE, &["--production"], 0);
     machine.guest.power_off(PATIENCE).unwrap();
 
-    let machine = &mut Machine::boot(&release(folder, 2, "theirs.pem", BUILTIN));
+    let by_them = release(folder, 2, "theirs.pem", BUILTIN);
+    assert_contains(
+        &lull::qemu::Guest::boot(&by_them).err().unwrap().to_string(),
+        "would not open",
+    );
+    let theirs = lull::signing::named_by_flag(&folder.join("theirs.pem")).unwrap();
+    lull_system_tests::hand_over(&folder.join("device"), &theirs.identity());
+    let machine = &mut Machine::boot(&by_them);
     assert_keys_are_foreign(machine);
     let report = verifier.verify(&token(machine, "attest keystore"), NONCE, &[], 1);
     assert_contains(&report, "MISMATCH: another signer");

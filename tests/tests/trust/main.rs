@@ -6,6 +6,7 @@ mod keystore;
 mod lasting_data;
 mod lasting_keys;
 mod pals;
+mod published_keys;
 mod vault;
 
 use lull::qemu::Options;

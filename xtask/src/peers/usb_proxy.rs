@@ -6,15 +6,10 @@
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 
-use lull_abi::{BootInfo, VmId};
-use lull_bundle::{PublicKey, SigningKey, Verified};
-use lull_counters::MemoryFlash;
+use lull_bundle::{DEVELOPMENT_IDENTITY, SigningKey, Verified};
 use lull_manifest::{Manifest, Program, Tee};
-use lull_usb_channel::Stored;
-use lull_vault::{Call, Vault};
-use lull_vault_protocol::{Refusal, Request};
+use lull_usb_channel::{Appointment, Stored};
 use miette::{IntoDiagnostic, Result};
-use zerocopy::FromZeros;
 
 use super::Peers;
 use crate::cross::{Build, Target};
@@ -22,6 +17,7 @@ use crate::qemu::hand_over;
 use crate::rootfs::{Rootfs, SmallRoot};
 use crate::system::{BuiltSystem, vms};
 use crate::usb::VerifierFolder;
+use crate::vault::DeviceVault;
 use crate::{Toolchain, files, signing, workspace};
 
 /// The peer's name, and that of its folder in the run's.
@@ -42,7 +38,12 @@ const EXAMPLE: &str = "usb-login";
 const SCRIPTS: &str = "guest-linux/usb-proxy/emulated";
 /// Like the state disk, it leaves the interrupts of slots 1 to 3 free for VMs.
 const PCI_SLOT: &str = "0x18";
-const MODULES: [&str; 4] = ["virtio_mmio", "virtio_net", "xhci_pci", "usbip_host"];
+#[rustfmt::skip]
+const MODULES: [&str; 9] = [
+    "virtio_mmio", "virtio_net", "xhci_pci", "usbip_host",
+    // To mount a disk, which the proxy must then leave alone.
+    "usb_storage", "sd_mod", "vfat", "nls_cp437", "nls_ascii",
+];
 
 #[rustfmt::skip]
 const MACHINE: [&str; 23] = [
@@ -52,7 +53,7 @@ const MACHINE: [&str; 23] = [
     "-device", "qemu-xhci",
     "-device", "usb-kbd,port=1,id=keyboard",
     "-drive", "if=none,id=disk,format=raw,file=disk.img",
-    "-device", "usb-storage,port=2,drive=disk",
+    "-device", "usb-storage,port=2,drive=disk,id=stick",
     "-serial", "chardev:console",
 ];
 
@@ -77,13 +78,19 @@ pub(crate) fn provide(
     manifest: &Manifest,
     system: &BuiltSystem,
     secret: &[u8; 32],
+    key: Option<SigningKey>,
 ) -> Result<()> {
     let bundle = system.bundle_file().filter(|_| manifest.tees.iter().any(is_example));
     let Some(bundle) = bundle.map(files::read).transpose()? else { return Ok(()) };
     // Refusing a damaged bundle is the loader's job.
     let Ok(bundle) = lull_bundle::verify(&bundle) else { return Ok(()) };
     let folder = peers.folder(toolchain)?.join(NAME);
-    write_credentials(&folder.join("usb"), manifest, &bundle, secret)?;
+    let key = match key {
+        Some(key) => key,
+        None if bundle.measurements.signer == DEVELOPMENT_IDENTITY => SigningKey::development(),
+        None => signing::own()?,
+    };
+    write_credentials(&folder.join("usb"), manifest, &bundle, secret, &key)?;
     files::write(&folder.join("disk.img"), (0..SECTORS).flat_map(sector).collect::<Vec<_>>())?;
     build_root(toolchain, &folder)?;
 
@@ -110,34 +117,30 @@ fn is_example(tee: &Tee) -> bool {
     *tee.name == EXAMPLE && matches!(&tee.program, Program::Builtin(name) if **name == EXAMPLE)
 }
 
-/// Only the development key appoints this verifier. A real signer's word would hold on real devices.
 fn write_credentials(
     folder: &Path,
     manifest: &Manifest,
     bundle: &Verified,
     secret: &[u8; 32],
+    signer: &SigningKey,
 ) -> Result<()> {
+    let vault = manifest.tees.iter().find(|tee| tee.role() == lull_bundle::Role::Vault);
+    let vault = vault.map_or("vault", |tee| &tee.name);
+    let device = DeviceVault::new(secret, &bundle.measurements.signer, vault).public_key()?;
     let verifier = VerifierFolder::create(&folder.join("verifier"), &SigningKey::development())?;
-    if let Some(vault) = manifest.tees.iter().find(|tee| tee.role() == lull_bundle::Role::Vault) {
-        let key = device_key(lull_keys::vm_key(secret, &bundle.measurements.signer, &vault.name))?;
-        verifier.allow_device("qemu", key, u32::MAX)?;
-    }
+    verifier.allow_device("qemu", device, u32::MAX)?;
     let is_users = |tee: &Tee| matches!(tee.program, Program::Crate(_) | Program::Image(_));
     for tee in manifest.tees.iter().filter(|tee| is_example(tee) || is_users(tee)) {
         verifier.allow_tee(bundle, &tee.name)?;
     }
     let proxy = signing::generate(&folder.join("proxy.pem"))?;
-    let certificate = verifier.certify("emulated", proxy.public_key())?;
+    let mut certificate = verifier.certify("emulated", proxy.public_key())?;
+    // These keys lie in the cache, so a real signer's word for them must not hold on real devices.
+    if signer.identity() != DEVELOPMENT_IDENTITY {
+        let verifier = certificate.appointment.verifier;
+        certificate.appointment = Appointment::for_device(signer, verifier, &device);
+    }
     files::write(&folder.join("certificate.pem"), certificate.to_pem())
-}
-
-/// What `lullctl public-key` will print, from the vault's own code.
-fn device_key(vaults_key: [u8; 32]) -> Result<PublicKey> {
-    let boot = BootInfo { key: vaults_key, ..BootInfo::new_zeroed() };
-    let mut vault = Vault::<MemoryFlash>::new(&boot, 1, Err(Refusal::NoCounters));
-    let bytes = &Request::PublicKey.encode();
-    let key = vault.answer(Call { caller: VmId::LINUX, is_first: false, time: 0, bytes });
-    key.into_diagnostic()?[..].try_into().into_diagnostic()
 }
 
 fn build_root(toolchain: &Toolchain, folder: &Path) -> Result<()> {

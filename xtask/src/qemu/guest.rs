@@ -89,7 +89,7 @@ impl Guest {
 
     pub(super) fn launch(options: &Options, operator: Operator, agent: bool) -> Result<Self> {
         let toolchain = Toolchain::new()?;
-        let (command, system, peers) = machine::prepare(&toolchain, options, agent)?;
+        let (command, system, peers) = machine::prepare(&toolchain, options, operator, agent)?;
         Self::connect(command, Arc::new(system), peers, options, operator)
     }
 

@@ -4,10 +4,12 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::process::Command;
 
 use lull_boards::STATE_DISK_ARGUMENT;
+use lull_bundle::SigningKey;
 use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
-use super::{Options, emulator, raspi4b, screen, virt};
+use super::emulator::{self, Operator};
+use super::{Options, device, raspi4b, screen, virt};
 use crate::Toolchain;
 use crate::boards::{self, Model};
 use crate::peers::{Peers, usb_proxy};
@@ -23,6 +25,7 @@ const GDB_PORT: u16 = 1234;
 pub(super) fn prepare(
     toolchain: &Toolchain,
     options: &Options,
+    operator: Operator,
     agent: bool,
 ) -> Result<(Command, BuiltSystem, Peers)> {
     let saved = options.bundle.as_deref().map(SavedBundle::read).transpose()?;
@@ -31,7 +34,24 @@ pub(super) fn prepare(
         None => boards::choose(options.system.as_deref(), options.board)?,
     };
     check(model, options, &manifest)?;
-    let state = options.state.as_deref().map(|path| State::open(toolchain, path)).transpose()?;
+    let saved_signer = saved.as_ref().and_then(SavedBundle::signer);
+    let is_disposable = options.fresh || options.device_secret.is_some() || options.native;
+    let mut state = match &options.state {
+        Some(path) => Some(State::open(toolchain, path)?),
+        None if is_disposable || operator != Operator::User || model != Model::QemuVirt => None,
+        None => device::kept(toolchain, options, &manifest, saved_signer)?,
+    };
+    let is_signed_here = saved.is_none() && !options.native;
+    let key = is_signed_here.then(|| device::signing_key(options, &manifest, state.as_ref()));
+    let key = key.transpose()?;
+    let signer = saved_signer.or(key.as_ref().map(SigningKey::identity));
+    if let (Some(state), Some(signer)) = (&mut state, &signer) {
+        state.check_signer(signer, &manifest)?;
+        if saved.as_ref().is_some_and(SavedBundle::ignores_the_state_disk) {
+            eprintln!("warning: the bundle does not mount the disk, so this boot keeps nothing");
+            state.freeze_counters();
+        }
+    }
     let wanted = system::Options {
         board: Some(model.board()),
         memory: if model == Model::Rpi4 { Some(raspi4b::MEMORY) } else { options.memory },
@@ -42,12 +62,15 @@ pub(super) fn prepare(
             (options.native && state.is_some()).then(|| STATE_DISK_ARGUMENT.into()),
         ),
         extras: Extras { host_folders: options.add.clone(), agent },
-        signing_key: options.signing_key.clone(),
+        ..system::Options::default()
     };
     let system = match saved {
         Some(saved) => saved.into_system(toolchain, agent)?,
-        None => system::build(toolchain, &manifest, &wanted)?,
+        None => system::build_signed(toolchain, &manifest, &wanted, key.as_ref())?,
     };
+    if let (Some(state), Some(signer)) = (&state, &signer) {
+        state.record_signer(signer, &manifest)?;
+    }
     options.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
 
     let mut qemu = screen::qemu(toolchain, options.screen, system.folder())?;
@@ -58,7 +81,8 @@ pub(super) fn prepare(
         virt::boot(&mut qemu, toolchain, &manifest.machine, options, &system, state.as_ref())?;
         qemu.args(screen::console_devices(&manifest));
     }
-    let mut peers = Peers::new(options.console_log.as_deref()).with_state(options.state.as_deref());
+    let mut peers =
+        Peers::new(options.console_log.as_deref()).with_state(state.as_ref().map(State::path));
     if model == Model::QemuVirt && !options.native {
         peers.provide_for(toolchain, &manifest)?;
         // A native Linux gets none, since it could read the secret itself.
@@ -67,7 +91,7 @@ pub(super) fn prepare(
             None => Secret::disposable(options.device_secret, system.folder())?,
         };
         qemu.args(secret.arguments());
-        usb_proxy::provide(&mut peers, toolchain, &manifest, &system, &secret.bytes)?;
+        usb_proxy::provide(&mut peers, toolchain, &manifest, &system, &secret.bytes, key)?;
     }
     if let Some(state) = state {
         qemu.args(state.disk_arguments());

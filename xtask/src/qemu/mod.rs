@@ -13,6 +13,7 @@
 mod agent;
 pub mod command;
 mod console;
+mod device;
 mod emulator;
 mod guest;
 mod machine;

@@ -53,7 +53,10 @@ pub struct Options {
     /// Keeps the device secret and a disk for /var/lib in this folder, which is made if need be
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,
-    /// Gives a machine that keeps nothing the published secret [default: a random one]
+    /// Boots a new device that keeps nothing [default: one kept for the system, except under --run]
+    #[arg(long, conflicts_with = "state")]
+    pub fresh: bool,
+    /// As --fresh, with the published secret in place of a random one
     #[arg(long, value_enum, conflicts_with_all = ["state", "native"])]
     pub device_secret: Option<DeviceSecret>,
     /// Signs the bundle with this key, or `development` [default: the manifest's, or your own]

@@ -12,6 +12,7 @@ use crate::{Toolchain, process};
 
 pub(super) const NAME: &str = "disk.img";
 const SIZE: &str = "256M";
+pub(super) const BLOCK_SIZE: usize = 4096;
 
 // Places in the disk of two fields of ext4's superblock.
 pub(super) const MAGIC_OFFSET: usize = 0x438;
@@ -24,14 +25,14 @@ pub(super) fn format(toolchain: &Toolchain, image: &Path, uuid: Uuid) -> Result<
     let mut mke2fs = Command::new(tools.root().join("usr/sbin/mke2fs"));
     // The host's settings might leave out the journal.
     mke2fs.env_clear().env("MKE2FS_CONFIG", tools.root().join("etc/mke2fs.conf"));
-    mke2fs.args(["-q", "-t", "ext4", "-b", "4096", "-m", "0", "-U", &uuid.to_string()]);
+    mke2fs.args(["-q", "-t", "ext4", "-b", &BLOCK_SIZE.to_string(), "-m", "0"]);
+    mke2fs.args(["-U", &uuid.to_string()]);
     // Lazy initialisation would keep an idle Linux writing.
     mke2fs.args(["-E", "root_owner=0:0,lazy_itable_init=0"]);
     process::run(mke2fs.arg(image).arg(SIZE)).map(drop).wrap_err("cannot make the state disk")
 }
 
-/// OP-TEE deletes the index of storage that it cannot decrypt, so a disk must never be booted
-/// with a secret other than its own.
+/// Nothing sealed on a disk opens under a secret other than its own.
 pub(super) fn check(folder: &Folder, uuid: Uuid) -> Result<()> {
     let path = folder.file(NAME);
     let start = folder.read_start(NAME, UUID_OFFSET + size_of::<Uuid>())?;

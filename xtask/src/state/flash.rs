@@ -41,11 +41,16 @@ pub(super) fn check_or_create(folder: &Folder, may_lack: bool) -> Result<()> {
 
 /// Whether an OP-TEE will insist on the storage that it last wrote.
 pub(super) fn guards_secure_storage(folder: &Folder) -> Result<bool> {
+    Ok(Counters::open(counters(folder)?).is_ok_and(|counters| counters.used(Class::Optee) > 0))
+}
+
+/// A copy of the sectors that hold the counters.
+pub(super) fn counters(folder: &Folder) -> Result<MemoryFlash> {
     let path = folder.file(NAME);
     let size = QEMU_VIRT.counter_flash.map_or(0, |sectors| sectors.size);
     let mut sectors = vec![0; size as usize];
     open(&path)?.read_exact_at(&mut sectors, SIZE - size).cannot("read", &path)?;
-    Ok(Counters::open(MemoryFlash(sectors)).is_ok_and(|counters| counters.used(Class::Optee) > 0))
+    Ok(MemoryFlash(sectors))
 }
 
 /// Leaves `start` and then zeros in the firmware's part, so that no firmware finds another's data.

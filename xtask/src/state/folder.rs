@@ -19,6 +19,12 @@ pub(super) const PARTIAL: &str = ".partial";
 /// A QEMU that has just been killed may hold the lock for a moment more.
 const LOCK_GRACE: Duration = Duration::from_secs(1);
 
+/// The error for a folder that another run has. Find it with `Report::is`.
+#[derive(Debug, miette::Diagnostic, thiserror::Error)]
+#[error("another run is using the state folder {0:?}")]
+#[diagnostic(help("power that machine off, or give --state another folder"))]
+pub struct InUse(PathBuf);
+
 #[derive(Debug)]
 pub(super) struct Folder {
     pub path: PathBuf,
@@ -41,10 +47,7 @@ impl Folder {
                 Err(Errno::WOULDBLOCK) if Instant::now() < deadline => {
                     thread::sleep(LOCK_GRACE / 20);
                 }
-                Err(Errno::WOULDBLOCK) => bail!(
-                    help = "power that machine off, or give --state another folder",
-                    "another run is using the state folder {path:?}"
-                ),
+                Err(Errno::WOULDBLOCK) => return Err(InUse(path).into()),
                 outcome => return outcome.cannot("lock", &path).map(|()| Self { path, handle }),
             }
         }

@@ -10,7 +10,8 @@ use crate::files::{self, FileContext};
 
 pub(super) const NAME: &str = "format";
 const KIND: &str = "lull-state";
-pub(super) const VERSION: u64 = 2;
+pub(super) const VERSION: u64 = 3;
+pub(super) const WITHOUT_SIGNER: u64 = 2;
 pub(super) const WITHOUT_FLASH: u64 = 1;
 const SIZE_LIMIT: usize = 256;
 
@@ -18,7 +19,7 @@ const SIZE_LIMIT: usize = 256;
 pub(super) fn check_or_create(folder: &Folder) -> Result<u64> {
     if !folder.has(NAME)? {
         check_unused(folder)?;
-        return write(folder).map(|()| VERSION);
+        return write(folder, VERSION).map(|()| VERSION);
     }
     match version(&folder.read_start(NAME, SIZE_LIMIT)?) {
         Some(known @ WITHOUT_FLASH..=VERSION) => Ok(known),
@@ -35,8 +36,8 @@ pub(super) fn check_or_create(folder: &Folder) -> Result<u64> {
     }
 }
 
-pub(super) fn write(folder: &Folder) -> Result<()> {
-    folder.create(NAME, |file| files::write(file, format!("{KIND} {VERSION}\n")))
+pub(super) fn write(folder: &Folder, version: u64) -> Result<()> {
+    folder.create(NAME, |file| files::write(file, format!("{KIND} {version}\n")))
 }
 
 /// Later formats may add lines after the first.
@@ -62,7 +63,8 @@ fn check_unused(folder: &Folder) -> Result<()> {
 
 fn way_out(folder: &Folder) -> String {
     if [secret::NAME, disk::NAME].iter().all(|name| folder.file(name).exists()) {
-        let version = if folder.file(flash::NAME).exists() { VERSION } else { WITHOUT_FLASH };
+        let version =
+            if folder.file(flash::NAME).exists() { WITHOUT_SIGNER } else { WITHOUT_FLASH };
         format!("if Lull made the folder, put the line `{KIND} {version}` in its {NAME:?} file")
     } else {
         "give --state a new or empty folder".into()

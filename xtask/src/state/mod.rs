@@ -2,14 +2,19 @@
 //!
 //! It gets its marker, then its secret, its flash and its disk. Each appears whole or not at all,
 //! so the next run finishes what an interrupted one began. Only an older marker is ever replaced.
+//! The first boot of Lull adds the signer.
 
 mod disk;
 mod flash;
 mod folder;
 mod marker;
 mod secret;
+mod signer;
+#[cfg(test)]
+mod signer_tests;
 #[cfg(test)]
 mod tests;
+mod traces;
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
@@ -22,6 +27,7 @@ use uuid::Uuid;
 use crate::Toolchain;
 pub use flash::SIZE as FLASH_SIZE;
 use folder::Folder;
+pub use folder::InUse;
 pub use secret::Secret;
 
 /// How Linux tells the disk from others: see [`lull_boards::STATE_DISK_ARGUMENT`].
@@ -34,6 +40,10 @@ const PCI_SLOT: &str = "0x1c";
 #[derive(Debug)]
 pub struct State {
     folder: Folder,
+    /// The format that it was found in.
+    version: u64,
+    /// Whether what this run writes to the flash is kept.
+    keeps_counters: bool,
 }
 
 impl State {
@@ -61,10 +71,20 @@ impl State {
             }
             folder.create(disk::NAME, |image| format(image, uuid))?;
         }
-        if version != marker::VERSION {
-            marker::write(&folder)?;
+        if version == marker::WITHOUT_FLASH {
+            marker::write(&folder, marker::WITHOUT_SIGNER)?;
         }
-        Ok(Self { folder })
+        Ok(Self { folder, version, keeps_counters: true })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.folder.path
+    }
+
+    /// Has the machine read the counters, and raise only a copy of them that goes when it stops.
+    pub fn freeze_counters(&mut self) {
+        self.keeps_counters = false;
     }
 
     /// QEMU's arguments for the disk. `writeback` passes each of Linux's flushes on to the host.
@@ -80,8 +100,9 @@ impl State {
     pub fn flash_arguments(&self, firmware_data: &[u8]) -> Result<[OsString; 2]> {
         let file = self.folder.file(flash::NAME);
         flash::reset_firmware_part(&file, firmware_data)?;
-        let drive = "if=pflash,index=1,id=lull-flash,format=raw,cache=writethrough,file.filename=";
-        Ok(["-drive".into(), with_path(drive, &file)])
+        let writes = if self.keeps_counters { "cache=writethrough" } else { "snapshot=on" };
+        let drive = format!("if=pflash,index=1,id=lull-flash,format=raw,{writes},file.filename=");
+        Ok(["-drive".into(), with_path(&drive, &file)])
     }
 
     /// The device's secret.

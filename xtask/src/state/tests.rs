@@ -19,18 +19,18 @@ fn write_superblock(image: &Path, uuid: Uuid) -> Result<()> {
     files::write(image, start)
 }
 
-fn open(path: &Path) -> Result<State> {
+pub(super) fn open(path: &Path) -> Result<State> {
     State::open_with(path, write_superblock)
 }
 
-fn complete_folder() -> TempDir {
+pub(super) fn complete_folder() -> TempDir {
     let folder = tempdir().unwrap();
     open(folder.path()).unwrap();
     folder
 }
 
 /// Each file's name, size and start.
-fn contents(folder: &Path) -> Vec<(String, (u64, Vec<u8>))> {
+pub(super) fn contents(folder: &Path) -> Vec<(String, (u64, Vec<u8>))> {
     let start = |path: &Path| -> std::io::Result<_> {
         let mut bytes = Vec::new();
         fs::File::open(path)?.take(1 << 16).read_to_end(&mut bytes)?;
@@ -70,11 +70,11 @@ fn a_new_folder_is_private_and_has_a_secret_of_its_own() {
     assert_ne!(one, two);
 }
 
-fn fixture(path: &str) -> PathBuf {
+pub(super) fn fixture(path: &str) -> PathBuf {
     workspace::root().join("xtask/src/state/fixtures").join(path)
 }
 
-fn version_1_folder() -> TempDir {
+pub(super) fn version_1_folder() -> TempDir {
     let folder = tempdir().unwrap();
     for name in ["format", "device-secret"] {
         files::copy(&fixture("v1").join(name), &folder.path().join(name)).unwrap();
@@ -101,9 +101,9 @@ fn a_version_1_folder_keeps_its_files_and_gains_a_flash() {
     State::open_with(folder.path(), |_, _| bail!("the disk was made again")).unwrap();
     assert_eq!(names(folder.path()), FILES);
     assert_eq!(contents(folder.path())[..2], before[..2]);
-    for folder in [folder, complete_folder()] {
+    for (folder, marker) in [(folder, "v2/format"), (complete_folder(), "v3/format")] {
         let written = files::read(&folder.path().join(marker::NAME)).unwrap();
-        assert_eq!(written, files::read(&fixture("v2/format")).unwrap());
+        assert_eq!(written, files::read(&fixture(marker)).unwrap());
         let flash = flash_of(&folder).metadata().unwrap();
         assert_eq!(flash.len(), FLASH_SIZE);
         assert!(flash.blocks() < 64, "it is not sparse");
@@ -183,8 +183,8 @@ fn a_second_run_is_refused_until_the_first_lets_go() {
 fn a_newer_damaged_or_missing_marker_is_refused() {
     let folder = complete_folder();
     let marker = folder.path().join(marker::NAME);
-    files::write(&marker, "lull-state 3\nmore\n").unwrap();
-    assert_refused_untouched(folder.path(), "has format 3, and this Lull reads format 2");
+    files::write(&marker, "lull-state 4\nmore\n").unwrap();
+    assert_refused_untouched(folder.path(), "has format 4, and this Lull reads format 3");
     for text in ["", "lull-state", "lull-state 0", "lull-state -1", "3.0 (quilt)"] {
         files::write(&marker, text).unwrap();
         assert_refused_untouched(folder.path(), "is not the marker");

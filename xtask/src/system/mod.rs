@@ -167,9 +167,18 @@ fn locate(system: &Path) -> Result<PathBuf> {
 
 /// Builds a system. Whatever can be refused without a download or a build is refused first.
 pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> Result<BuiltSystem> {
-    let cmdline = linux::cmdline(manifest, options)?;
     let key = (!options.native).then(|| signing::choose(options.signing_key.as_deref(), manifest));
-    let key = key.transpose()?;
+    build_signed(toolchain, manifest, options, key.transpose()?.as_ref())
+}
+
+/// The same, for a caller that has chosen the key. A native build has none.
+pub fn build_signed(
+    toolchain: &Toolchain,
+    manifest: &Manifest,
+    options: &Options,
+    key: Option<&SigningKey>,
+) -> Result<BuiltSystem> {
+    let cmdline = linux::cmdline(manifest, options)?;
     let own_kernel = manifest.linux.kernel.as_ref().map(linux::read_kernel).transpose()?;
     let own_files = linux::size_of_own_files(manifest, options)?;
     let least = BootImage { size: own_files, initrd: own_files };
@@ -201,7 +210,7 @@ pub fn build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) -> R
     };
     let mut system = BuiltSystem { bundle: None, saved: None, kernel, initrd, cmdline, folder };
     if let Some(key) = key {
-        system.bundle = Some(pack(toolchain, manifest, options, &system, &images, &key)?);
+        system.bundle = Some(pack(toolchain, manifest, options, &system, &images, key)?);
     } else {
         let initrd = files::size(&system.initrd)?;
         let loaded = initrd + files::size(&system.kernel)?;

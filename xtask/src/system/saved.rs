@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use lull_bundle::{Bundle, Part};
+use lull_boards::STATE_DISK_ARGUMENT;
+use lull_bundle::{Part, PublicKey, Verified};
 use lull_manifest::Manifest;
 use miette::{Result, bail};
 
@@ -14,6 +15,30 @@ use crate::{Toolchain, rootfs};
 pub struct SavedBundle<'a> {
     path: &'a Path,
     bytes: Vec<u8>,
+    checked: Option<Checked>,
+}
+
+/// What is known of a bundle that passes verification.
+struct Checked {
+    signer: PublicKey,
+    has_agent: bool,
+    asks_for_the_disk: bool,
+}
+
+impl Checked {
+    fn new(bytes: &[u8], loader: &[u8]) -> Option<Self> {
+        let Verified { bundle, measurements, .. } = lull_bundle::verify(bytes).ok()?;
+        let holds = |part: &[u8], text: &str| {
+            part.windows(text.len()).rev().any(|bytes| bytes == text.as_bytes())
+        };
+        // Either the loader adds the word, or the bundle was saved with it.
+        let places = [loader, bundle.contents.cmdline.as_bytes()];
+        Some(Self {
+            signer: measurements.signer,
+            has_agent: holds(bundle.contents.initrd, &format!("{}\0", &rootfs::AGENT_PATH[1..])),
+            asks_for_the_disk: places.iter().any(|part| holds(part, STATE_DISK_ARGUMENT)),
+        })
+    }
 }
 
 impl<'a> SavedBundle<'a> {
@@ -22,10 +47,11 @@ impl<'a> SavedBundle<'a> {
         let bytes = program::read(path).map_err(|problem| format!("it {problem}"));
         let bytes = bytes.cannot("boot", path)?;
         // With a part of the loader missing, nothing would be left to say so.
-        if lull_bundle::table_offset(&bytes).cannot("boot", path)? > bytes.len() as u64 {
+        let table = lull_bundle::table_offset(&bytes).cannot("boot", path)?;
+        let Some(loader) = bytes.get(..table as usize) else {
             bail!("{path:?} is truncated: it ends inside the loader");
-        }
-        Ok(Self { path, bytes })
+        };
+        Ok(Self { path, checked: Checked::new(&bytes, loader), bytes })
     }
 
     /// The manifest in it, which tells what machine it needs. If that cannot be read, one that
@@ -36,6 +62,16 @@ impl<'a> SavedBundle<'a> {
         text.and_then(parse).or_else(|| parse(b"version = 1")).expect("that is a manifest")
     }
 
+    /// Who signed it, unless the loader will refuse it anyway.
+    pub fn signer(&self) -> Option<PublicKey> {
+        self.checked.as_ref().map(|checked| checked.signer)
+    }
+
+    /// Whether its Linux would keep `/var/lib` in RAM beside a state folder's disk.
+    pub fn ignores_the_state_disk(&self) -> bool {
+        self.checked.as_ref().is_some_and(|checked| !checked.asks_for_the_disk)
+    }
+
     fn part(&self, wanted: &Part) -> Option<&[u8]> {
         let parts = lull_bundle::parts(&self.bytes).ok()?;
         let (_, range) = parts.iter().find(|(part, _)| part == wanted)?;
@@ -44,11 +80,7 @@ impl<'a> SavedBundle<'a> {
 
     /// Makes this run's copy. With `agent`, it must be one that can run commands.
     pub fn into_system(self, toolchain: &Toolchain, agent: bool) -> Result<BuiltSystem> {
-        let name = rootfs::AGENT_PATH[1..].to_owned() + "\0";
-        let has_agent = |Bundle { contents, .. }| {
-            contents.initrd.windows(name.len()).rev().any(|bytes| bytes == name.as_bytes())
-        };
-        if agent && lull_bundle::verify(&self.bytes).is_ok_and(|found| !has_agent(found.bundle)) {
+        if agent && self.checked.as_ref().is_some_and(|checked| !checked.has_agent) {
             bail!(
                 help = "leave --run out, or save the bundle from a run that has --run",
                 "{:?} puts a shell on its console, so it cannot take commands from --run",

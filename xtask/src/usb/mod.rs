@@ -7,12 +7,12 @@ mod verifier;
 
 use std::path::{Path, PathBuf};
 
-use lull_bundle::{PublicKey, SigningKey};
-use lull_usb_channel::{Stored, allowed, files as read};
-use miette::{IntoDiagnostic, Result, bail, miette};
+use lull_bundle::PublicKey;
+use lull_usb_channel::Stored;
+use miette::{Result, bail, miette};
 
 use crate::system::program;
-use crate::{Toolchain, files::FileContext, text, verify};
+use crate::{Toolchain, files::FileContext, signing, text, verify};
 pub use desk::{Desk, QUESTION, keystrokes};
 pub use verifier::VerifierFolder;
 
@@ -24,7 +24,7 @@ pub enum Usb {
         /// The folder
         #[arg(value_name = "DIR")]
         folder: PathBuf,
-        /// The key that signs your bundles [default: the development key]
+        /// The key that signs your bundles, or `development` [default: your own]
         #[arg(long, value_name = "FILE")]
         signing_key: Option<PathBuf>,
     },
@@ -39,7 +39,7 @@ pub enum Usb {
         #[arg(long, value_name = "PUBLIC_KEY")]
         key: PathBuf,
         /// Flags that its tokens may have, such as unconfined-dma
-        #[arg(long, value_name = "FLAG,...", value_delimiter = ',', value_parser = flag)]
+        #[arg(long, value_name = "FLAG,...", value_delimiter = ',', value_parser = verify::flag)]
         tolerate: Vec<u32>,
     },
     /// Adds a TEE, as a bundle has it
@@ -89,13 +89,9 @@ impl Usb {
     /// Runs the subcommand.
     pub fn run(&self) -> Result<()> {
         match self {
-            Self::Init { folder, signing_key: Some(key) } => {
-                VerifierFolder::create(folder, &read::key(key).into_diagnostic()?).map(drop)
-            }
-            Self::Init { folder, signing_key: None } => {
-                VerifierFolder::create(folder, &SigningKey::development())?;
-                eprintln!("warning: without --signing-key, only development bundles trust it");
-                Ok(())
+            Self::Init { folder, signing_key } => {
+                let key = signing_key.as_deref().map_or_else(signing::own, signing::named_by_flag);
+                VerifierFolder::create(folder, &key?).map(drop)
             }
             Self::AllowDevice { folder, name, key, tolerate } => {
                 let tolerated = tolerate.iter().fold(0, |all, flag| all | flag);
@@ -117,10 +113,6 @@ impl Usb {
             Self::Desk { folder: None } => Desk::open(&desk::find(&Toolchain::new()?)?)?.attend(),
         }
     }
-}
-
-fn flag(name: &str) -> Result<u32, String> {
-    allowed::flag(name.trim()).map_err(|expected| format!("expected {expected}"))
 }
 
 /// The Ed25519 key that `argument` spells in hex, or else the one in that file.

@@ -2,7 +2,9 @@
 
 use clap::Parser;
 use lull_usb_channel::allowed::Entry;
+use lull_usb_channel::files as read;
 use lull_usb_verifier::{ALLOWED, KEY};
+use miette::IntoDiagnostic;
 
 use super::*;
 use crate::files;

@@ -5,10 +5,11 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use base64::Engine;
-use lull_abi::Kind as VmKind;
+use lull_abi::{BootInfo, Kind as VmKind};
 use lull_attestation::{Digest, Error, Kind, NONCE_SIZES, Pcrs, PublicKey};
-use lull_bundle::Role;
+use lull_bundle::{Contents, DEVELOPMENT_IDENTITY, Role};
 use lull_console_protocol::text::MAX_TEXT_FILE;
+use lull_keys::DEVELOPMENT_SECRET;
 use lull_keystore_protocol::Approval;
 use miette::{Result, miette};
 use sha2::{Digest as _, Sha256};
@@ -16,6 +17,7 @@ use sha2::{Digest as _, Sha256};
 use super::judge::{Bundle, Vm};
 use crate::files::{self, FileContext};
 use crate::system::program;
+use crate::vault::DeviceVault;
 
 /// Under this name, clap takes it for one value and not for a list.
 pub type Bytes = Vec<u8>;
@@ -44,6 +46,12 @@ pub fn pcr(text: &str) -> Result<(usize, Digest), String> {
         Some((index, hex(value).ok()?.try_into().ok()?))
     };
     parse().ok_or_else(|| "expected a number from 0 to 7, `=`, and 64 hex digits".into())
+}
+
+/// A token's flag, by the name that `--tolerate` takes.
+pub fn flag(name: &str) -> Result<u32, String> {
+    let name = name.trim().to_lowercase();
+    lull_usb_channel::allowed::flag(&name).map_err(|expected| format!("expected {expected}"))
 }
 
 pub fn approval(text: &str) -> Result<Approval, String> {
@@ -110,7 +118,8 @@ pub fn public_key(argument: &Path) -> Result<PublicKey> {
     })
 }
 
-pub fn bundle(path: &Path) -> Result<Bundle> {
+/// What a device with the public key `device` should report of the bundle in `path`.
+pub fn bundle(path: &Path, device: &PublicKey) -> Result<Bundle> {
     let file = files::read(path)?;
     let verified = lull_bundle::verify(&file)
         .map_err(|cause| miette!("cannot use the bundle {}: {cause}", path.display()))?;
@@ -125,7 +134,21 @@ pub fn bundle(path: &Path) -> Result<Bundle> {
         is_slot: tee.role == Role::PalSlot,
     });
     let vms = [linux].into_iter().chain(others).collect();
-    Ok(Bundle { measurements: verified.measurements, vms })
+    let evident = evident_flags(&verified.bundle.contents, &verified.measurements.signer, device)?;
+    Ok(Bundle { measurements: verified.measurements, vms, evident })
+}
+
+/// The flags that need no token's word. Whoever forges a token leaves them out of it.
+fn evident_flags(contents: &Contents, signer: &PublicKey, device: &PublicKey) -> Result<u32> {
+    let vault = contents.tees.iter().find(|tee| tee.role == Role::Vault);
+    let published = vault.map(|tee| DeviceVault::new(&DEVELOPMENT_SECRET, signer, tee.name));
+    let published = published.map(|vault| vault.public_key()).transpose()?;
+    let flags = [
+        (BootInfo::DEVELOPMENT_KEY, published == Some(*device)),
+        (BootInfo::DEVELOPMENT_SIGNER, *signer == DEVELOPMENT_IDENTITY),
+        (BootInfo::PUBLISHED_TA_KEY, contents.has_published_ta_key()),
+    ];
+    Ok(flags.into_iter().filter(|(_, is_so)| *is_so).map(|(flag, _)| flag).sum())
 }
 
 /// A PAL's identity: the hash of its flat image, which the file holds or is the ELF form of.

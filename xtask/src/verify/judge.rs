@@ -1,10 +1,11 @@
 //! Compares a token's claims with what the verifier expects.
 
-use lull_abi::{BootInfo, Measurements};
+use lull_abi::Measurements;
 use lull_attestation::{Asker, Claims, Digest, Error, Kind, PublicKey, Subject, System};
 use lull_console_protocol::Statement;
+use lull_usb_channel::allowed::flag_names;
 
-use super::report::{signer, weaknesses};
+use super::report::{Weakness, signer, weaknesses};
 use crate::text;
 
 /// What the verifier knows and wants.
@@ -17,7 +18,8 @@ pub struct Expected {
     pub pal: Option<Digest>,
     pub data: Option<Vec<u8>>,
     pub pcrs: Vec<(usize, Digest)>,
-    pub tolerance: Tolerance,
+    /// The flags that a token may have.
+    pub tolerated: u32,
 }
 
 /// What a device that boots a certain bundle reports.
@@ -26,6 +28,8 @@ pub struct Bundle {
     pub measurements: Measurements,
     /// By number.
     pub vms: Vec<Vm>,
+    /// The flags that follow from the bundle and the device's key.
+    pub evident: u32,
 }
 
 #[derive(Clone)]
@@ -35,12 +39,9 @@ pub struct Vm {
     pub is_slot: bool,
 }
 
-/// Which flags a token may have.
-#[derive(Clone, Copy)]
-pub enum Tolerance {
-    AnyWeakness,
-    ProductionKeys,
-    NoWeakness,
+/// The weaknesses of the device, whether or not its token owns up to them.
+pub fn flags(claims: &Claims, expected: &Expected) -> u32 {
+    claims.system.flags | expected.bundle.evident
 }
 
 /// Why a token with a wrong key or signature is rejected. Its claims are only a hint.
@@ -69,15 +70,11 @@ pub fn mismatches(claims: &Claims, expected: &Expected) -> Vec<String> {
     found.extend(of_system(&claims.system, &expected.bundle.measurements));
     found.extend(of_subject(&claims.subject, expected));
     found.extend(of_additions(claims, expected));
-    let (refused, option) = match expected.tolerance {
-        Tolerance::AnyWeakness => (0, ""),
-        Tolerance::ProductionKeys => {
-            (BootInfo::DEVELOPMENT_KEY | BootInfo::DEVELOPMENT_SIGNER, "--production")
-        }
-        Tolerance::NoWeakness => (u32::MAX, "--strict"),
-    };
-    let weaknesses = weaknesses(claims.system.flags & refused);
-    found.extend(weaknesses.map(|(name, _)| format!("{name}: {option} does not allow it")));
+    let refused = weaknesses(flags(claims, expected) & !expected.tolerated);
+    found.extend(refused.map(|Weakness { flag, name, .. }| match flag_names(flag).next() {
+        Some(word) => format!("{name}: it is not tolerated; `--tolerate {word}` accepts the risk"),
+        None => format!("{name}: they cannot be tolerated"),
+    }));
     found
 }
 
@@ -106,7 +103,7 @@ fn of_subject(subject: &Subject, expected: &Expected) -> impl Iterator<Item = St
     let other_name = expected.vm.as_ref().filter(|wanted| *wanted != name).map(|wanted| {
         format!("another VM: the token is about `{name}`, not `{}`", text::escape(wanted))
     });
-    let Bundle { vms, measurements } = &expected.bundle;
+    let Bundle { vms, measurements, .. } = &expected.bundle;
     let against_bundle = match vms.iter().zip(&measurements.vms).find(|(vm, _)| vm.name == name) {
         None => Some(format!("another VM: the bundle has none called `{name}`")),
         Some((vm, _)) if vm.is_slot && kind == Kind::Pal => None,

@@ -9,6 +9,7 @@ mod tests;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use lull_abi::BootInfo;
 use lull_attestation::{Digest, MAX_DATA, MAX_TOKEN, Unverified};
 use lull_console_protocol::{NAME as CONSOLE, Statement};
 use lull_keystore_protocol::Approval;
@@ -16,8 +17,12 @@ use miette::Result;
 
 use crate::text;
 use input::Bytes;
-pub(crate) use input::public_key;
-use judge::{Expected, Tolerance};
+pub(crate) use input::{flag, public_key};
+use judge::Expected;
+
+const KEYSTORE: &str = "keystore";
+const PUBLISHED_KEYS: u32 =
+    BootInfo::DEVELOPMENT_KEY | BootInfo::DEVELOPMENT_SIGNER | BootInfo::PUBLISHED_TA_KEY;
 
 const REJECTED: u8 = 1;
 /// The same as for a mistake on the command line.
@@ -49,7 +54,7 @@ pub struct Verify {
     /// Likewise, from a file
     #[arg(long, value_name = "FILE", group = "bound")]
     data_file: Option<PathBuf>,
-    /// Likewise, a public key in a PEM file, as for `lullctl key attest`
+    /// Likewise, a public key in a PEM file. Without --vm or --pal, the VM must be `keystore`
     #[arg(long, value_name = "FILE", group = "bound")]
     data_key: Option<PathBuf>,
     /// What the key of --data-key must need for each signature [default: nothing]
@@ -67,10 +72,13 @@ pub struct Verify {
     /// The value that a PCR must have. May be repeated
     #[arg(long, value_name = "N=HEX", value_parser = input::pcr)]
     pcr: Vec<(usize, Digest)>,
-    /// Rejects a development device secret or signer
+    /// Flags that the token may have, such as unconfined-dma [default: none]
+    #[arg(long, value_name = "FLAG,...", value_delimiter = ',', value_parser = flag)]
+    tolerate: Vec<u32>,
+    /// Rejects every published key, whatever --tolerate says
     #[arg(long)]
     production: bool,
-    /// Rejects whatever would be a warning, such as unconfined DMA
+    /// Rejects every flag, whatever --tolerate says
     #[arg(long)]
     strict: bool,
 }
@@ -112,21 +120,32 @@ impl Verify {
             }
             _ => self.data.clone(),
         };
+        // Any other TEE could bind the same words without asking anyone, or a key that it has not.
+        let implied = match (confirmed, &self.data_key, &self.pal) {
+            (Some(_), ..) => Some(CONSOLE),
+            (_, Some(_), None) => Some(KEYSTORE),
+            _ => None,
+        };
+        let key = input::public_key(&self.key)?;
         Ok(Expected {
-            key: input::public_key(&self.key)?,
-            bundle: input::bundle(&self.bundle)?,
+            key,
+            bundle: input::bundle(&self.bundle, &key)?,
             nonce: self.nonce.clone(),
-            // Any other TEE could bind the same words without asking anyone.
-            vm: confirmed.map(|_| CONSOLE.into()).or(self.vm.clone()),
+            vm: self.vm.clone().or(implied.map(String::from)),
             pal: self.pal.as_deref().map(input::pal).transpose()?,
             data,
             pcrs: self.pcr.clone(),
-            tolerance: match (self.strict, self.production) {
-                (true, _) => Tolerance::NoWeakness,
-                (_, true) => Tolerance::ProductionKeys,
-                _ => Tolerance::AnyWeakness,
-            },
+            tolerated: self.tolerated(),
         })
+    }
+
+    fn tolerated(&self) -> u32 {
+        let never = match (self.strict, self.production) {
+            (true, _) => u32::MAX,
+            (_, true) => PUBLISHED_KEYS,
+            _ => 0,
+        };
+        self.tolerate.iter().fold(0, |all, flag| all | flag) & !never
     }
 }
 
@@ -143,6 +162,6 @@ fn examine(token: &[u8], expected: &Expected) -> (String, bool) {
             judge::not_authentic(error, &token.claims, expected),
         ),
     };
-    let verdict = report::verdict(&mismatches, token.claims.system.flags);
+    let verdict = report::verdict(&mismatches, judge::flags(&token.claims, expected));
     (format!("{heading}\n{}\n{verdict}", report::claims(&token)), mismatches.is_empty())
 }

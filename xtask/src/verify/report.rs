@@ -5,7 +5,7 @@ use lull_attestation::{Asker, Claims, PublicKey, Unverified};
 use lull_console_protocol::{NAME as CONSOLE, Statement};
 
 /// Each flag's name, and what it means for a verifier.
-const WEAKNESSES: [(u32, &str, &str); 5] = [
+const WEAKNESSES: [(u32, &str, &str); 7] = [
     (BootInfo::DEVELOPMENT_KEY, "development device secret", "anyone can forge this token"),
     (
         BootInfo::DEVELOPMENT_SIGNER,
@@ -15,15 +15,34 @@ const WEAKNESSES: [(u32, &str, &str); 5] = [
     (BootInfo::UNCONFINED_DMA, "unconfined DMA", "Linux's devices can read and change every TEE"),
     (BootInfo::WEAK_SEED, "weak seed", "the machine gave no entropy at boot"),
     (BootInfo::NO_COUNTERS, "no counters", "the device accepts older bundles and older data"),
+    (
+        BootInfo::PUBLISHED_TA_KEY,
+        "published TA key",
+        "anyone can sign a TA that reads what OP-TEE stores for the TA of that UUID",
+    ),
+    (
+        BootInfo::READABLE_SECRET,
+        "readable device secret",
+        "whoever reads the boot medium, as Linux's root can, can forge this token",
+    ),
 ];
 
-/// The name and the meaning of each of `flags`.
-pub fn weaknesses(flags: u32) -> impl Iterator<Item = (String, &'static str)> {
+/// One known flag, or all the unknown ones.
+pub struct Weakness {
+    pub flag: u32,
+    pub name: String,
+    pub meaning: &'static str,
+}
+
+pub fn weaknesses(flags: u32) -> impl Iterator<Item = Weakness> {
     let unknown = WEAKNESSES.iter().fold(flags, |rest, (flag, ..)| rest & !flag);
-    let unknown = (unknown != 0)
-        .then(|| (format!("unknown flags {unknown:#x}"), "a newer tool may know what they mean"));
+    let unknown = (unknown != 0).then(|| Weakness {
+        flag: unknown,
+        name: format!("unknown flags {unknown:#x}"),
+        meaning: "a newer tool may know what they mean",
+    });
     let known = WEAKNESSES.into_iter().filter(move |(flag, ..)| flags & flag != 0);
-    known.map(|(_, name, meaning)| (name.into(), meaning)).chain(unknown)
+    known.map(|(flag, name, meaning)| Weakness { flag, name: name.into(), meaning }).chain(unknown)
 }
 
 pub fn signer(key: &PublicKey) -> String {
@@ -62,7 +81,7 @@ pub fn claims(token: &Unverified) -> String {
 /// The warnings and the mismatches. The last line starts with `VERIFIED` or `REJECTED`.
 pub fn verdict(mismatches: &[String], flags: u32) -> String {
     let (names, mut lines): (Vec<_>, Vec<_>) = weaknesses(flags)
-        .map(|(name, meaning)| (name.clone(), format!("WARNING: {name}: {meaning}")))
+        .map(|Weakness { name, meaning, .. }| (name.clone(), format!("WARNING: {name}: {meaning}")))
         .unzip();
     lines.extend(mismatches.iter().map(|mismatch| format!("MISMATCH: {mismatch}")));
     lines.push(match (mismatches, &*names) {

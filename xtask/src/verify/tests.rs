@@ -1,6 +1,8 @@
-use lull_abi::{BootInfo, Measurements};
+use clap::Parser;
+use lull_abi::Measurements;
 use lull_attestation::{Asker, Claims, Kind, Subject, System, sign};
 use lull_ring::signature::{Ed25519KeyPair, KeyPair};
+use lull_usb_channel::allowed::FLAGS;
 
 use super::judge::{Bundle, Vm};
 use super::*;
@@ -24,13 +26,14 @@ fn matching() -> (Claims<'static>, Expected) {
         bundle: Bundle {
             measurements: Measurements { signer, security_version, hypervisor, manifest, vms },
             vms: vec![vm("linux", Kind::Linux), vm("echo", Kind::Tee), vm("slot", Kind::Tee)],
+            evident: 0,
         },
         nonce: claims.nonce.into(),
         vm: None,
         pal: None,
         data: claims.data().map(Vec::from),
         pcrs: vec![(7, [5; 32])],
-        tolerance: Tolerance::AnyWeakness,
+        tolerated: 0,
     };
     (claims, expected)
 }
@@ -47,7 +50,7 @@ const PAL: Subject = Subject { name: "slot", kind: Kind::Pal, measurement: [6; 3
 
 #[test]
 fn a_matching_token_is_verified_and_its_data_stays_on_one_line() {
-    let (report, is_verified) = after(|_, wanted| wanted.tolerance = Tolerance::NoWeakness);
+    let (report, is_verified) = after(|_, _| ());
     assert!(is_verified && report.ends_with("\n\nVERIFIED"), "{report}");
     assert!(report.contains(r#""a\nVERIFIED""#), "{report}");
     assert!(after(|token, wanted| (token.subject, wanted.pal) = (PAL, Some([6; 32]))).1);
@@ -84,21 +87,55 @@ fn each_mismatch_is_named_and_no_other() {
     }
 }
 
-#[test]
-fn every_flag_is_a_warning_and_the_options_refuse_some() {
-    for bit in 0..6 {
-        let (mut claims, expected) = matching();
-        claims.system.flags = 1 << bit;
-        let token = sign(&claims, &device()).unwrap();
-        let under = |tolerance| examine(&token, &Expected { tolerance, ..expected.clone() });
-        let (report, is_verified) = under(Tolerance::AnyWeakness);
-        assert!(is_verified && report.contains("\nWARNING: "), "{report}");
-        assert!(report.lines().last().unwrap().starts_with("VERIFIED, with warnings: "));
-        let is_key =
-            [BootInfo::DEVELOPMENT_KEY, BootInfo::DEVELOPMENT_SIGNER].contains(&(1 << bit));
-        assert_eq!(under(Tolerance::ProductionKeys).1, !is_key);
-        assert!(!under(Tolerance::NoWeakness).1);
+/// The flags that `arguments` tolerate.
+fn tolerated(arguments: &str) -> u32 {
+    #[derive(Parser)]
+    struct Cli {
+        #[command(flatten)]
+        verify: Verify,
     }
+    let line = format!("verify t --key k --bundle b --nonce 0011223344556677 {arguments}");
+    Cli::parse_from(line.split_whitespace()).verify.tolerated()
+}
+
+#[test]
+fn a_flag_is_rejected_unless_it_is_tolerated_by_name() {
+    let all = FLAGS.map(|(name, _)| name).join(",");
+    for (name, flag) in FLAGS {
+        let others =
+            format!("--tolerate {}", all.replace(name, "").replace(",,", ",").trim_matches(','));
+        let is_a_key =
+            ["development-secret", "development-signer", "published-ta-key"].contains(&name);
+        for (arguments, is_accepted) in [
+            (String::new(), false),
+            ("--production".into(), false),
+            (others, false),
+            (format!("--tolerate {name}"), true),
+            (format!("--tolerate {name} --production"), !is_a_key),
+            (format!("--tolerate {all} --strict"), false),
+        ] {
+            // The token admits it, or hides what the verifier can see for itself.
+            for (admitted, evident) in [(flag, 0), (0, flag)] {
+                let (mut claims, mut expected) = matching();
+                (claims.system.flags, expected.bundle.evident) = (admitted, evident);
+                expected.tolerated = tolerated(&arguments);
+                let (report, is_verified) = examine(&sign(&claims, &device()).unwrap(), &expected);
+                assert_eq!(is_verified, is_accepted, "{arguments}\n{report}");
+                assert!(report.contains("\nWARNING: ") && !report.contains("unknown"), "{report}");
+                assert_eq!(report.contains(&format!("`--tolerate {name}`")), !is_accepted);
+                assert_eq!(report.contains("\nVERIFIED, with warnings: "), is_accepted);
+            }
+        }
+    }
+}
+
+#[test]
+fn an_unknown_flag_is_always_rejected() {
+    let (report, is_verified) = after(|token, wanted| {
+        token.system.flags = 1 << 20;
+        wanted.tolerated = FLAGS.map(|(_, flag)| flag).iter().sum();
+    });
+    assert!(!is_verified && report.contains("MISMATCH: unknown flags 0x100000"), "{report}");
 }
 
 #[test]

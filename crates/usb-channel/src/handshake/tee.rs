@@ -28,9 +28,9 @@ impl Offered {
         attest: impl FnOnce(&[u8], &[u8]) -> Option<Vec<u8>>,
     ) -> Result<(Self, Frame), Error> {
         let (certificate, greeting) = Greeting::read(greeting)?;
-        certificate.check(signer)?;
         let (key, public) = ephemeral_pair(random)?;
         let token = attest(&greeting, &[OFFER, &public].concat()).ok_or(Error::NoToken)?;
+        certificate.check(signer).or_else(|_| certificate.check_on_device(signer, &token))?;
         let offer = Frame { kind: Kind::Offer, body: token.clone() };
         Ok((Self { certificate, greeting, token, key }, offer))
     }

@@ -5,13 +5,13 @@ mod refusals;
 
 use crate::harness::machine;
 use lull::cross::{Build, Target};
-use lull::qemu::{Guest, Options};
+use lull::qemu::{DeviceSecret, Guest, Options};
 use lull::system::{self, BuiltBundle, BuiltSystem, program};
 use lull::{Toolchain, files};
 use lull_abi::BootInfo;
 use lull_bundle::{Bundle, Contents, SigningKey};
 use lull_system_tests::monitor::{Monitor, with_stand_in};
-use lull_system_tests::{PATIENCE, assert_contains};
+use lull_system_tests::{PATIENCE, assert_contains, hand_over};
 use serde_json::json;
 use tempfile::TempDir;
 use zerocopy::FromBytes;
@@ -65,7 +65,12 @@ impl Bench {
         let file = self.folder.path().join("bundle.img");
         files::write(&file, bundle).unwrap();
         let state = device.map(|name| self.folder.path().join(name));
-        Options { bundle: Some(file), state, ..self.options.clone() }
+        if let (Some(state), Ok(verified)) = (&state, lull_bundle::verify(bundle)) {
+            hand_over(state, &verified.measurements.signer);
+        }
+        // With no state, the keys are those of the published secret, which tests can name.
+        let device_secret = state.is_none().then_some(DeviceSecret::Development);
+        Options { bundle: Some(file), state, device_secret, ..self.options.clone() }
     }
 
     /// Boots as far as the stand-in for Linux. Returns what the first TEE is told, and the console.

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lull::qemu::Options;
+use lull::qemu::{DeviceSecret, Options};
 use lull_system_tests::{Machine, assert_contains, system};
 
 use super::rig::{install, run_tool};
@@ -16,6 +16,7 @@ fn usb_channel_follows_the_signer_and_the_verifiers_list() {
     install(programs.path(), &["lull-usb-proxy", "lull-usb-verifier"]);
     run("keygen signer.pem");
     let mut linux = Machine::boot(&Options {
+        device_secret: Some(DeviceSecret::Development),
         signing_key: Some(host.path().join("signer.pem")),
         save_bundle: Some(host.path().join("system.bin")),
         add: vec![programs.path().into()],
@@ -28,7 +29,7 @@ fn usb_channel_follows_the_signer_and_the_verifiers_list() {
     };
 
     let key = run("keygen proxy.pem");
-    run("usb init development");
+    run("usb init development --signing-key development");
     run("usb init verifier --signing-key signer.pem");
     send(&mut linux, "proxy.pem");
     for (folder, port) in [("development", 4000), ("verifier", 4001)] {

@@ -23,10 +23,10 @@ pub fn enrol(rig: &mut Rig) {
         "Purpose: set a NEW password for me\n",
         "Device:  QEMU USB Keyboard, 0627:0001 at port 1-1\n",
         "TEE:     usb-login, on qemu\n",
-        "development-signer",
     ] {
         assert_contains(&question, line);
     }
+    assert!(!question.contains("development"), "{question}");
     rig.enter("Type the new password", PASSWORD);
     rig.enter("Type it again", PASSWORD);
     rig.see("The password is set.\nClosed: the TEE has finished.");
