@@ -74,7 +74,7 @@ impl Device {
         self.submit(&Urb { room, ..Self::urb_for(pipe) })
     }
 
-    /// Starts to write to one.
+    /// Starts to write to one. It fails unless the device takes all of `data`.
     pub fn write(&self, pipe: Pipe, data: &[u8]) -> Transfer {
         self.submit(&Urb { data, ..Self::urb_for(pipe) })
     }

@@ -33,6 +33,8 @@ pub enum Error {
     Stalled,
     #[error("a USB transfer has failed with Linux's error {0}")]
     Transfer(i32),
+    #[error("the device took only {taken} of {sent} bytes")]
+    ShortWrite { taken: u32, sent: u32 },
     #[error("the device has sent a malformed {0}")]
     Malformed(&'static str),
     #[error("the device is not a {0}")]

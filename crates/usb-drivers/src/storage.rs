@@ -38,7 +38,8 @@ struct CommandWrapper {
 struct StatusWrapper {
     signature: [u8; 4],
     tag: U32,
-    _residue: U32,
+    /// How much of what was asked for is not real data. A device may pad its answer.
+    residue: U32,
     status: u8,
 }
 
@@ -123,16 +124,20 @@ impl Transport {
         wrapper.command[..command.len()].copy_from_slice(command);
         self.device.write(self.output, wrapper.as_bytes()).await?;
 
-        let data = self.read(length).await?.unwrap_or_default();
+        let mut data = self.read(length).await?.unwrap_or_default();
         let mut status = self.read(size_of::<StatusWrapper>() as u16).await?;
         if status.is_none() {
             status = self.read(size_of::<StatusWrapper>() as u16).await?;
         }
         let status = StatusWrapper::read_from_bytes(&status.ok_or(Error::Stalled)?).ok();
         let status = status.filter(|status| status.signature == *b"USBS" && status.tag == self.tag);
-        match status.map(|wrapper| wrapper.status) {
-            Some(PASSED) => Ok(Some(data)),
-            Some(FAILED) => Ok(None),
+        let real = |wrapper: &StatusWrapper| u32::from(length).checked_sub(wrapper.residue.get());
+        match status.map(|wrapper| (wrapper.status, real(&wrapper))) {
+            Some((PASSED, Some(real))) => {
+                data.truncate(real as usize);
+                Ok(Some(data))
+            }
+            Some((FAILED, _)) => Ok(None),
             _ => Err(Error::Malformed("command status")),
         }
     }

@@ -52,6 +52,13 @@ pub struct Urb<'a> {
     pub room: u16,
 }
 
+/// What a transfer asked for. An answer does not say.
+#[derive(Clone, Copy)]
+enum Asked {
+    In { room: u16 },
+    Out { sent: u32 },
+}
+
 /// The transfers of one device.
 #[derive(Default)]
 pub struct Client {
@@ -60,8 +67,7 @@ pub struct Client {
     pub outgoing: Vec<u8>,
     incoming: Vec<u8>,
     last_number: u32,
-    /// The room of each, if it is an IN transfer. An answer does not say.
-    pending: BTreeMap<u32, Option<u16>>,
+    pending: BTreeMap<u32, Asked>,
     complete: BTreeMap<u32, Result<Vec<u8>, Error>>,
 }
 
@@ -83,7 +89,8 @@ impl Client {
         };
         self.outgoing.extend_from_slice(header.as_bytes());
         self.outgoing.extend_from_slice(urb.data);
-        self.pending.insert(self.last_number, room);
+        let out = Asked::Out { sent: header.length.get() };
+        self.pending.insert(self.last_number, room.map_or(out, |room| Asked::In { room }));
         self.last_number
     }
 
@@ -94,17 +101,21 @@ impl Client {
         let mut unread = &self.incoming[..];
         while let Ok((header, rest)) = Return::read_from_prefix(unread) {
             let number = header.number.get();
-            let room = self.pending.get(&number).filter(|_| header.command == RET_SUBMIT);
-            let length = match *room.ok_or(BAD)? {
-                Some(room) if header.length > u32::from(room) => return Err(BAD),
-                Some(_) => header.length.get() as usize,
-                None => 0,
+            let asked = self.pending.get(&number).filter(|_| header.command == RET_SUBMIT);
+            let (asked, moved) = (*asked.ok_or(BAD)?, header.length.get());
+            let length = match asked {
+                Asked::In { room } if moved > room.into() => return Err(BAD),
+                Asked::In { .. } => moved as usize,
+                Asked::Out { .. } => 0,
             };
             let Some((data, rest)) = rest.split_at_checked(length) else { break };
-            let outcome = match header.status.get() {
-                0 => Ok(data.into()),
-                STALLED => Err(Error::Stalled),
-                status => Err(Error::Transfer(status)),
+            let outcome = match (header.status.get(), asked) {
+                (0, Asked::Out { sent }) if moved < sent => {
+                    Err(Error::ShortWrite { taken: moved, sent })
+                }
+                (0, _) => Ok(data.into()),
+                (STALLED, _) => Err(Error::Stalled),
+                (status, _) => Err(Error::Transfer(status)),
             };
             self.pending.remove(&number);
             self.complete.insert(number, outcome);

@@ -72,6 +72,31 @@ fn each_failure_is_named() {
 }
 
 #[test]
+fn a_padded_answer_is_not_taken_for_a_whole_one() {
+    let with_residue = |after: usize, residue: u32| {
+        let mut last = 0;
+        read(0, &[], move |data| {
+            if std::mem::replace(&mut last, data.len()) == after {
+                data[8..12].copy_from_slice(&residue.to_le_bytes());
+            }
+        })
+    };
+    for (after, residue) in [(4096, 1), (4096, 3584), (4096, 4096), (8, 4)] {
+        assert_fails(with_residue(after, residue), "answer to a command");
+    }
+    assert_fails(with_residue(4096, 4097), "command status");
+    assert_fails(with_residue(4096, u32::MAX), "command status");
+}
+
+#[test]
+fn a_short_write_is_not_taken_for_a_whole_one() {
+    let task =
+        Task::new(Class::Storage, "", async |device| Disk::open(device).await?.read(0).await);
+    let outcome = run(task, Class::Storage, 0, |urb| Some((0, urb.data.get(30..)?.into())));
+    assert_fails(outcome, "the device took only 30 of 31 bytes");
+}
+
+#[test]
 fn no_answers_make_the_driver_panic_or_hang() {
     let mut random = fastrand::Rng::with_seed(1);
     for sector in 0..200 {

@@ -139,7 +139,11 @@ fn serve(
             device(Urb { room: length, data })
         };
         if let Some((status, data)) = reply {
-            let actual = if is_in { data.len() } else { length } as u32;
+            // Of a write, a reply gives what the device did not take.
+            let (actual, data) = match is_in {
+                true => (data.len() as u32, data),
+                false => ((length - data.len()) as u32, Vec::new()),
+            };
             let words = [3, word(4), 0, 0, 0, status as u32, actual, 0, 0, 0, 0, 0];
             returns.extend(words.into_iter().flat_map(u32::to_be_bytes).chain(data));
         }
