@@ -3,11 +3,14 @@
 use clap::Parser;
 use lull_usb_channel::allowed::Entry;
 use lull_usb_channel::files as read;
-use lull_usb_verifier::{ALLOWED, KEY};
+use lull_usb_verifier::{ALLOWED, APPOINTMENT, KEY};
 use miette::IntoDiagnostic;
 
 use super::*;
 use crate::files;
+
+/// Without the flag, it would use the keys of whoever runs the tests.
+const INIT: &str = "init DIR --signing-key development";
 
 #[derive(Parser)]
 struct Cli {
@@ -26,14 +29,14 @@ fn run(folder: &Path, line: &str) -> Result<()> {
 fn edits_keep_the_key_the_other_entries_and_the_comments() {
     let root = tempfile::tempdir().unwrap();
     let folder = &root.path().join("new");
-    run(folder, "init DIR").unwrap();
+    run(folder, INIT).unwrap();
     let (list, key) = (folder.join(ALLOWED), files::read(&folder.join(KEY)).unwrap());
     files::write(&list, "\u{feff}lull-usb-allowed 1\r\n# Ours").unwrap();
     for line in [
         "allow-device DIR a --key KEY --tolerate weak-seed",
         "allow-device DIR a --key KEY --tolerate unconfined-dma,no-counters",
         "certify DIR a --key KEY",
-        "init DIR",
+        INIT,
         "revoke DIR proxy a",
     ] {
         run(folder, line).unwrap();
@@ -47,7 +50,7 @@ fn edits_keep_the_key_the_other_entries_and_the_comments() {
 #[test]
 fn each_mistake_is_named_and_changes_nothing() {
     let folder = tempfile::tempdir().unwrap();
-    run(folder.path(), "init DIR").unwrap();
+    run(folder.path(), INIT).unwrap();
     for (line, cause) in [
         ("certify DIR/none a --key KEY", "not a verifier's folder"),
         ("certify DIR a\nproxy --key KEY", "not a valid name"),
@@ -63,6 +66,22 @@ fn each_mistake_is_named_and_changes_nothing() {
         assert!(error.contains(cause), "{line}: {error}");
     }
     assert_eq!(read::allowed(&folder.path().join(ALLOWED)).unwrap().0, []);
+}
+
+#[test]
+fn a_newer_releases_files_are_never_overwritten() {
+    let label = lull_usb_channel::Appointment::LABEL;
+    let appointment = format!("-----BEGIN {label}-----\nAgA=\n-----END {label}-----\n");
+    for (name, newer) in [(APPOINTMENT, &*appointment), (ALLOWED, "lull-usb-allowed 2\n")] {
+        let folder = tempfile::tempdir().unwrap();
+        run(folder.path(), INIT).unwrap();
+        files::write(&folder.path().join(name), newer).unwrap();
+        for line in [INIT, "certify DIR a --key KEY"] {
+            let error = run(folder.path(), line).unwrap_err().to_string();
+            assert!(error.contains(name), "{line}: {error}");
+            assert_eq!(files::read_text(&folder.path().join(name)).unwrap(), newer);
+        }
+    }
 }
 
 #[test]

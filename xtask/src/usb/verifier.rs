@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, File};
 use std::io::Write;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use lull_abi::Kind;
@@ -11,7 +11,7 @@ use lull_bundle::{PublicKey, Role, SigningKey, Verified};
 use lull_usb_channel::allowed::{Entry, HEADING};
 use lull_usb_channel::{Appointment, Certificate, NAME_RULE, Stored, files as read, is_name};
 use lull_usb_verifier::{ALLOWED, APPOINTMENT, KEY};
-use miette::{IntoDiagnostic, Result, bail};
+use miette::{IntoDiagnostic, Result, bail, miette};
 
 use crate::files::{self, FileContext};
 use crate::{signing, workspace};
@@ -19,7 +19,8 @@ use crate::{signing, workspace};
 /// A verifier's key, appointment and list. Nobody else edits them while this lasts.
 pub struct VerifierFolder {
     path: PathBuf,
-    _lock: File,
+    /// The folder itself, locked.
+    handle: File,
 }
 
 impl VerifierFolder {
@@ -28,6 +29,21 @@ impl VerifierFolder {
     pub fn create(path: &Path, signer: &SigningKey) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)?;
         let folder = Self::lock(path)?;
+        // What this release cannot read may be a newer one's, and stays as it is.
+        if path.join(ALLOWED).exists() {
+            read::allowed(&path.join(ALLOWED)).into_diagnostic()?;
+        }
+        if path.join(APPOINTMENT).exists() {
+            let help = "use the release that wrote it, or move it away to get a new one";
+            let old = read::stored::<Appointment>(&path.join(APPOINTMENT));
+            old.map_err(|cause| miette!(help = help, "{cause}"))?;
+        }
+        // The folders that lead to it may be new too. One that cannot be opened is not.
+        let whole = path.canonicalize().cannot("find", path)?;
+        let device = |folder: &Path| folder.metadata().map(|found| found.dev()).ok();
+        for above in whole.ancestors().take_while(|above| device(above) == device(path)) {
+            File::open(above).map_or(Ok(()), |file| file.sync_all()).cannot("write", above)?;
+        }
         let key = match path.join(KEY) {
             file if file.exists() => read::key(&file).into_diagnostic()?,
             file => signing::generate(&file)?,
@@ -52,7 +68,7 @@ impl VerifierFolder {
 
     fn lock(path: &Path) -> Result<Self> {
         let lock = File::open(path).and_then(|folder| folder.lock().map(|()| folder));
-        Ok(Self { _lock: lock.cannot("lock", path)?, path: path.to_owned() })
+        Ok(Self { handle: lock.cannot("lock", path)?, path: path.to_owned() })
     }
 
     /// Lists a device, in place of any other of that name.
@@ -136,7 +152,9 @@ impl VerifierFolder {
             let write =
                 |mut file: File| file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
             file.and_then(write).cannot("write", &path)
-        })
+        })?;
+        // Until then, a power cut could bring back what was revoked.
+        self.handle.sync_all().cannot("write", &path)
     }
 }
 
