@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use crate::devices::DEVICES;
+use crate::disks;
 
 const DRIVER: &str = "/sys/bus/usb/drivers/usbip-host";
 const PROBE: &str = "/sys/bus/usb/drivers_probe";
@@ -30,6 +31,8 @@ impl Export {
         if !Path::new(DRIVER).exists() {
             return Err(io::Error::other("its driver is missing; run `modprobe usbip-host`"));
         }
+        // Nothing can mount its disks between this and their removal.
+        let _claims = disks::claim(port)?;
         let (socket, drivers_end) = UnixStream::pair()?;
         socket.set_write_timeout(Some(WRITE_LIMIT))?;
         let export = Self { socket, port: port.to_owned() };

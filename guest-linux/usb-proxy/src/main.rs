@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod devices;
+mod disks;
 mod export;
 mod session;
 mod tee;

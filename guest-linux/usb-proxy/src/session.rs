@@ -14,6 +14,7 @@ use rustix::io::Errno;
 use rustix::net::{RecvFlags, recv};
 
 use crate::devices::{DEVICES, UsbDevice};
+use crate::disks;
 use crate::export::Export;
 use crate::tee::{End, Event, Tee};
 use crate::user::{self, Question, Requester, say};
@@ -88,7 +89,7 @@ fn lend(tee: &mut Tee, requester: &Requester, ports: &[String]) -> Result<Infall
     forward(tee, &export.socket, class)
 }
 
-/// Offers the user each device of `class` in turn.
+/// Offers the user each device of `class` in turn, but for those whose disks are in use.
 fn choose(
     tee: &mut Tee,
     class: Class,
@@ -97,8 +98,13 @@ fn choose(
 ) -> Result<UsbDevice, End> {
     let mut devices = UsbDevice::all(DEVICES.as_ref(), class);
     devices.retain(|device| ports.is_empty() || ports.contains(&device.port));
-    let if_none = if devices.is_empty() { Error::NoDevice } else { Error::Refused };
+    let mut if_none = if devices.is_empty() { Error::NoDevice } else { Error::DeviceBusy };
     for device in devices {
+        if let Err(cause) = disks::claim(&device.port) {
+            say(format_args!("The {class} at port {} is not offered: {cause}", device.port));
+            continue;
+        }
+        if_none = Error::Refused;
         // A question that is cut short has left its line open.
         if is_approved(tee, &describe(&device)).inspect_err(|_| say(""))? {
             return Ok(device);

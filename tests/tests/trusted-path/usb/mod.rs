@@ -27,6 +27,7 @@ fn usb_devices_reach_a_tee_and_nothing_between_is_trusted() {
     hostile::check_an_uncertified_proxy_is_refused(rig);
     hostile::check_meddling(rig, "to-tee");
     hostile::check_bad_jobs(rig);
+    storage::check_a_mounted_disk_stays(rig);
 }
 
 #[test]
