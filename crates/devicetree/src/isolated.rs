@@ -70,6 +70,13 @@ pub fn isolated_tree(firmware: &Tree, io: &Io, id: VmId, tee: &Tee, chosen: Chos
     Tree { root: root.with_children(children), reservations: Vec::new() }
 }
 
+impl Tree {
+    /// Gives an isolated Linux its VM's key. Linux lets only root read a property with this prefix.
+    pub fn with_vm_key(self, key: [u8; 32]) -> Self {
+        Self { root: self.root.with("security-vm-key", key), ..self }
+    }
+}
+
 struct Devices<'a> {
     firmware: &'a Tree,
     /// The physical interrupts, in the order of the virtual ones.

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Malformed, Role, decode};
 
 /// The version of this protocol and of the roles'. `Hello` is the same in every version.
-pub const VERSION: u32 = 1;
-/// The most that the main Linux keeps for a VM, in bytes.
+pub const VERSION: u32 = 2;
+/// The most data that a VM can store, in bytes.
 pub const MAX_STORED: usize = 32 << 10;
+/// The longest file that the main Linux keeps for a VM: that data, and room to seal it.
+pub const MAX_FILE: usize = MAX_STORED + 64;
 /// The longest command or role's request, in bytes.
 pub const MAX_REQUEST: usize = 32 << 10;
 /// The most bytes in one reply.
@@ -24,7 +26,7 @@ pub enum ToVm {
     Hello(u32),
     /// What a new generation needs to know.
     Welcome {
-        /// What the VM last stored.
+        /// The file that the main Linux keeps for the VM. Empty if there is none.
         stored: Vec<u8>,
         /// The address of the main Linux's network interface, if the VM has one.
         mac_address: Option<[u8; 6]>,
@@ -37,6 +39,10 @@ pub enum ToVm {
     Cancel(u64),
     /// Asks for [`FromVm::Pong`].
     Ping,
+    /// Answers [`FromVm::Store`]: the file is durable, or why it is not.
+    Stored(Result<(), String>),
+    /// Why the [`ToVm::Welcome`] that follows lacks the VM's file.
+    Unreadable(String),
 }
 
 /// From the agent.
@@ -48,7 +54,7 @@ pub enum FromVm {
     Ready,
     /// A reply to the request of this number.
     Reply(u64, Reply),
-    /// Replaces the stored data.
+    /// Replaces the VM's file. No other may follow before [`ToVm::Stored`].
     Store(Vec<u8>),
     /// Whether the network link is up.
     Link(bool),
@@ -89,7 +95,7 @@ impl FromVm {
     pub fn parse(bytes: &[u8]) -> Result<Self, Malformed> {
         match decode(bytes)? {
             Self::Reply(_, reply) if reply.size() > MAX_REPLY => Err(Malformed),
-            Self::Store(data) if data.len() > MAX_STORED => Err(Malformed),
+            Self::Store(data) if data.len() > MAX_FILE => Err(Malformed),
             message => Ok(message),
         }
     }

@@ -11,6 +11,7 @@ pub mod control;
 pub mod input;
 pub mod local;
 mod settings;
+pub mod stored;
 pub mod usb;
 pub mod wifi;
 

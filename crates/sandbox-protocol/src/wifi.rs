@@ -82,6 +82,12 @@ pub enum Refusal {
     TooMany,
     /// No network of that name is stored.
     NotKnown,
+    /// The network has been joined with WPA3, and none of that name in range offers it.
+    Downgraded,
+    /// WPA3 is needed, and a key of 64 digits was given in place of the password.
+    KeyForWpa3,
+    /// WPA3 is needed, and the radio's driver lacks it.
+    RadioLacksWpa3,
 }
 
 /// The link's state.
@@ -115,12 +121,26 @@ pub struct Network {
 pub enum Security {
     /// Not at all.
     Open,
-    /// By WPA2 with a password, and perhaps WPA3 too.
+    /// By WPA2 with a password.
     Wpa2,
     /// By WPA3 with a password.
     Wpa3,
     /// By WEP, the first WPA, or an enterprise's server.
     Unsupported,
+    /// By WPA3, or by WPA2 for stations that lack it. It is shown as WPA3.
+    Wpa2Or3,
+}
+
+impl Security {
+    /// Whether a station can use WPA2.
+    pub fn has_wpa2(self) -> bool {
+        matches!(self, Self::Wpa2 | Self::Wpa2Or3)
+    }
+
+    /// Whether a station can use WPA3.
+    pub fn has_wpa3(self) -> bool {
+        matches!(self, Self::Wpa3 | Self::Wpa2Or3)
+    }
 }
 
 /// A MAC address.
@@ -206,7 +226,7 @@ impl fmt::Display for Security {
         f.write_str(match self {
             Self::Open => "open",
             Self::Wpa2 => "wpa2",
-            Self::Wpa3 => "wpa3",
+            Self::Wpa3 | Self::Wpa2Or3 => "wpa3",
             Self::Unsupported => "unsupported",
         })
     }

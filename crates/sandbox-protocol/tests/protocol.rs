@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use lull_channel::Lane;
-use lull_sandbox_protocol::control::{FromVm, MAX_REPLY, MAX_REQUEST, MAX_STORED};
+use lull_sandbox_protocol::control::{FromVm, MAX_FILE, MAX_REPLY, MAX_REQUEST};
 use lull_sandbox_protocol::control::{Reply, Request, ToVm};
 use lull_sandbox_protocol::input::{Event, MOTION};
 use lull_sandbox_protocol::local::{MAX_PACKET, Order};
@@ -26,11 +26,11 @@ fn from_vm() -> [(FromVm, &'static [u8]); 11] {
 }
 
 #[test]
-fn version_1_keeps_its_bytes() {
+fn each_message_keeps_its_bytes() {
     for (message, bytes) in from_vm() {
         assert_eq!((encode(&message).as_slice(), FromVm::parse(bytes)), (bytes, Ok(message)));
     }
-    let to_vm: [(ToVm, &[u8]); 8] = [
+    let to_vm: [(ToVm, &[u8]); 11] = [
         (ToVm::Hello(1), b"\0\x01"),
         (
             ToVm::Welcome { stored: b"s".into(), mac_address: Some(*b"abcdef") },
@@ -42,6 +42,9 @@ fn version_1_keeps_its_bytes() {
         (ToVm::Credit(1, 8), b"\x03\x01\x08"),
         (ToVm::Cancel(1), b"\x04\x01"),
         (ToVm::Ping, b"\x05"),
+        (ToVm::Stored(Ok(())), b"\x06\0"),
+        (ToVm::Stored(Err("no".into())), b"\x06\x01\x02no"),
+        (ToVm::Unreadable("no".into()), b"\x07\x02no"),
     ];
     for (message, bytes) in to_vm {
         assert_eq!((encode(&message).as_slice(), decode(bytes)), (bytes, Ok(message)));
@@ -55,13 +58,13 @@ fn version_1_keeps_its_bytes() {
 fn the_largest_messages_fit_and_larger_ones_are_refused() {
     let request = Request::Role(Role::Usb, vec![0; MAX_REQUEST]);
     assert!(encode(&Order::Ask(request.clone())).len() <= MAX_PACKET);
-    let welcome = ToVm::Welcome { stored: vec![0; MAX_STORED], mac_address: Some([0; 6]) };
+    let welcome = ToVm::Welcome { stored: vec![0; MAX_FILE], mac_address: Some([0; 6]) };
     for message in [ToVm::Request(u64::MAX, request), welcome] {
         assert!(encode(&message).len() <= Lane::Control.capacity());
     }
     for (extra, is_taken) in [(0, true), (1, false)] {
         let reply = FromVm::Reply(1, Reply::Stdout(vec![0; MAX_REPLY + extra]));
-        for message in [reply, FromVm::Store(vec![0; MAX_STORED + extra])] {
+        for message in [reply, FromVm::Store(vec![0; MAX_FILE + extra])] {
             assert_eq!(FromVm::parse(&encode(&message)).is_ok(), is_taken);
         }
     }

@@ -1,7 +1,6 @@
 //! The daemon's loop.
 
 use std::convert::Infallible;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,7 +8,7 @@ use lull_channel::Interest;
 use lull_client::{Channel, Lull};
 use lull_sandbox_protocol::control::{MAX_REQUEST, Reply, Request};
 use lull_sandbox_protocol::local::{self, Answer, Order, Phase, Status};
-use lull_sandbox_protocol::{Role, Settings};
+use lull_sandbox_protocol::{Role, Settings, stored};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
@@ -51,7 +50,7 @@ impl<'a> Daemon<'a> {
         let parts = Parts {
             log,
             life: Life::new(&settings, Instant::now()),
-            store: Store::open(Path::new("/var/lib/lull").join(name), log)?,
+            store: Store::new(stored::folder(name)),
             tap: (settings.role == Some(Role::Wifi)).then(|| Tap::new(name)).transpose()?,
             inputs: inputs.map(|profile| InputDevice::new(name, profile)).collect::<Result<_>>()?,
             clients: Clients::new(&socket)
@@ -107,7 +106,6 @@ impl<'a> Daemon<'a> {
 
     fn keep_time(&mut self, now: Instant, sent_frames: bool) -> Result<()> {
         let parts = &mut self.session.parts;
-        parts.store.save(now, self.log);
         let was_starting = parts.life.phase() == Phase::Starting;
         match parts.life.take_action(now, sent_frames || parts.clients.await_replies()) {
             // The run that is ending starts the next.

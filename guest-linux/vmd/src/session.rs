@@ -32,7 +32,7 @@ pub struct Session<'a> {
     pub parts: Parts<'a>,
     pub endpoint: Endpoint<'a>,
     pub resets: u64,
-    /// The greeting and a ping, at most.
+    /// At most the greeting, the answer to one `Store`, and a ping on each side of that.
     outbox: VecDeque<ToVm>,
     is_greeted: bool,
     buffer: Vec<u8>,
@@ -58,6 +58,10 @@ impl<'a> Session<'a> {
                 self.reset(cause, now);
             }
         }
+        if let Some(outcome) = self.parts.store.save(now) {
+            let outcome = outcome.inspect_err(|cause| self.parts.log.complain(cause));
+            self.outbox.push_back(ToVm::Stored(outcome));
+        }
         while !self.parts.inputs.is_empty()
             && let Some(bytes) = self.endpoint.receive(Lane::Input, &mut self.buffer)
         {
@@ -82,6 +86,9 @@ impl<'a> Session<'a> {
             let Some(message) = self.outbox.pop_front().or_else(for_clients) else {
                 return interest;
             };
+            if matches!(message, ToVm::Request(..)) {
+                self.parts.store.expect_a_users_change();
+            }
             self.endpoint.send(Lane::Control, &encode(&message));
         }
         interest | Interest::room(Lane::Control)
@@ -101,9 +108,13 @@ impl<'a> Session<'a> {
     }
 
     fn greet(&mut self) {
-        let stored = self.parts.store.data().to_vec();
+        self.outbox = [ToVm::Hello(VERSION)].into();
+        let stored = self.parts.store.read().unwrap_or_else(|cause| {
+            self.outbox.push_back(ToVm::Unreadable(cause));
+            Vec::new()
+        });
         let mac_address = self.parts.tap.as_ref().map(|tap| tap.mac_address);
-        self.outbox = [ToVm::Hello(VERSION), ToVm::Welcome { stored, mac_address }].into();
+        self.outbox.push_back(ToVm::Welcome { stored, mac_address });
     }
 
     fn obey(&mut self, message: FromVm, now: Instant) -> Result<(), String> {
@@ -120,10 +131,12 @@ impl<'a> Session<'a> {
                 let passed = parts.clients.pass_on(number, reply);
                 passed.map_err(|Overdrawn| "a reply without credit")?;
             }
-            FromVm::Store(data) => {
-                parts.store.replace(data);
-                // Before the reply that follows tells a user that all is done.
-                parts.store.save(now, parts.log);
+            FromVm::Store(file) => {
+                let is_untold = self.outbox.iter().any(|next| matches!(next, ToVm::Stored(_)));
+                if is_untold || parts.store.deadline(now).is_some() {
+                    return Err("a second write before the first was answered".into());
+                }
+                parts.store.replace(file);
             }
             FromVm::Link(is_up) => parts.tap.iter_mut().for_each(|tap| tap.set_carrier(is_up)),
         }
@@ -145,6 +158,7 @@ impl<'a> Session<'a> {
     fn forget(&mut self, how: &str) {
         self.is_greeted = false;
         self.outbox.clear();
+        self.parts.store.cancel();
         self.parts.tap.iter_mut().for_each(|tap| tap.set_carrier(false));
         self.parts.inputs.iter_mut().for_each(InputDevice::release_keys);
         self.parts.clients.lose_sent(how);

@@ -56,7 +56,8 @@ pub fn install(
         let parts = linux.layout(tee.image)?;
         let seeds = secrets.linux_seeds(tee.name);
         let chosen = Chosen { cmdline: linux.cmdline, initrd: parts.initrd, seeds };
-        let tree = lull_devicetree::isolated_tree(firmware, io, id, tee, chosen).flatten();
+        let tree = lull_devicetree::isolated_tree(firmware, io, id, tee, chosen);
+        let tree = tree.with_vm_key(secrets.tee_key(tee.name)).flatten();
         if tree.len() as u64 > copies.tree.size {
             return Err(Error::TreeTooLarge(tee.name.into()));
         }

@@ -39,7 +39,7 @@ struct Sandbox {
 fn main() -> ExitCode {
     lull_vm_agent::serve(|host: Host| {
         if let Err(cause) = store::unpack(&host.stored(), Path::new(store::FOLDER)) {
-            eprintln!("starting without the stored pairings: {cause}");
+            host.leave_stored_alone(cause);
         }
         stack::start()?;
         host.forward_input()?;
@@ -61,6 +61,7 @@ impl Service for Sandbox {
                 send_all(replies, Reply::Device, devices::scan(bus, seconds)?)
             }
             Request::Devices => {
+                self.host.check_stored()?;
                 let known = devices::list(bus, |device| device.is_paired || device.is_connected)?;
                 send_all(replies, Reply::Device, known)
             }
@@ -104,9 +105,12 @@ impl Sandbox {
         replies: &Replies<Bluetooth>,
     ) -> Result<()> {
         let _alone = self.pairings.try_lock().map_err(|_| Failure::PairingBusy)?;
+        self.host.check_stored()?;
         let remote = devices::find(bus, search)?;
         if remote.device.is_paired {
-            return Ok(devices::connect(bus, &remote)?);
+            devices::connect(bus, &remote)?;
+            // An earlier `pair` may have failed to store the last of it.
+            return self.save(None);
         }
         // What follows a pairing must happen even if the user has left.
         let to_the_end = &mut Bus::open(&|| false)?;
@@ -114,7 +118,7 @@ impl Sandbox {
         let is_cancelled = || replies.is_cancelled();
         let outcome = pairing::pair(&mut Bus::open(&is_cancelled)?, &remote, passkey, &show);
         pairing::close(to_the_end)?;
-        if let Err(failure) = self.save() {
+        if let Err(failure) = self.save(None) {
             devices::remove(to_the_end, &remote)?;
             return Err(failure);
         }
@@ -122,19 +126,21 @@ impl Sandbox {
         pairing::start_input(to_the_end, search.address)?;
         devices::connect(to_the_end, &remote)?;
         // Its services are known only now, and say whether it is to reconnect by itself.
-        self.save()
+        self.save(None)
     }
 
     fn forget(&self, address: Address) -> Result<()> {
         let _alone = self.pairings.lock().unwrap_or_else(PoisonError::into_inner);
+        self.host.check_stored()?;
         let to_the_end = &mut Bus::open(&|| false)?;
         let remote = Objects::fetch(to_the_end)?.remote(address)?;
-        devices::remove(to_the_end, &remote)?;
-        self.save()
+        // First, so that a failure leaves a pairing that `forget` can find again.
+        self.save(Some(remote.device.address))?;
+        Ok(devices::remove(to_the_end, &remote)?)
     }
 
-    fn save(&self) -> Result<()> {
-        let data = store::pack(Path::new(store::FOLDER));
+    fn save(&self, leaving: Option<Address>) -> Result<()> {
+        let data = store::pack(Path::new(store::FOLDER), leaving);
         if data.len() > MAX_STORED {
             return Err(Failure::StoreFull.into());
         }

@@ -4,11 +4,11 @@
 //! two addresses and the text of each, in postcard's format.
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use lull_sandbox_protocol::bluetooth::Address;
 use lull_sandbox_protocol::{decode, encode};
+use lull_vm_agent::Unopened;
 
 /// Where BlueZ looks.
 pub const FOLDER: &str = "/var/lib/bluetooth";
@@ -18,24 +18,28 @@ const VERSION: u8 = 1;
 type Pairing = (Address, Address, String);
 
 /// Writes BlueZ's files in `folder` from `stored`, which is empty at first.
-pub fn unpack(stored: &[u8], folder: &Path) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
+pub fn unpack(stored: &[u8], folder: &Path) -> Result<(), Unopened> {
+    let unusable = |cause: std::io::Error| Unopened::Unreadable(cause.to_string());
+    fs::create_dir_all(folder).map_err(unusable)?;
     let pairings: Vec<Pairing> = match stored {
         [] => Vec::new(),
-        [VERSION, rest @ ..] => decode(rest).map_err(|_| io::Error::other("they are damaged"))?,
-        [other, ..] => return Err(io::Error::other(format!("they have version {other}"))),
+        [VERSION, rest @ ..] => decode(rest).map_err(|_| Unopened::Damaged)?,
+        [0, ..] => return Err(Unopened::Damaged),
+        [newer, ..] => return Err(Unopened::Newer((*newer).into())),
     };
     for (adapter, device, info) in pairings {
         let folder = folder.join(adapter.to_string()).join(device.to_string());
-        fs::create_dir_all(&folder)?;
-        fs::write(folder.join("info"), info)?;
+        fs::create_dir_all(&folder).map_err(unusable)?;
+        fs::write(folder.join("info"), info).map_err(unusable)?;
     }
     Ok(())
 }
 
-/// The data to store for the files in `folder`.
-pub fn pack(folder: &Path) -> Vec<u8> {
-    encode(&(VERSION, pairings(folder)))
+/// The data to store for the files in `folder`, but for those of a device that is `leaving`.
+pub fn pack(folder: &Path, leaving: Option<Address>) -> Vec<u8> {
+    let mut pairings = pairings(folder);
+    pairings.retain(|pairing| Some(pairing.1) != leaving);
+    encode(&(VERSION, pairings))
 }
 
 /// Whether [`pack`] would include `device`.
@@ -81,7 +85,8 @@ mod tests {
         let visitor = adapter.join("C0:00:00:00:00:01");
         fs::create_dir(&visitor).unwrap();
         fs::write(visitor.join("info"), "[General]\nName=Trusted=true\nTrusted=false\n").unwrap();
-        assert_eq!(pack(folder.path()), VERSION_1);
+        assert_eq!(pack(folder.path(), None), VERSION_1);
+        assert_eq!(pack(folder.path(), "C0:00:00:00:00:02".parse().ok()), [VERSION, 0]);
     }
 
     #[test]
@@ -90,7 +95,7 @@ mod tests {
         for length in 1..VERSION_1.len() {
             assert!(unpack(&VERSION_1[..length], folder.path()).is_err());
         }
-        assert_eq!(unpack(&[2, 0], folder.path()).unwrap_err().to_string(), "they have version 2");
+        assert_eq!(unpack(&[2, 0], folder.path()), Err(Unopened::Newer(2)));
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
     }
 }

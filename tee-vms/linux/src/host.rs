@@ -1,18 +1,22 @@
 //! What an agent's threads share, and their way to the main Linux.
 
 use std::collections::VecDeque;
+use std::fs;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use lull_channel::Lane;
+use lull_ring::rand::{SystemRandom, generate};
 use lull_sandbox_protocol::Settings;
-use lull_sandbox_protocol::control::MAX_STORED;
 use lull_sandbox_protocol::input::Event;
 use rustix::event::{EventfdFlags, eventfd};
 
 use crate::requests::{Handler, Pending};
-use crate::{Result, evdev};
+use crate::storage::Storage;
+use crate::{Result, Unopened, evdev};
 
+const DEVICE_TREE: &str = "/sys/firmware/devicetree/base";
 /// How many messages of input events may wait for the ring.
 const INPUT_BACKLOG: usize = 64;
 
@@ -31,11 +35,10 @@ pub(crate) struct Shared {
     state: Mutex<State>,
 }
 
-#[derive(Default)]
 pub(crate) struct State {
     pub is_welcome: bool,
     pub mac_address: Option<[u8; 6]>,
-    pub stored: Vec<u8>,
+    pub storage: Storage,
     pub link: bool,
     pub untold: Untold,
     pub requests: Vec<Pending>,
@@ -49,7 +52,6 @@ pub(crate) struct State {
 #[derive(Default)]
 pub(crate) struct Untold {
     pub hello: bool,
-    pub stored: bool,
     pub link: bool,
     pub ready: bool,
     pub pong: bool,
@@ -57,12 +59,29 @@ pub(crate) struct Untold {
 
 impl Host {
     pub(crate) fn new(settings: Settings) -> Result<Self> {
+        let read = |property| {
+            let path = Path::new(DEVICE_TREE).join(property);
+            fs::read(&path).map_err(|cause| format!("cannot read {}: {cause}", path.display()))
+        };
+        let name = String::from_utf8(read("model")?)?;
+        let key = read("security-vm-key")?[..].try_into()?;
+        let state = State {
+            is_welcome: false,
+            mac_address: None,
+            storage: Storage::new(name.trim_end_matches('\0'), &key),
+            link: false,
+            untold: Untold::default(),
+            requests: Vec::new(),
+            replies: VecDeque::new(),
+            input: VecDeque::new(),
+            new_frame_device: None,
+        };
         Ok(Self(Arc::new(Shared {
             settings,
             handler: OnceLock::new(),
             alarm: eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?,
             changed: Condvar::new(),
-            state: Mutex::default(),
+            state: Mutex::new(state),
         })))
     }
 
@@ -71,19 +90,42 @@ impl Host {
         &self.0.settings
     }
 
-    /// What this or an earlier generation last stored. At first, nothing.
+    /// What this or an earlier generation last stored. Nothing at first, or if it cannot be opened.
     pub fn stored(&self) -> Vec<u8> {
-        self.state().stored.clone()
+        self.state().storage.data().into()
     }
 
-    /// Has the main Linux keep `data`, in place of what it kept.
+    /// Fails, with the cause and the way out, if there is stored data that cannot be used.
+    pub fn check_stored(&self) -> Result<()> {
+        Ok(self.state().storage.check()?)
+    }
+
+    /// Says that the role cannot use what [`Self::stored`] gave, which is then never replaced.
+    pub fn leave_stored_alone(&self, cause: Unopened) {
+        self.state().storage.leave_alone(cause);
+    }
+
+    /// Has the main Linux keep `data`, encrypted, in place of what it kept. Returns once that is
+    /// durable.
     pub fn store(&self, data: Vec<u8>) -> Result<()> {
-        if data.len() > MAX_STORED {
-            let size = data.len();
-            return Err(format!("cannot store {size} bytes: the limit is {MAX_STORED}").into());
-        }
-        self.change(|state| (state.stored, state.untold.stored) = (data, true));
-        Ok(())
+        self.write(|_| data)
+    }
+
+    pub(crate) fn seal_plain_data(&self) -> Result<()> {
+        let is_plain = self.state().storage.is_plain();
+        if is_plain { self.write(|stored| stored.into()) } else { Ok(()) }
+    }
+
+    fn write(&self, change: impl FnOnce(&[u8]) -> Vec<u8>) -> Result<()> {
+        let nonce = generate(&SystemRandom::new()).map_err(|_| "there are no random bytes")?;
+        let mut state = self.wait_until(|state| state.storage.is_idle());
+        let data = change(state.storage.data());
+        state.storage.begin(data, nonce.expose())?;
+        drop(state);
+        self.sound_alarm();
+        let outcome = self.wait_until(|state| state.storage.has_ended()).storage.end();
+        self.0.changed.notify_all();
+        Ok(outcome.expect("only this thread ends its write")?)
     }
 
     /// Sets the carrier of the main Linux's network interface.

@@ -9,11 +9,14 @@ mod devices;
 mod evdev;
 mod host;
 mod requests;
+mod sealed;
 mod session;
+mod storage;
 
 use std::convert::Infallible;
 use std::path::Path;
 use std::process::{self, ExitCode};
+use std::sync::Arc;
 use std::{env, thread};
 
 use lull_client::Channel;
@@ -22,6 +25,7 @@ use lull_sandbox_protocol::{Protocol, Settings, decode};
 pub use host::Host;
 pub use requests::Replies;
 use requests::{Call, Handler};
+pub use sealed::Unopened;
 
 /// Any failure. Its text is for the user.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -39,6 +43,19 @@ pub trait Service: Send + Sync + 'static {
         request: <Self::Protocol as Protocol>::Request,
         replies: &Replies<Self::Protocol>,
     ) -> Result<()>;
+}
+
+/// For a sandbox that has threads of its own.
+impl<S: Service> Service for Arc<S> {
+    type Protocol = S::Protocol;
+
+    fn handle(
+        &self,
+        request: <S::Protocol as Protocol>::Request,
+        replies: &Replies<S::Protocol>,
+    ) -> Result<()> {
+        S::handle(self, request, replies)
+    }
 }
 
 /// Runs a sandbox's agent. The VM counts as up once `start` has returned.
@@ -69,10 +86,12 @@ fn run(start: impl FnOnce(Host) -> Result<Option<Handler>> + Send + 'static) -> 
     let starter = host.clone();
     thread::Builder::new().name("start".into()).spawn(move || {
         starter.wait_for_welcome();
-        match start(starter.clone()) {
-            Ok(handler) => starter.become_ready(handler),
-            Err(error) => fail(&error),
+        let handler = start(starter.clone()).unwrap_or_else(|error| fail(&error));
+        // Only now is it known whether the role can read the data.
+        if let Err(error) = starter.check_stored().and_then(|()| starter.seal_plain_data()) {
+            eprintln!("agent: {error}");
         }
+        starter.become_ready(handler);
     })?;
     session::serve(&channel, &host)
 }

@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use crate::host::{State, Untold};
-use crate::{Host, Result, requests};
+use crate::{Host, Result, Unopened, requests};
 
 struct Session<'a> {
     channel: &'a Channel,
@@ -82,8 +82,8 @@ impl Session<'_> {
         state.replies.clear();
         state.input.clear();
         let ready = self.host.0.handler.get().is_some();
-        state.untold =
-            Untold { hello: true, stored: state.is_welcome, link: true, ready, pong: false };
+        state.untold = Untold { hello: true, link: true, ready, pong: false };
+        state.storage.session_ended();
     }
 
     fn move_frames(&mut self, has_frames: bool) -> Interest {
@@ -132,12 +132,11 @@ fn obey(host: &Host, state: &mut State, message: ToVm) -> Result<()> {
             return Err(format!("{problem}; build both from one release").into());
         }
         ToVm::Welcome { stored, mac_address } => {
-            state.mac_address = mac_address;
-            // Later on, what this generation holds is at least as new.
-            if !state.is_welcome {
-                (state.stored, state.is_welcome) = (stored, true);
-            }
+            (state.mac_address, state.is_welcome) = (mac_address, true);
+            state.storage.welcome(stored);
         }
+        ToVm::Unreadable(cause) => state.storage.leave_alone(Unopened::Unreadable(cause)),
+        ToVm::Stored(outcome) => state.storage.confirm(outcome),
         ToVm::Request(number, request) => requests::start(host, state, number, request),
         ToVm::Credit(number, more) => {
             if let Some(pending) = state.requests.iter_mut().find(|p| p.number == number) {
@@ -154,8 +153,8 @@ fn obey(host: &Host, state: &mut State, message: ToVm) -> Result<()> {
 fn next_message(state: &mut State) -> Option<Vec<u8>> {
     let message = if take(&mut state.untold.hello) {
         FromVm::Hello(VERSION)
-    } else if take(&mut state.untold.stored) {
-        FromVm::Store(state.stored.clone())
+    } else if let Some(file) = state.storage.next_to_send() {
+        FromVm::Store(file)
     } else if take(&mut state.untold.link) {
         FromVm::Link(state.link)
     } else if take(&mut state.untold.ready) {

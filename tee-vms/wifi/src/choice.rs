@@ -1,16 +1,45 @@
-//! Decides how to join a network. Anyone can put an open one on the air under a protected one's name.
+//! Decides how to join a network. Anyone can put a weaker one on the air under the same name.
 
 use lull_sandbox_protocol::wifi::{Connect, Password, Refusal, Security};
 
 use crate::known::Credentials;
 
-/// The password to join with, given the security that each access point of that name `offers`.
+/// What to join with, given the security that each access point of that name `offers`.
 pub fn choose(
     wish: &Connect,
     stored: Option<&Credentials>,
     offers: &[Security],
+    radio_has_wpa3: bool,
+) -> Result<Credentials, Refusal> {
+    let password = password(wish, stored, offers)?;
+    let was_wpa3 = stored.is_some_and(|stored| stored.is_wpa3);
+    let may_use_wpa2 = !was_wpa3 && offers.iter().any(|offer| offer.has_wpa2());
+    let is_wpa3 = match password.as_ref().map(|key| obstacle_to_wpa3(key, offers, radio_has_wpa3)) {
+        None => false,
+        Some(None) => true,
+        Some(Some(_)) if may_use_wpa2 => false,
+        Some(Some(refusal)) => return Err(refusal),
+    };
+    let is_hidden = wish.is_hidden || stored.is_some_and(|stored| stored.is_hidden);
+    Ok(Credentials { ssid: wish.ssid.clone(), password, is_hidden, is_wpa3 })
+}
+
+fn obstacle_to_wpa3(password: &Password, offers: &[Security], has_radio: bool) -> Option<Refusal> {
+    if !offers.iter().any(|offer| offer.has_wpa3()) {
+        Some(Refusal::Downgraded)
+    } else if !has_radio {
+        Some(Refusal::RadioLacksWpa3)
+    } else {
+        password.is_key().then_some(Refusal::KeyForWpa3)
+    }
+}
+
+fn password(
+    wish: &Connect,
+    stored: Option<&Credentials>,
+    offers: &[Security],
 ) -> Result<Option<Password>, Refusal> {
-    let is_protected = offers.contains(&Security::Wpa2) || offers.contains(&Security::Wpa3);
+    let is_protected = offers.iter().any(|offer| offer.has_wpa2() || offer.has_wpa3());
     let stored_password = stored.and_then(|stored| stored.password.as_ref());
     if offers.is_empty() {
         Err(Refusal::NotFound)
@@ -28,7 +57,7 @@ pub fn choose(
 
 #[cfg(test)]
 mod tests {
-    use Security::{Open, Unsupported, Wpa2, Wpa3};
+    use Security::{Open, Unsupported, Wpa2, Wpa2Or3, Wpa3};
 
     use super::*;
 
@@ -36,16 +65,47 @@ mod tests {
         text.as_bytes().to_vec().try_into().ok()
     }
 
-    fn decide(given: &str, stored: &str, offers: &[Security]) -> Result<Option<Password>, Refusal> {
+    fn home(given: &str, stored: &str, is_wpa3: bool) -> (Connect, Credentials) {
         let ssid = b"home".to_vec().try_into().unwrap();
         let wish =
             Connect { ssid, password: password(given), may_use_stored: true, is_hidden: false };
         let ssid = wish.ssid.clone();
-        choose(
-            &wish,
-            Some(&Credentials { ssid, password: password(stored), is_hidden: false }),
-            offers,
-        )
+        (wish, Credentials { ssid, password: password(stored), is_hidden: false, is_wpa3 })
+    }
+
+    fn decide(given: &str, stored: &str, offers: &[Security]) -> Result<Option<Password>, Refusal> {
+        let (wish, stored) = home(given, stored, false);
+        choose(&wish, Some(&stored), offers, true).map(|network| network.password)
+    }
+
+    fn is_wpa3(given: &str, was: bool, offers: &[Security], radio: bool) -> Result<bool, Refusal> {
+        let (wish, stored) = home(given, "a secret", was);
+        choose(&wish, Some(&stored), offers, radio).map(|network| network.is_wpa3)
+    }
+
+    #[test]
+    fn wpa3_is_taken_wherever_it_can_be() {
+        for offers in [&[Wpa2Or3][..], &[Wpa2, Wpa3], &[Open, Wpa2, Wpa2Or3]] {
+            assert_eq!(is_wpa3("", false, offers, true), Ok(true));
+            assert_eq!(is_wpa3("", false, offers, false), Ok(false));
+            assert_eq!(is_wpa3(&"a".repeat(64), false, offers, true), Ok(false));
+        }
+        assert_eq!(is_wpa3("", false, &[Wpa2], true), Ok(false));
+        assert_eq!(is_wpa3("", false, &[Wpa3], false), Err(Refusal::RadioLacksWpa3));
+        assert_eq!(is_wpa3(&"a".repeat(64), false, &[Wpa3], true), Err(Refusal::KeyForWpa3));
+    }
+
+    #[test]
+    fn nothing_makes_a_stored_wpa3_network_weaker() {
+        assert_eq!(is_wpa3("a secret", true, &[Wpa2], true), Err(Refusal::Downgraded));
+        let all = [Open, Unsupported, Wpa2, Wpa2Or3, Wpa3];
+        for offers in all.into_iter().flat_map(|first| all.map(|second| [first, second])) {
+            for given in ["", "a new secret", &"a".repeat(64)] {
+                for radio in [false, true] {
+                    assert_ne!(is_wpa3(given, true, &offers, radio), Ok(false), "{offers:?}");
+                }
+            }
+        }
     }
 
     #[test]

@@ -4,9 +4,10 @@
 
 use lull_sandbox_protocol::wifi::{Password, Ssid};
 use lull_sandbox_protocol::{decode, encode};
+use lull_vm_agent::Unopened;
 use serde::{Deserialize, Serialize};
 
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
 
 /// What outlives a restart.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -25,15 +26,27 @@ pub struct Credentials {
     pub password: Option<Password>,
     /// Whether it must be asked for by name.
     pub is_hidden: bool,
+    /// Whether it has been joined with WPA3, after which nothing else will do.
+    pub is_wpa3: bool,
 }
 
 impl Known {
-    pub fn parse(data: &[u8]) -> Result<Self, String> {
+    pub fn parse(data: &[u8]) -> Result<Self, Unopened> {
         match data.split_first() {
             None => Ok(Self::default()),
-            Some((&VERSION, rest)) => decode(rest).map_err(|_| "they are damaged".into()),
-            Some((other, _)) => Err(format!("they have format {other}, and not {VERSION}")),
+            Some((&VERSION, rest)) => decode(rest).map_err(|_| Unopened::Damaged),
+            Some((1, rest)) => Self::parse_version_1(rest).ok_or(Unopened::Damaged),
+            Some((0, _)) => Err(Unopened::Damaged),
+            Some((&newer, _)) => Err(Unopened::Newer(newer.into())),
         }
+    }
+
+    /// It does not say how each network was joined.
+    fn parse_version_1(bytes: &[u8]) -> Option<Self> {
+        let (networks, is_disconnected): (Vec<_>, _) = decode(bytes).ok()?;
+        let network =
+            |(ssid, password, is_hidden)| Credentials { ssid, password, is_hidden, is_wpa3: false };
+        Some(Self { networks: networks.into_iter().map(network).collect(), is_disconnected })
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
@@ -67,20 +80,27 @@ mod tests {
             ssid: ssid.to_vec().try_into().unwrap(),
             password: password.map(|text| text.as_bytes().to_vec().try_into().unwrap()),
             is_hidden: password.is_none(),
+            is_wpa3: false,
         }
     }
 
     #[test]
-    fn version_1_is_still_read_and_written() {
+    fn version_1_is_still_read_and_version_2_keeps_its_bytes() {
         let fixture = b"\x01\x02\x04home\x01\x08password\x00\x02\xff\n\x00\x01\x01";
         let networks = vec![network(b"home", Some("password")), network(b"\xff\n", None)];
-        let known = Known { networks, is_disconnected: true };
+        let mut known = Known { networks, is_disconnected: true };
         assert_eq!(Known::parse(fixture).as_ref(), Ok(&known));
-        assert_eq!(known.to_bytes(), fixture);
-        for length in 1..fixture.len() {
-            assert!(Known::parse(&fixture[..length]).is_err(), "{length}");
+
+        let version_2 = b"\x02\x02\x04home\x01\x08password\x00\x01\x02\xff\n\x00\x01\x00\x01";
+        known.networks[0].is_wpa3 = true;
+        assert_eq!(known.to_bytes(), version_2);
+        assert_eq!(Known::parse(version_2), Ok(known));
+        for data in [&fixture[..], version_2] {
+            for length in 1..data.len() {
+                assert_eq!(Known::parse(&data[..length]), Err(Unopened::Damaged), "{length}");
+            }
         }
-        assert!(Known::parse(b"\x02").unwrap_err().contains("format 2"));
+        assert_eq!(Known::parse(b"\x03"), Err(Unopened::Newer(3)));
         assert_eq!(Known::parse(b""), Ok(Known::default()));
     }
 

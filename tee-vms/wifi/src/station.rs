@@ -2,6 +2,7 @@
 
 use std::sync::mpsc::{self, Receiver};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use lull_sandbox_protocol::wifi::{
@@ -11,7 +12,7 @@ use lull_vm_agent::{Host, Replies, Result, Service};
 
 use crate::choice::choose;
 use crate::known::{Credentials, Known};
-use crate::supplicant::{Event, Supplicant};
+use crate::supplicant::{Entries, Event, Supplicant};
 use crate::{ingress, packet, radio};
 
 const SCAN_LIMIT: Duration = Duration::from_secs(30);
@@ -31,8 +32,8 @@ pub struct Station {
     supplicant: Supplicant,
     listener: Listener,
     known: Mutex<Known>,
-    /// The supplicant's number for each known network. Whoever changes anything holds the lock.
-    numbers: Mutex<Vec<(Ssid, u32)>>,
+    /// The supplicant's numbers for each known network. Whoever changes anything holds the lock.
+    numbers: Mutex<Vec<(Ssid, Entries)>>,
 }
 
 impl Service for Station {
@@ -44,6 +45,7 @@ impl Service for Station {
             Request::Scan => self.scan(replies)?.into_iter().map(Reply::Network).try_for_each(send),
             Request::Status => send(Reply::State(self.state())),
             Request::Known => {
+                self.host.check_stored()?;
                 let networks = lock(&self.known).networks.clone();
                 networks.into_iter().rev().map(|known| Reply::Known(known.ssid)).try_for_each(send)
             }
@@ -59,25 +61,49 @@ impl Service for Station {
 
 impl Station {
     /// Brings the radio up, and sets the supplicant looking for the known networks.
-    pub fn start(host: Host) -> Result<Self> {
+    pub fn start(host: Host) -> Result<Arc<Self>> {
         let interface = radio::start(host.mac_address().map(Address))?;
         let listener = Listener::default();
-        let supplicant = Supplicant::start(&interface, observer(host.clone(), listener.clone()))?;
+        let (joined, joinings) = mpsc::sync_channel(1);
+        let observer = observer(host.clone(), listener.clone(), joined);
+        let supplicant = Supplicant::start(&interface, observer)?;
         host.forward_frames(packet::open_for_data(&interface)?)?;
         // A kernel before 6.6 cannot, and works all the same.
         if let Err(cause) = ingress::drop_data(&interface) {
             eprintln!("wifi: this VM's IP stack will see the frames too: {cause}");
         }
 
-        let known = Known::parse(&host.stored()).unwrap_or_else(|problem| {
-            eprintln!("wifi: the stored networks are ignored: {problem}");
+        let known = Known::parse(&host.stored()).unwrap_or_else(|cause| {
+            host.leave_stored_alone(cause);
             Known::default()
         });
         let add = |network: &Credentials| Ok((network.ssid.clone(), supplicant.add(network)?));
         let numbers = known.networks.iter().map(add).collect::<Result<Vec<_>>>()?;
         let station =
             Self { host, supplicant, listener, known: known.into(), numbers: numbers.into() };
+        let station = Arc::new(station);
+        let watcher = Arc::clone(&station);
+        thread::spawn(move || {
+            for cause in joinings.iter().filter_map(|()| watcher.keep_to_wpa3().err()) {
+                eprintln!("wifi: cannot note that this network has WPA3: {cause}");
+            }
+        });
         station.resume().map(|()| station)
+    }
+
+    /// If a stored network has been joined with WPA3, sees that it never is with WPA2 again.
+    fn keep_to_wpa3(&self) -> Result<()> {
+        let Some((id, true)) = self.supplicant.joined() else { return Ok(()) };
+        let numbers = lock(&self.numbers);
+        let found = numbers.iter().find(|(_, entries)| entries.all().any(|entry| entry == id));
+        let Some((ssid, entries)) = found else { return Ok(()) };
+        self.supplicant.require_wpa3(*entries)?;
+        let data = {
+            let mut known = lock(&self.known);
+            known.networks.iter_mut().for_each(|network| network.is_wpa3 |= network.ssid == *ssid);
+            known.to_bytes()
+        };
+        if data == self.host.stored() { Ok(()) } else { self.host.store(data) }
     }
 
     fn state(&self) -> State {
@@ -119,44 +145,67 @@ impl Station {
     }
 
     fn connect(&self, wish: Connect, user: &Replies<Wifi>) -> Result<Outcome> {
+        self.host.check_stored()?;
         let mut numbers = lock(&self.numbers);
         let stored = lock(&self.known).get(&wish.ssid).cloned();
         if stored.is_none() && numbers.len() >= MAX_KNOWN {
             return Ok(Err(Refusal::TooMany));
         }
-        let is_hidden = wish.is_hidden || stored.as_ref().is_some_and(|stored| stored.is_hidden);
-        let is_wanted = |network: &Network| network.ssid == wish.ssid;
-        let mut offers = self.supplicant.networks();
-        offers.extend(self.supplicant.current());
-        offers.retain(is_wanted);
-        if offers.is_empty() {
-            offers = self.search(is_hidden.then_some(&wish.ssid), user, is_wanted)?;
-        }
+        let offers = self.offers(&wish, stored.as_ref(), user)?;
         let securities: Vec<_> = offers.iter().map(|network| network.security).collect();
-        let network = match choose(&wish, stored.as_ref(), &securities) {
-            Ok(password) => Credentials { ssid: wish.ssid.clone(), password, is_hidden },
+        let radio_has_wpa3 = self.supplicant.has_wpa3();
+        let mut network = match choose(&wish, stored.as_ref(), &securities, radio_has_wpa3) {
+            Ok(network) => network,
             Err(refusal) => return Ok(Err(refusal)),
         };
         if stored.as_ref() == Some(&network)
-            && self.supplicant.current().is_some_and(|n| is_wanted(&n))
+            && self.supplicant.current().is_some_and(|current| current.ssid == wish.ssid)
         {
-            return Ok(Ok(()));
+            // The last attempt to store it may have failed.
+            return self.store(|_| {}).map(Ok);
         }
 
-        // What is known stays as it is until the new network has been joined.
-        let number = self.supplicant.add(&network)?;
-        let outcome = self.join(number, &offers, user);
-        if !matches!(outcome, Ok(Ok(()))) {
-            self.supplicant.remove(number)?;
-            return self.resume().and(outcome);
+        // What is known stays as it is until the new network has been joined and stored.
+        let entries = self.supplicant.add(&network)?;
+        let mut outcome = self.join(entries.main, &offers, user);
+        if matches!(outcome, Ok(Ok(()))) {
+            // The scan may have missed the access point that has WPA3.
+            network.is_wpa3 |= self.supplicant.joined() == Some((entries.main, true));
+            let remember = |known: &mut Known| {
+                known.remember(network);
+                known.is_disconnected = false;
+            };
+            outcome = self.store(remember).map(Ok);
         }
-        self.remove(&mut numbers, &wish.ssid)?;
-        numbers.push((wish.ssid, number));
-        self.store(|known| {
-            known.remember(network);
-            known.is_disconnected = false;
-        })?;
+        if matches!(outcome, Ok(Ok(()))) {
+            self.remove(&mut numbers, &wish.ssid)?;
+            numbers.push((wish.ssid, entries));
+        } else {
+            self.supplicant.remove(entries)?;
+        }
         self.resume().and(outcome)
+    }
+
+    /// The access points that have the name in `wish`. It scans unless one of them will do.
+    fn offers(
+        &self,
+        wish: &Connect,
+        stored: Option<&Credentials>,
+        user: &Replies<Wifi>,
+    ) -> Result<Vec<Network>> {
+        let is_hidden = wish.is_hidden || stored.is_some_and(|stored| stored.is_hidden);
+        let needs_wpa3 = stored.is_some_and(|stored| stored.is_wpa3);
+        let will_do = |network: &Network| {
+            network.ssid == wish.ssid && (network.security.has_wpa3() || !needs_wpa3)
+        };
+        let heard = || self.supplicant.networks().into_iter().chain(self.supplicant.current());
+        let mut offers: Vec<_> = heard().collect();
+        if !offers.iter().any(will_do) {
+            offers = self.search(is_hidden.then_some(&wish.ssid), user, will_do)?;
+            offers.extend(heard());
+        }
+        offers.retain(|network| network.ssid == wish.ssid);
+        Ok(offers)
     }
 
     fn join(&self, number: u32, offers: &[Network], user: &Replies<Wifi>) -> Result<Outcome> {
@@ -173,24 +222,28 @@ impl Station {
         Ok(verdict.unwrap_or(Err(Refusal::TimedOut)))
     }
 
+    /// A full disk must not keep the user on a network, so this leaves it in any case.
     fn disconnect(&self) -> Result<()> {
         let _turn = lock(&self.numbers);
-        self.store(|known| known.is_disconnected = true)?;
-        self.resume()
+        lock(&self.known).is_disconnected = true;
+        self.resume()?;
+        let stored = self.store(|_| {});
+        Ok(stored.map_err(|cause| format!("disconnected, but only until a restart: {cause}"))?)
     }
 
     fn forget(&self, ssid: &Ssid) -> Result<Reply> {
+        self.host.check_stored()?;
         let mut numbers = lock(&self.numbers);
         if lock(&self.known).get(ssid).is_none() {
             return Ok(Reply::Refused(Refusal::NotKnown));
         }
-        self.remove(&mut numbers, ssid)?;
-        self.store(|known| known.forget(ssid)).map(|()| Reply::Done)
+        self.store(|known| known.forget(ssid))?;
+        self.remove(&mut numbers, ssid).map(|()| Reply::Done)
     }
 
-    fn remove(&self, numbers: &mut Vec<(Ssid, u32)>, ssid: &Ssid) -> Result<()> {
-        let mut entries = numbers.extract_if(.., |(name, _)| name == ssid);
-        entries.try_for_each(|(_, number)| self.supplicant.remove(number))
+    fn remove(&self, numbers: &mut Vec<(Ssid, Entries)>, ssid: &Ssid) -> Result<()> {
+        let mut named = numbers.extract_if(.., |(name, _)| name == ssid);
+        named.try_for_each(|(_, entries)| self.supplicant.remove(entries))
     }
 
     /// Goes back to what the user last settled on: any known network, or none.
@@ -205,10 +258,13 @@ impl Station {
         self.supplicant.order("RECONNECT")
     }
 
+    /// The change takes effect only once it is durable.
     fn store(&self, change: impl FnOnce(&mut Known)) -> Result<()> {
-        let mut known = lock(&self.known);
+        let mut known = lock(&self.known).clone();
         change(&mut known);
-        self.host.store(known.to_bytes())
+        self.host.store(known.to_bytes())?;
+        *lock(&self.known) = known;
+        Ok(())
     }
 
     /// The events from now on.
@@ -220,10 +276,14 @@ impl Station {
 }
 
 /// Sets the main Linux's carrier, and then tells whoever waits.
-fn observer(host: Host, listener: Listener) -> impl Fn(Event) {
+fn observer(host: Host, listener: Listener, joined: mpsc::SyncSender<()>) -> impl Fn(Event) {
     move |event| {
         match event {
-            Event::Connected(_) => host.set_link(true),
+            Event::Connected(_) => {
+                host.set_link(true);
+                // If it is full, a look at the connection is still to come.
+                let _ = joined.try_send(());
+            }
             Event::Disconnected => host.set_link(false),
             Event::WrongPassword(_) | Event::ProofRefused(_) | Event::ScanEnded => {}
         }

@@ -4,7 +4,7 @@ use lull::qemu::Options;
 use lull_system_tests::{Machine, assert_contains, wait_until};
 use serde_json::Value;
 
-use crate::vms;
+use crate::{stored, vms};
 use lull_system_tests::recorder::{Recorder, press, release};
 
 const VM: &str = "bluetooth";
@@ -91,6 +91,8 @@ fn check_keyboards(machine: &mut Machine) {
     refused(machine, &format!("write {TYPIST} {ON_KEYBOARD} --text x"), "ATT error 0x80");
     let inputs = |machine: &mut Machine| vms::run(machine, VM, "cat /proc/bus/input/devices");
     assert_eq!(inputs(machine), "");
+    stored::assert_needs_the_disk(machine, VM, &format!("lullctl bt pair {KEYBOARD}"));
+    assert!(!is(machine, KEYBOARD, "paired"));
     pair(machine, KEYBOARD);
     assert_contains(&inputs(machine), "Lull Keyboard");
     check_typing(machine, ON_KEYBOARD);
@@ -104,11 +106,17 @@ fn check_keyboards(machine: &mut Machine) {
 
 /// The main Linux's copy must lose the pairing too, or a restart would bring it back.
 fn forget_passkey_keyboard(machine: &mut Machine) {
-    let search = format!("grep -q 'Lull Passkey Keyboard' /var/lib/lull/{VM}/data");
-    wait_until("the pairing to be stored", || machine.run(&search).status == 0);
-    bt(machine, &format!("forget {PASSKEY_KEYBOARD}"));
+    let (forget, file) = (format!("lullctl bt forget {PASSKEY_KEYBOARD}"), stored::file(VM));
+    let size = |machine: &mut Machine| -> usize {
+        machine.ok(&format!("stat -c %s {file}")).parse().unwrap()
+    };
+    stored::assert_encrypted(machine, VM, "Lull Passkey Keyboard");
+    stored::assert_needs_the_disk(machine, VM, &forget);
+    assert!(is(machine, PASSKEY_KEYBOARD, "paired"));
+    let before = size(machine);
+    machine.ok(&forget);
+    assert!(size(machine) < before);
     assert!(!is(machine, PASSKEY_KEYBOARD, "paired"));
-    wait_until("the stored pairing to go", || machine.run(&search).status == 1);
 }
 
 /// Pairs, and types what the shell makes of `digits`, given the `$key` shown. Returns any error.

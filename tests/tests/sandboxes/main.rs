@@ -6,9 +6,11 @@ mod dedicated;
 mod hostile;
 mod plain;
 mod restarts;
+mod stored;
 mod usb;
 mod vms;
 mod wifi;
+mod wpa3;
 
 use lull::qemu::Options;
 use lull_system_tests::verifier::{NONCE, Verifier, token};
@@ -36,6 +38,7 @@ fn check_phone(machine: &mut Machine) {
     bluetooth::check_recovery(machine);
     wifi::check_wifi(machine);
     wifi::check_recovery(machine);
+    stored::check_each_vm_has_a_key_of_its_own(machine);
     check_tokens(machine);
     check_the_main_linux(machine);
 }

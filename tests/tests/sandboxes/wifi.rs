@@ -7,16 +7,17 @@ use lull_system_tests::{Machine, PATIENCE, assert_contains, system, wait_until};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::vms;
+use crate::{stored, vms, wpa3};
 
-const VM: &str = "wifi";
-const CONNECT: &str = "lullctl wifi connect lull-demo lullaby-demo";
+pub const VM: &str = "wifi";
+pub const CONNECT: &str = "lullctl wifi connect lull-demo lullaby-demo";
 /// The access point's address on `lull-demo`.
 const ROUTER: &str = "192.0.2.1";
 /// The WPA3 network's name, as it is shown and in hexadecimal, and its password.
 const ODD_NAME: &str = r#"café "3"\x1b[7m\xff"#;
 const ODD_HEX: &str = "636166c3a9202233221b5b376dff";
 const ODD_PASSWORD: &str = r#"say "$lull"; #3"#;
+const NEWER: &[u8] = b"LULLDATA\x01\0\0\0\x29\x57\xde\xab\x09";
 
 /// Leaves the link up, with an address.
 pub fn check_wifi(machine: &mut Machine) {
@@ -34,6 +35,10 @@ pub fn check_wifi(machine: &mut Machine) {
     let received = "awk '/^Ip: [0-9]/ { print $4 }' /proc/net/snmp";
     assert_eq!(vms::run(machine, VM, received), "0");
     assert_ne!(machine.ok(received), "0");
+
+    stored::assert_encrypted(machine, VM, "lullaby-demo");
+    stored::assert_needs_the_disk(machine, VM, "lullctl wifi forget lull-demo");
+    assert_eq!(machine.ok("lullctl wifi known"), "lull-demo");
 
     // The stored password outlives the wrong one.
     let error = machine.fails("lullctl wifi connect lull-demo not-the-password");
@@ -133,7 +138,7 @@ fn lease(machine: &mut Machine, subnet: &str) {
     assert_eq!(machine.ok("cat /etc/resolv.conf"), format!("nameserver {subnet}.1"));
 }
 
-fn status(machine: &mut Machine) -> Value {
+pub fn status(machine: &mut Machine) -> Value {
     machine.ok("lullctl wifi status --json").parse().unwrap()
 }
 
@@ -197,6 +202,10 @@ fn wifi_networks_outlive_the_machine() {
     let folder = tempfile::tempdir().unwrap();
     let options = Options { state: Some(folder.path().join("state")), ..system("wifi") };
     let mut machine = boot(&options);
+    // More than the daemon would write of what nobody asked for.
+    machine.ok("for _ in $(seq 20); do lullctl wifi disconnect || exit; done");
+    stored::assert_needs_the_disk(&mut machine, VM, "lullctl wifi connect lull-open");
+    assert_eq!(machine.ok("lullctl wifi known"), "");
     machine.ok(CONNECT);
     machine.guest.power_off(PATIENCE).unwrap();
     drop(machine);
@@ -208,4 +217,18 @@ fn wifi_networks_outlive_the_machine() {
     machine.ok("lullctl wifi disconnect && lullctl restart wifi");
     assert_eq!(status(machine)["state"], "disconnected");
     assert_eq!(machine.ok("lullctl wifi known"), "lull-demo");
+
+    check_newer_networks_are_left_alone(machine);
+    wpa3::check_old_networks_move_to_wpa3_for_good(machine);
+}
+
+/// Only the list in this file is newer, so the agent must hear from its role before it encrypts it.
+fn check_newer_networks_are_left_alone(machine: &mut Machine) {
+    stored::restart_with(machine, VM, NEWER);
+    for command in ["lullctl wifi known", CONNECT, "lullctl wifi disconnect"] {
+        let error = machine.fails(command);
+        assert_contains(&error, "format 9, from a newer release");
+        assert_contains(&error, "move /var/lib/lull/wifi/data away");
+    }
+    assert_eq!(stored::checksum(machine, VM), format!("{:x}  -", Sha256::digest(NEWER)));
 }

@@ -152,6 +152,14 @@ fn outcome(reply: Reply, ssid: &Ssid) -> Result<(), Failure> {
         Refusal::TimedOut => format!("`{name}` did not let this device join in time"),
         Refusal::TooMany => format!("{MAX_KNOWN} networks are stored already; forget one first"),
         Refusal::NotKnown => format!("no network called `{name}` is stored"),
+        Refusal::Downgraded => format!(
+            "`{name}` is stored as a WPA3 network, and the one in range offers only WPA2, so it \
+             may be an impostor; to join it anyway, forget the stored one first"
+        ),
+        Refusal::KeyForWpa3 => {
+            format!("`{name}` needs WPA3, which takes the password and not a key of 64 digits")
+        }
+        Refusal::RadioLacksWpa3 => format!("`{name}` needs WPA3, which this radio's driver lacks"),
     }))
 }
 

@@ -2,7 +2,7 @@ use std::fs;
 use std::sync::atomic::AtomicU64;
 
 use lull_channel::layout::WINDOW_WORDS;
-use lull_sandbox_protocol::control::{MAX_STORED, Reply};
+use lull_sandbox_protocol::control::{MAX_FILE, Reply};
 use lull_sandbox_protocol::{Settings, decode};
 
 use super::*;
@@ -46,7 +46,7 @@ fn with_pair(check: impl FnOnce(&mut Pair)) -> String {
         log: &log,
         life,
         clients: Clients::new(&folder.path().join("socket")).unwrap(),
-        store: Store::open(folder.path().join("vm"), &log).unwrap(),
+        store: Store::new(folder.path().join("vm")),
         tap: None,
         inputs: Vec::new(),
     };
@@ -63,7 +63,8 @@ fn greeting(stored: &[u8]) -> [ToVm; 2] {
 #[test]
 fn the_next_generation_gets_what_the_last_one_stored() {
     let log = with_pair(|pair| {
-        pair.say(&[FromVm::Hello(VERSION), FromVm::Ready, FromVm::Store(b"key".into())]);
+        let said = [FromVm::Hello(VERSION), FromVm::Ready, FromVm::Store(b"key".into())];
+        assert_eq!(pair.say(&said), [ToVm::Stored(Ok(()))]);
         assert_eq!(pair.session.parts.life.phase(), Phase::Up);
         pair.session.end("stopped");
         assert_eq!(pair.settle(), greeting(b"key"));
@@ -76,8 +77,9 @@ fn a_breach_of_the_protocol_resets_the_channel_and_has_no_effect() {
     let store = |size| FromVm::Store(vec![1; size]);
     let breaches = [
         (vec![store(1)], "a message before the greeting"),
-        (vec![FromVm::Hello(2), store(1)], "the agent speaks version 2"),
-        (vec![FromVm::Hello(VERSION), FromVm::Ready, store(MAX_STORED + 1)], "malformed"),
+        (vec![FromVm::Hello(1), store(1)], "the agent speaks version 1"),
+        (vec![FromVm::Hello(VERSION), store(1), store(2)], "a second write"),
+        (vec![FromVm::Hello(VERSION), FromVm::Ready, store(MAX_FILE + 1)], "malformed"),
     ];
     for (messages, complaint) in breaches {
         let log = with_pair(|pair| {

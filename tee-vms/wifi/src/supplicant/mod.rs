@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{fs, iter, thread};
 
-use lull_sandbox_protocol::wifi::{Network, Ssid};
+use lull_sandbox_protocol::wifi::{Network, Security, Ssid};
 use lull_vm_agent::{Result, fail};
 
 use crate::known::Credentials;
@@ -24,6 +24,22 @@ const MAX_MESSAGE: usize = 4096;
 const FIELDS: &str = "MASK=0x1a87";
 /// The supplicant lists an access point for minutes after it was last heard.
 const STALE_SECONDS: u32 = 30;
+
+/// The supplicant's numbers for one network.
+#[derive(Clone, Copy)]
+pub struct Entries {
+    /// The entry that allows every way in which the network may be joined.
+    pub main: u32,
+    /// If that has WPA2: one for WPA3 alone, which is tried first. Otherwise the supplicant would
+    /// go by signal alone among the access points of that name.
+    wpa3: Option<u32>,
+}
+
+impl Entries {
+    pub fn all(self) -> impl Iterator<Item = u32> {
+        self.wpa3.into_iter().chain([self.main])
+    }
+}
 
 /// A running wpa_supplicant. If it ends or stops answering, so does the sandbox.
 pub struct Supplicant {
@@ -79,25 +95,56 @@ impl Supplicant {
         networks
     }
 
-    /// The access point that it has joined, with the keys in place.
-    pub fn current(&self) -> Option<Network> {
-        let is_complete = self.ask("STATUS").get("wpa_state") == Some("COMPLETED");
-        is_complete.then(|| self.ask(&format!("BSS CURRENT {FIELDS}")).network())?
+    /// Whether the radio's driver can do WPA3's exchange.
+    pub fn has_wpa3(&self) -> bool {
+        self.ask("GET_CAPABILITY auth_alg").0.split_whitespace().any(|word| word == "SAE")
     }
 
-    /// Adds a network, disabled, and returns its number. Later ones are preferred.
-    pub fn add(&self, network: &Credentials) -> Result<u32> {
+    /// The access point that it has joined, with the keys in place, and the security in use.
+    pub fn current(&self) -> Option<Network> {
+        let (_, is_wpa3) = self.joined()?;
+        let mut network = self.ask(&format!("BSS CURRENT {FIELDS}")).network()?;
+        if network.security.has_wpa2() || network.security.has_wpa3() {
+            network.security = if is_wpa3 { Security::Wpa3 } else { Security::Wpa2 };
+        }
+        Some(network)
+    }
+
+    /// The number of the entry that it has joined, and whether with WPA3.
+    pub fn joined(&self) -> Option<(u32, bool)> {
+        let status = self.ask("STATUS");
+        let id = status.number("id").filter(|_| status.get("wpa_state") == Some("COMPLETED"))?;
+        Some((id, status.get("key_mgmt") == Some("SAE")))
+    }
+
+    /// Adds a network, disabled. Later ones are preferred.
+    pub fn add(&self, network: &Credentials) -> Result<Entries> {
+        let mut entries = Entries { main: self.add_entry(network)?, wpa3: None };
+        let has_text = network.password.as_ref().is_some_and(|password| !password.is_key());
+        if has_text && !network.is_wpa3 && self.has_wpa3() {
+            let added = self.add_entry(&Credentials { is_wpa3: true, ..network.clone() });
+            entries.wpa3 = Some(added.inspect_err(|_| _ = self.remove(entries))?);
+        }
+        Ok(entries)
+    }
+
+    /// Takes WPA2 from a network's entries, and keeps the connection.
+    pub fn require_wpa3(&self, entries: Entries) -> Result<()> {
+        self.order(&format!("SET_NETWORK {} key_mgmt SAE", entries.main))
+    }
+
+    pub fn remove(&self, entries: Entries) -> Result<()> {
+        entries.all().try_for_each(|id| self.order(&format!("REMOVE_NETWORK {id}")))
+    }
+
+    fn add_entry(&self, network: &Credentials) -> Result<u32> {
         let id = self.ask("ADD_NETWORK").0.trim_end().parse()?;
         let set = |setting: &String| self.order(&format!("SET_NETWORK {id} {setting}"));
         let outcome = settings(network, id).iter().try_for_each(set);
         if outcome.is_err() {
-            self.remove(id)?;
+            self.remove(Entries { main: id, wpa3: None })?;
         }
         outcome.map(|()| id)
-    }
-
-    pub fn remove(&self, id: u32) -> Result<()> {
-        self.order(&format!("REMOVE_NETWORK {id}"))
     }
 
     fn ask(&self, command: &str) -> Fields {
@@ -117,11 +164,14 @@ fn settings(network: &Credentials, priority: u32) -> Vec<String> {
         return settings;
     };
     settings.extend(["proto RSN", "ieee80211w 1"].map(String::from));
-    if password.is_key() {
+    // A quoted value runs to the last quote, so the password's own need no escape.
+    if network.is_wpa3 {
+        settings.push("key_mgmt SAE".into());
+        settings.push(format!("sae_password \"{}\"", password.text()));
+    } else if password.is_key() {
         settings.push("key_mgmt WPA-PSK WPA-PSK-SHA256".into());
         settings.push(format!("psk {}", password.text()));
     } else {
-        // The value runs to the last quote, so the password's own need no escape.
         settings.push("key_mgmt WPA-PSK WPA-PSK-SHA256 SAE".into());
         settings.push(format!("psk \"{}\"", password.text()));
     }

@@ -72,8 +72,13 @@ fn security(flags: &str) -> Security {
     let schemes = flags
         .split(['[', ']'])
         .filter(|flag| flag.starts_with("WPA2-") || flag.starts_with("RSN-"));
-    let offers = |method| schemes.clone().any(|scheme| scheme.contains(method));
-    if offers("PSK") {
+    let methods = schemes.flat_map(|scheme| scheme.split_once('-')).flat_map(|s| s.1.split('+'));
+    // Those for fast roaming (`FT/`) and longer keys come beside the plain ones, which are used.
+    let offers =
+        |name| methods.clone().any(|one| one.starts_with(name) && !one.contains("EXT-KEY"));
+    if offers("PSK") && offers("SAE") {
+        Security::Wpa2Or3
+    } else if offers("PSK") {
         Security::Wpa2
     } else if offers("SAE") {
         Security::Wpa3
@@ -133,7 +138,9 @@ mod tests {
         for (flags, expected) in [
             ("[WPS][ESS]", Security::Open),
             ("[WPA-PSK-TKIP][WPA2-PSK-CCMP+TKIP][ESS]", Security::Wpa2),
-            ("[WPA2-PSK+SAE-CCMP][ESS]", Security::Wpa2),
+            ("[WPA2-PSK+SAE-CCMP][ESS]", Security::Wpa2Or3),
+            ("[WPA2-PSK-SHA256+FT/SAE+SAE-CCMP][SAE-H2E][ESS]", Security::Wpa2Or3),
+            ("[WPA2-PSK+SAE-EXT-KEY-CCMP][ESS]", Security::Wpa2),
             ("[WPA2-SAE-CCMP][ESS]", Security::Wpa3),
             ("[WPA2-EAP-CCMP][ESS]", Security::Unsupported),
             ("[WPA-PSK-TKIP][ESS]", Security::Unsupported),
