@@ -123,6 +123,31 @@ fn a_restarted_client_gets_no_reply_meant_for_its_last_generation() {
 }
 
 #[test]
+fn a_client_waits_until_its_restarted_service_has_left_every_core() {
+    for is_client_restarted in [true, false] {
+        let mut tees = vault_serving_app();
+        if is_client_restarted {
+            restart(&mut tees, APP);
+        }
+        assert_eq!(tees.begin_restart_step(VAULT), Err(Status::Busy));
+        assert_eq!(tees.forward(VAULT, APP), Err(Status::Stopped.into()));
+        assert_eq!(tees.resume(APP), Err(needs(VAULT)), "the vault can still write its reply");
+        assert_eq!(tees.leave(VAULT, REPLY), Status::Stopped.into());
+        assert_eq!(tees.forward(VAULT, APP), Err(Status::Stopped.into()));
+        let told = (!is_client_restarted).then_some(Status::Stopped.into());
+        assert_eq!(tees.resume(APP), Ok(told));
+    }
+}
+
+#[test]
+fn a_client_need_not_wait_for_a_restarted_service_that_no_core_is_in() {
+    let mut tees = vault_serving_app();
+    tees.leave(VAULT, Leave::Preempted);
+    tees.begin_restart_step(VAULT).unwrap();
+    assert_eq!(tees.resume(APP), Ok(Some(Status::Stopped.into())));
+}
+
+#[test]
 fn a_restart_waits_for_the_core_inside_and_drops_its_reply() {
     let mut tees = ready();
     tees.call(APP, 0).unwrap();

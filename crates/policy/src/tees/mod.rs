@@ -61,7 +61,7 @@ struct Tee {
     /// Whose request it is working on.
     client: Option<VmId>,
     /// The service that is working for it. This outlives a restart, so that the new generation
-    /// cannot overwrite a request that the service is still reading.
+    /// can neither overwrite a request that the service is reading, nor see its reply.
     service: Option<VmId>,
     /// The services that have had a request from this generation.
     known_to: VmSet,
@@ -164,7 +164,15 @@ impl Tees {
     fn stop(&mut self, id: VmId, phase: Phase) {
         self.0[id.index()].phase = phase;
         self.0[id.index()].inbox = None;
-        self.answer_client(id, Status::Stopped.into());
+        self.release_client(id);
+    }
+
+    /// Tells the client of the stopped TEE `id`, unless a core inside can still write to their window.
+    /// Then Linux's next attempt to run or restart `id` does it, which keeps this off a call's path.
+    fn release_client(&mut self, id: VmId) {
+        if self.0[id.index()].cores_inside == 0 {
+            self.answer_client(id, Status::Stopped.into());
+        }
     }
 
     /// Ends the call that `id` is serving. Linux gets its answer from the call that it is in.

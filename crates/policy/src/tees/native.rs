@@ -39,7 +39,10 @@ impl Tees {
     pub fn resume(&mut self, id: VmId) -> Entry {
         let tee = self.native(id)?;
         match (tee.phase, tee.service) {
-            _ if tee.is_stopped() => Err(Status::Stopped.into()),
+            _ if tee.is_stopped() => {
+                self.release_client(id);
+                Err(Status::Stopped.into())
+            }
             (Phase::Calling { service, .. }, _) | (_, Some(service)) => Err(needs(service)),
             (Phase::Paused, _) => {
                 tee.enter();

@@ -50,6 +50,8 @@ struct Machine {
     cores: [Option<(VmId, Work)>; CORES],
     models: [Model; MAX_VMS],
     generations: [u64; MAX_VMS],
+    /// Whose window each core can read and write. Stopping a TEE does not stop a core inside it.
+    windows_in_use: [Option<VmId>; CORES],
 }
 
 fn may_call(caller: VmId, service: u64, length: u64) -> bool {
@@ -61,8 +63,13 @@ fn may_call(caller: VmId, service: u64, length: u64) -> bool {
 
 impl Machine {
     fn new() -> Self {
-        let models = [Model::default(); MAX_VMS];
-        Self { tees: loaded(), cores: [None; CORES], models, generations: [1; MAX_VMS] }
+        Self {
+            tees: loaded(),
+            cores: [None; CORES],
+            models: [Model::default(); MAX_VMS],
+            generations: [1; MAX_VMS],
+            windows_in_use: [None; CORES],
+        }
     }
 
     fn model(&mut self, id: VmId) -> &mut Model {
@@ -74,6 +81,7 @@ impl Machine {
     }
 
     fn take(&mut self, Step { core, id, request, reason }: Step) {
+        self.windows_in_use[core] = None;
         match self.cores[core].take() {
             Some((id, Work::Native)) => self.leave(id, reason),
             Some((id, Work::Optee(start))) => self.leave_optee(id, start, reason),
@@ -87,7 +95,15 @@ impl Machine {
                     Request::Optee => self.enter_optee(id, core),
                 };
                 self.cores[core] = work.map(|work| (id, work));
+                if work == Some(Work::Native) {
+                    self.windows_in_use[core] = self.model(id).client;
+                }
             }
+        }
+        for &client in self.windows_in_use.iter().flatten().filter(|&&id| id != VmId::LINUX) {
+            let mut tees = self.tees.clone();
+            let may_run = tees.resume(client).is_ok() || tees.call(client, 0).is_ok();
+            assert!(!may_run, "{client:?} could see a late reply");
         }
     }
 

@@ -83,6 +83,11 @@ fn obey(line: &str, out: &mut Console) -> fmt::Result {
             Ok(())
         }
         "occupy" => second_core::occupy(tee, out),
+        "enter" => second_core::enter([first, second, third], out),
+        "release" => {
+            second_core::release(first);
+            Ok(())
+        }
         "fuzz" => second_core::fuzz_together(first, out),
         // SAFETY: the tests name only memory that this guest does not use.
         verb => match unsafe { touch(verb, first, second) } {

@@ -111,11 +111,23 @@ pub fn retire() {
 
 /// Core 1 enters the rogue TEE, and stays there, since it has no interrupts.
 pub fn occupy(tee: Tee, out: &mut Console) -> fmt::Result {
-    let job = Job::Call(tee.prepare("spin"));
+    enter(tee.prepare("spin"), out)
+}
+
+/// Core 1 makes a call that enters the TEE named in x1. This returns once it is inside.
+pub fn enter(registers: [u64; 3], out: &mut Console) -> fmt::Result {
+    let (job, tee) = (Job::Call(registers), registers[1]);
     launch(&job);
     // SAFETY: it only asks.
-    while unsafe { smccc::hvc([Function::Describe as u64, tee.id]) }[1] != State::Running as u64 {}
+    while unsafe { smccc::hvc([Function::Describe as u64, tee]) }[1] != State::Running as u64 {}
     write!(out, "occupied")
+}
+
+/// Sets the word at `gate`, for which the TEE on core 1 waits, and waits for that core to finish.
+pub fn release(gate: u64) {
+    // SAFETY: the tests name a word of a window.
+    unsafe { (gate as *mut u64).write_volatile(1) };
+    join();
 }
 
 /// Each core makes `count` random calls, at the same time.

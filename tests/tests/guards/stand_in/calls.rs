@@ -1,7 +1,7 @@
 //! Calls that EL2 must refuse, or cut short.
 
 use crate::harness::machine;
-use lull_abi::{Function, Status};
+use lull_abi::{Function, Status, VmId, layout};
 use lull_system_tests::assert_contains;
 use lull_system_tests::monitor::{ECHO, HIDDEN, Monitor, OTHER, ROGUE};
 
@@ -47,6 +47,30 @@ pub fn a_spinning_tee_is_preempted(linux: &mut Monitor) {
         assert_eq!(linux.status("hvc", &[function as u64, ROGUE, 4]), Status::Preempted as i64);
     }
     linux.restart(ROGUE);
+}
+
+/// A service that is being restarted can write to its client's window until its core has left it.
+pub fn a_restarted_client_sees_no_late_reply(linux: &mut Monitor) {
+    const GATE: u64 = layout::REPLY_OFFSET - 8;
+    let resume_client =
+        |linux: &mut Monitor| linux.status("hvc", &[Function::Resume as u64, ROGUE]);
+    let needs_service = Status::NeedsService as i64;
+    assert_contains(&linux.call(OTHER, "status"), "from linux");
+    let request = format!("call other await {:x}", layout::window_from(VmId::LINUX) + GATE);
+    assert_eq!(linux.call(ROGUE, &request), format!("status {needs_service}"));
+    let forward = format!("enter {:x} {OTHER:x} {ROGUE:x}", Function::Forward as u64);
+    assert_eq!(linux.ask(&forward), "occupied");
+
+    linux.restart(ROGUE);
+    assert_eq!(resume_client(linux), needs_service);
+    assert_eq!(linux.status("hvc", &[Function::Restart as u64, OTHER]), Status::Busy as i64);
+    assert_eq!(resume_client(linux), needs_service, "it runs beside its old service");
+
+    let left = linux.ask(&format!("release {:x}", linux.window(0, OTHER).start + GATE));
+    assert_eq!(left, format!("core 1 left with {}", Status::Stopped as i64));
+    linux.restart(OTHER);
+    assert_contains(&linux.call(ROGUE, "status"), "call 1 of generation");
+    super::plant_canary(linux);
 }
 
 pub fn one_core_at_a_time_enters_a_tee(linux: &mut Monitor) {

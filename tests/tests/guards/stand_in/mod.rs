@@ -49,6 +49,7 @@ fn attack(mut options: Options) {
             calls::unknown_calls_are_refused,
             calls::a_tee_cannot_call_the_firmware,
             calls::a_spinning_tee_is_preempted,
+            calls::a_restarted_client_sees_no_late_reply,
             // This one keeps core 1 and a TEE for good.
             calls::one_core_at_a_time_enters_a_tee,
         ],
