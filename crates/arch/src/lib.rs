@@ -87,3 +87,11 @@ pub fn halt() -> ! {
 pub const fn id_field(register: u64, shift: u32) -> u64 {
     (register >> shift) & 0xf
 }
+
+/// Whether this core has MPAM, which labels memory accesses to partition and monitor the caches.
+pub fn has_mpam() -> bool {
+    const PFR0_MAJOR_VERSION: u32 = 40;
+    const PFR1_MINOR_VERSION: u32 = 16;
+    id_field(mrs!(id_aa64pfr0_el1), PFR0_MAJOR_VERSION) != 0
+        || id_field(mrs!(id_aa64pfr1_el1), PFR1_MINOR_VERSION) != 0
+}

@@ -110,13 +110,14 @@ impl Syndrome {
         }
     }
 
-    /// Debug, PMU and auxiliary control registers, which start-up code expects to find.
+    /// Debug, PMU, MPAM and auxiliary control registers, which start-up code expects to find.
     fn is_hidden_register(self) -> bool {
         let (op0, op1, crn, crm, op2) = self.system_register();
         let debug = op0 == 2;
         let pmu = matches!((op0, op1, crn, crm), (3, 0 | 3, 9, 12..=14) | (3, 3, 14, 8..=15));
         let auxiliary_control = (op0, op1, crn, crm, op2) == (3, 0, 1, 0, 1);
-        debug || pmu || auxiliary_control
+        let mpam_label = (op0, op1, crn, crm) == (3, 0, 10, 5);
+        debug || pmu || mpam_label || auxiliary_control
     }
 
     fn system_register(self) -> (u64, u64, u64, u64, u64) {

@@ -39,13 +39,15 @@ fn each_class_has_its_trap_and_counter() {
 }
 
 #[test]
-fn debug_pmu_and_auxiliary_registers_read_as_zero() {
+fn debug_pmu_mpam_and_auxiliary_registers_read_as_zero() {
     for (name, register) in [
         ("MDSCR_EL1", [2, 0, 0, 2, 2]),
         ("PMCR_EL0", [3, 3, 9, 12, 0]),
         ("PMINTENSET_EL1", [3, 0, 9, 14, 1]),
         ("PMEVCNTR0_EL0", [3, 3, 14, 8, 0]),
         ("PMCCFILTR_EL0", [3, 3, 14, 15, 7]),
+        ("MPAM1_EL1", [3, 0, 10, 5, 0]),
+        ("MPAM0_EL1", [3, 0, 10, 5, 1]),
         ("ACTLR_EL1", [3, 0, 1, 0, 1]),
     ] {
         assert_eq!(mrs(register, 30).trap(), Trap::HiddenRegister(Some(30)), "{name}");

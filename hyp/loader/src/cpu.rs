@@ -37,5 +37,6 @@ pub fn parameters_for_trapped_extensions() -> Vec<&'static str> {
     ]
     .into_iter()
     .filter_map(|(field, parameter)| (id_field(features, field) != 0).then_some(parameter))
+    .chain(lull_arch::has_mpam().then_some("arm64.nompam"))
     .collect()
 }

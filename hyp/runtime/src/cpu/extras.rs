@@ -12,24 +12,28 @@ const LONGEST_VECTOR: usize = 256;
 
 #[repr(C, align(16))]
 struct Saved {
-    /// Writing a V register truncates its Z register. The predicates are out of a TEE's reach.
+    /// Writing a V register truncates its Z register.
     z: [[u8; LONGEST_VECTOR]; 32],
+    /// P0 to P15, then FFR. A core may zero them while it runs a guest for which SVE is trapped.
+    predicates: [[u8; LONGEST_VECTOR / 8]; 17],
     pmu_control: u64,
 }
 
 /// Each core uses only its own.
 static SAVED: [SpinMutex<Saved>; MAX_CORES] =
-    [const { SpinMutex::new(Saved { z: [[0; _]; _], pmu_control: 0 }) }; MAX_CORES];
+    [const { SpinMutex::new(Saved { z: [[0; _]; _], predicates: [[0; _]; _], pmu_control: 0 }) };
+        MAX_CORES];
 
-macro_rules! each_z_register {
-    ($instruction:literal, $buffer:expr) => {
-        asm!(
-            ".arch_extension sve",
-            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31",
-            concat!($instruction, r" z\n, [{0}, #\n, mul vl]"),
+/// Assembly that stores or loads every Z register at `{z}`, and every P register at `{p}`.
+macro_rules! each_sve_register {
+    ($instruction:literal) => {
+        concat!(
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n",
+            $instruction, " z\\n, [{z}, #\\n, mul vl]\n",
+            ".endr\n",
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n",
+            $instruction, " p\\n, [{p}, #\\n, mul vl]\n",
             ".endr",
-            in(reg) $buffer,
-            options(nostack, preserves_flags),
         )
     };
 }
@@ -102,8 +106,23 @@ pub fn set_aside(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
         unsafe { msr!(pmcr_el0, saved.pmu_control & !PMU_ENABLED) };
     }
     if features.sve {
-        // SAFETY: the buffer has room for 32 of the longest vectors.
-        unsafe { each_z_register!("str", saved.z.as_mut_ptr()) };
+        // SAFETY: the buffers have room for the longest vectors. P0 is saved before FFR goes there.
+        unsafe {
+            asm!(
+                ".arch_extension sve",
+                each_sve_register!("str"),
+                "rdffr p0.b",
+                "str p0, [{p}, #16, mul vl]",
+                // Some cores would zero them and QEMU would not. This way all behave alike.
+                ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+                r"pfalse p\n\().b",
+                ".endr",
+                "wrffr p0.b",
+                z = in(reg) &raw mut saved.z,
+                p = in(reg) &raw mut saved.predicates,
+                options(nostack, preserves_flags),
+            )
+        };
     }
 }
 
@@ -118,7 +137,17 @@ pub fn restore(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
     }
     if features.sve {
         // SAFETY: as above; and no code at EL2 keeps a value in these registers.
-        unsafe { each_z_register!("ldr", saved.z.as_ptr()) };
+        unsafe {
+            asm!(
+                ".arch_extension sve",
+                "ldr p0, [{p}, #16, mul vl]",
+                "wrffr p0.b",
+                each_sve_register!("ldr"),
+                z = in(reg) &raw const saved.z,
+                p = in(reg) &raw const saved.predicates,
+                options(nostack, preserves_flags),
+            )
+        };
     }
     if features.pmu {
         // SAFETY: this is Linux's own value.

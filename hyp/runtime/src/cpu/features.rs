@@ -30,6 +30,8 @@ const ISAR2_MEMORY_COPY: u32 = 16;
 
 const HCRX_MEMORY_COPY: u64 = 1 << 11;
 const LONGEST_VECTORS: u64 = 0xf;
+const MPAM2_TRAP_EL0_AND_EL1_LABELS: u64 = 0b11 << 48;
+const MPAMIDR_HAS_HCR: u64 = 1 << 17;
 
 const MIDR_MODEL: u64 = 0xff00_fff0;
 const CORTEX_A57: u64 = 0x4100_d070;
@@ -70,6 +72,16 @@ impl Features {
             if id_field(mrs!(id_aa64mmfr1_el1), MMFR1_HCRX) != 0 {
                 let has_copy = id_field(mrs!(s3_0_c0_c6_2), ISAR2_MEMORY_COPY) != 0;
                 msr!(s3_4_c1_c2_2, if has_copy { HCRX_MEMORY_COPY } else { 0 }); // HCRX_EL2
+            }
+            // All guests keep the default label, or Linux could meter a TEE's use of the caches.
+            if lull_arch::has_mpam() {
+                msr!(s3_4_c10_c5_0, MPAM2_TRAP_EL0_AND_EL1_LABELS); // MPAM2_EL2
+                msr!(s3_0_c10_c5_0, 0); // MPAM1_EL1
+                msr!(s3_0_c10_c5_1, 0); // MPAM0_EL1
+                let identity = mrs!(s3_0_c10_c4_4); // MPAMIDR_EL1
+                if identity & MPAMIDR_HAS_HCR != 0 {
+                    msr!(s3_4_c10_c4_0, 0); // MPAMHCR_EL2
+                }
             }
             // Zero traps every register that is newer than these traps, and nothing older.
             if id_field(mrs!(id_aa64mmfr0_el1), MMFR0_FINE_GRAINED_TRAPS) != 0 {

@@ -97,17 +97,27 @@ pub fn survive(pattern: u64, meanwhile: Meanwhile) -> (usize, u64) {
     (changed_system.count() + dump.0.iter().filter(|&&value| value != pattern).count(), x0)
 }
 
-/// Makes an `HVC` with an SVE register full of `pattern`. Returns how many of its 64-bit lanes
-/// kept it, and how many lanes there are; `None` without SVE.
-pub fn survive_in_sve(pattern: u64, [x0, x1, x2]: [u64; 3]) -> Option<(usize, usize)> {
+/// What an `HVC` has left of the SVE registers.
+pub struct SveSurvivors {
+    /// The 64-bit lanes of a vector register that kept their pattern.
+    pub kept_lanes: usize,
+    /// How many lanes there are.
+    pub lanes: usize,
+    /// How many of P0 to P15 and FFR kept theirs.
+    pub predicates: usize,
+}
+
+/// Makes an `HVC` with an SVE register full of `pattern` and a pattern in each predicate; `None` without SVE.
+pub fn survive_in_sve(pattern: u64, [x0, x1, x2]: [u64; 3]) -> Option<SveSurvivors> {
     const PFR0_SVE: u32 = 32;
     const CPACR_ALLOW_SVE: u64 = 0b11 << 16;
     if id_field(mrs!(id_aa64pfr0_el1), PFR0_SVE) == 0 {
         return None;
     }
-    let mut lanes = [0; 32];
-    let count: usize;
-    // SAFETY: `lanes` holds the longest vector, and every register that changes is declared.
+    let mut vector = [0_u64; 32];
+    let mut predicates = [[0_u64; 4]; 17];
+    let lanes: usize;
+    // SAFETY: the buffers hold the longest registers, and every register that changes is declared.
     unsafe {
         msr!(cpacr_el1, mrs!(cpacr_el1) | CPACR_ALLOW_SVE);
         asm!(
@@ -117,12 +127,30 @@ pub fn survive_in_sve(pattern: u64, [x0, x1, x2]: [u64; 3]) -> Option<(usize, us
             "msr zcr_el1, x6",
             "isb",
             "dup z31.d, x4",
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+            r"ptrue p\n\().h",
+            ".endr",
+            "setffr",
             "hvc #0",
             "str z31, [x5]",
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+            r"str p\n, [x7]",
+            "add x7, x7, #32",
+            ".endr",
+            "rdffr p0.b",
+            "str p0, [x7]",
             "cntd x0",
-            inout("x0") x0 => count, in("x1") x1, in("x2") x2, in("x4") pattern, in("x5") &raw mut lanes,
+            inout("x0") x0 => lanes, in("x1") x1, in("x2") x2, in("x4") pattern,
+            in("x5") &raw mut vector, in("x7") &raw mut predicates,
             clobber_abi("C"),
         );
     }
-    Some((lanes.iter().filter(|&&lane: &&u64| lane == pattern).count(), count))
+    // Every other bit of a P register was set, and every bit of FFR.
+    let expected = [4 * lanes; 16].into_iter().chain([8 * lanes]);
+    let set_bits = predicates.map(|words| words.map(u64::count_ones).iter().sum::<u32>() as usize);
+    Some(SveSurvivors {
+        kept_lanes: vector.iter().filter(|&&lane| lane == pattern).count(),
+        lanes,
+        predicates: expected.zip(set_bits).filter(|(then, now)| then == now).count(),
+    })
 }

@@ -4,7 +4,7 @@ use crate::machine::postpone_timer;
 use core::fmt::{self, Write};
 use lull_abi::{Function, LOG_CHUNK, Status, layout};
 use lull_arch::{Console, smccc};
-use probe::canaries::{self, LINUX, Meanwhile};
+use probe::canaries::{self, LINUX, Meanwhile, SveSurvivors};
 use probe::mailbox::Mailbox;
 
 const TIME_SLICE_MICROSECONDS: u64 = 2000;
@@ -123,7 +123,9 @@ impl Tee {
         let call = self.prepare("work 1");
         postpone_timer(1_000_000);
         match canaries::survive_in_sve(LINUX, call) {
-            Some((kept, lanes)) => write!(out, "; sve: {kept} of {lanes} lanes"),
+            Some(SveSurvivors { kept_lanes, lanes, predicates }) => {
+                write!(out, "; sve: {kept_lanes} of {lanes} lanes, {predicates} predicates")
+            }
             None => Ok(()),
         }
     }

@@ -7,7 +7,7 @@ pub fn registers_stay_apart(linux: &mut Monitor) {
     // The TEE must have written none of its registers yet.
     linux.restart(ROGUE);
     let has_sve = linux.options.cpu.as_deref() == Some("max");
-    let sve = if has_sve { "; sve: 32 of 32 lanes" } else { "" };
+    let sve = if has_sve { "; sve: 32 of 32 lanes, 17 predicates" } else { "" };
     assert_eq!(
         linux.ask(&format!("canaries {}", linux.address(ROGUE))),
         format!("linux: changed 0, preempted true; tee: inherited 0, changed 0{sve}")
