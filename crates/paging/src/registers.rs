@@ -7,8 +7,12 @@ pub(crate) const DEVICE_INDEX: u64 = 1;
 
 const NORMAL_WRITE_BACK: u64 = 0xff;
 const DEVICE_NGNRE: u64 = 0x04;
-/// `MAIR_EL1` and `MAIR_EL2`.
+const DEVICE_NGNRNE: u64 = 0x00;
+/// `MAIR_EL1`, and the loader's `MAIR_EL2`.
 pub const MAIR: u64 = NORMAL_WRITE_BACK << (8 * NORMAL_INDEX) | DEVICE_NGNRE << (8 * DEVICE_INDEX);
+/// The runtime's `MAIR_EL2`. A barrier waits for the device's own answer to a store, error or not.
+pub const MAIR_RUNTIME: u64 =
+    NORMAL_WRITE_BACK << (8 * NORMAL_INDEX) | DEVICE_NGNRNE << (8 * DEVICE_INDEX);
 
 const INNER_WRITE_BACK: u64 = 0b01 << 8;
 const OUTER_WRITE_BACK: u64 = 0b01 << 10;

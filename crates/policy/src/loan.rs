@@ -63,8 +63,14 @@ pub enum Verdict {
     Make,
 }
 
-/// Decides about `access` to the function that has `header`.
-pub fn decide(access: Access, is_lent: bool, header: &Header, reserved: Region) -> Verdict {
+/// Decides about `access` to a function. Its `header` is read only to judge a write, since a read
+/// that the bus refuses costs EL2 the syndrome that [`Verdict::Abort`] must pass on.
+pub fn decide(
+    access: Access,
+    is_lent: bool,
+    header: impl Fn() -> Header,
+    reserved: Region,
+) -> Verdict {
     let Access { offset, size, written } = access;
     if size > 4 || !offset.is_multiple_of(size.into()) {
         return Verdict::Abort;
@@ -77,7 +83,7 @@ pub fn decide(access: Access, is_lent: bool, header: &Header, reserved: Region) 
         None => Verdict::Make,
         Some(_) if is_lent => Verdict::Deny,
         Some(_) if !is_linuxs => Verdict::Absent,
-        Some(value) if pci::allows(header, offset, size, value, reserved) => Verdict::Make,
+        Some(value) if pci::allows(&header(), offset, size, value, reserved) => Verdict::Make,
         Some(_) => Verdict::Deny,
     }
 }

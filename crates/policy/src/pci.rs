@@ -7,6 +7,9 @@ use lull_abi::Region;
 /// The first 16 words of a function's configuration space.
 pub type Header = [u32; 16];
 
+/// The header of a function that does not answer. No write to its header is allowed.
+pub const ABSENT: Header = [u32::MAX; _];
+
 /// Extended capabilities start here. They can add functions and BARs, and resize BARs.
 const EXTENDED: u64 = 0x100;
 

@@ -2,11 +2,12 @@
 
 use lull_abi::Region;
 use lull_policy::loan::{Access, Setup, Verdict, decide};
+use lull_policy::pci;
 
 const RESERVED: Region = Region::new(0x1000_0000, 0x1000_0000);
 
 fn verdict(offset: u64, size: u8, written: Option<u64>, is_lent: bool) -> Verdict {
-    decide(Access { offset, size, written }, is_lent, &[0; 16], RESERVED)
+    decide(Access { offset, size, written }, is_lent, || [0; 16], RESERVED)
 }
 
 fn every_access() -> impl Iterator<Item = (u64, u8)> {
@@ -38,6 +39,22 @@ fn otherwise_it_reads_all_and_writes_only_the_command_and_the_bars() {
     assert_eq!(written, [0x04, 0x10, 0x14, 0x18, 0x1c, 0x20, 0x24, 0x30]);
     assert_eq!(verdict(0x10, 4, Some(RESERVED.start), false), Verdict::Deny);
     assert_eq!(verdict(0x13, 1, Some(0x1f), false), Verdict::Deny);
+}
+
+#[test]
+fn a_function_that_cannot_be_read_is_not_written() {
+    for (offset, size) in every_access() {
+        let access = Access { offset, size, written: Some(0) };
+        assert_ne!(decide(access, false, || pci::ABSENT, RESERVED), Verdict::Make, "{access:?}");
+    }
+}
+
+#[test]
+fn only_a_write_that_may_be_made_has_the_header_read() {
+    let unread = || panic!("the header was read");
+    for (size, written, is_lent) in [(8, Some(0), false), (4, None, false), (4, Some(0), true)] {
+        decide(Access { offset: 0x10, size, written }, is_lent, unread, RESERVED);
+    }
 }
 
 #[test]

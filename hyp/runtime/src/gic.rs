@@ -24,6 +24,7 @@ const GICC_CONTROL: u64 = 0x00;
 const GICC_PRIORITY_MASK: u64 = 0x04;
 const GICC_ACKNOWLEDGE: u64 = 0x0c;
 const GICC_END: u64 = 0x10;
+const GICC_HIGHEST_PENDING: u64 = 0x18;
 const GICC_BYPASS_CONTROLS: u32 = 0b1111 << 5;
 
 const WAKE_SGI: u32 = 0;
@@ -43,7 +44,7 @@ pub struct Line {
 }
 
 impl Line {
-    /// `id` must come from the loader. `core` must be this one, unless the interrupt is shared.
+    /// `id` must come from the loader or the GIC. `core` must be this one, unless the interrupt is shared.
     pub fn new(core: usize, id: u32) -> Self {
         let gic = &system().gic;
         let is_shared = id >= FIRST_SHARED;
@@ -55,6 +56,10 @@ impl Line {
 
     pub fn set_enabled(self, is_enabled: bool) {
         write(self.word(if is_enabled { SET_ENABLE } else { CLEAR_ENABLE }), self.bit());
+    }
+
+    pub fn priority(self) -> u8 {
+        (read(self.registers + PRIORITIES + u64::from(self.id & !3)) >> (self.id % 4 * 8)) as u8
     }
 
     pub fn set_priority(self, priority: u8) {
@@ -149,6 +154,15 @@ pub fn dismiss() {
     }
     dsb();
     isb();
+}
+
+/// The interrupt that this core would take next, if there is one and it can be a [`Line`].
+pub fn highest_pending() -> Option<u32> {
+    let id = match cpu_interface() {
+        Some(interface) => u64::from(read(interface + GICC_HIGHEST_PENDING)) % 1024,
+        None => mrs!(icc_hppir1_el1),
+    };
+    (id < FIRST_SPECIAL).then_some(id as u32)
 }
 
 pub fn swap_priority_mask(mask: u64) -> u64 {

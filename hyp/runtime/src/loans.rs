@@ -7,6 +7,7 @@ use crate::cpu::{self, Registers};
 use crate::{dma, system, vm, watch};
 use lull_abi::{Function, MAX_DEVICES, PAGE, Status, VmId};
 use lull_policy::loan::{self, Access, Setup, Verdict};
+use lull_policy::pci;
 use lull_policy::tees::Leave;
 use lull_policy::trap::Syndrome;
 use lull_policy::watch::Write;
@@ -56,7 +57,8 @@ fn hand_over(borrower: VmId, to: VmId) -> Status {
     for (loan, linuxs) in loans.filter(|(loan, _)| u64::from(loan.borrower) == borrower.number()) {
         let mut setup = *linuxs;
         if to == borrower {
-            (*linuxs, setup) = (Setup::of(&watch::read_header(loan.page)), Setup::lent(loan.bars));
+            *linuxs = watch::read_header(loan.page).map_or(Setup::OFF, |header| Setup::of(&header));
+            setup = Setup::lent(loan.bars);
         }
         for (offset, word) in setup.writes() {
             watch::make(Write { address: loan.page + offset, size: 4, value: word.into() });
@@ -76,14 +78,16 @@ pub fn emulate(linux: &mut Registers, exit: Syndrome) -> Option<()> {
     let write = Write { address, size, value: written.unwrap_or(0) };
 
     let _guard = LINUXS.lock();
-    let (header, reserved) = (watch::read_header(loan.page), system().watched.pci_reserved);
+    let header = || watch::read_header(loan.page).unwrap_or(pci::ABSENT);
     let mut word = u32::MAX;
-    match loan::decide(access, dma::is_lent(borrower), &header, reserved) {
+    match loan::decide(access, dma::is_lent(borrower), header, system().watched.pci_reserved) {
         Verdict::Abort => return None,
         Verdict::Absent => {}
         Verdict::Deny => vm::note(VmId::LINUX, format_args!("denied to Linux: {write}, in a loan")),
         Verdict::Make if written.is_some() => watch::make(write),
-        Verdict::Make => word = watch::read_word(address & !3) >> (8 * (address % 4)),
+        Verdict::Make => {
+            word = watch::read_word(address & !3).unwrap_or(word) >> (8 * (address % 4))
+        }
     }
     let value = word & (u32::MAX >> (32 - 8 * size));
     linux.complete(written.is_none().then_some(register), value.into());

@@ -32,7 +32,7 @@ use lull_policy::firmware::LinuxEntry;
 
 core::arch::global_asm!(
     include_str!("entry.S"),
-    MAIR = const registers::MAIR,
+    MAIR = const registers::MAIR_RUNTIME,
     TCR = const registers::TCR_EL2,
     SCTLR = const registers::SCTLR_EL2_ON,
     STACKS = const lull_handoff::STACKS,

@@ -80,6 +80,8 @@ fn carry_on(core: usize, id: VmId, registers: &mut Registers, mut trap: Trap) ->
                 vm::fault(id, Fault { cause: Cause::Watchdog, pc: registers.pc });
                 return Leave::Faulted;
             }
+            // Otherwise Linux could starve a watcher until it faults, and then erase its memory.
+            Trap::Interrupt if watchdog.is_swamped() => cpu::ignore_interrupts(),
             Trap::Hvc if !is_watcher && registers.function() == Function::CallService as u32 => {
                 return Leave::CallsService { service: registers.x[1], length: registers.x[2] };
             }

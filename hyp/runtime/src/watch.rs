@@ -5,7 +5,7 @@ use crate::vm::{self, TEES};
 use crate::{native, system};
 use lull_abi::{Status, VmId};
 use lull_handoff::Watch;
-use lull_policy::pci::Header;
+use lull_policy::pci::{self, Header};
 use lull_policy::tees::Answer;
 use lull_policy::watch::{self, Question, Verdict, Write};
 use spin::mutex::SpinMutex;
@@ -21,7 +21,7 @@ pub fn handle(core: &mut Core, linux: &mut Registers) -> bool {
     let Some(write) = store.translate() else { return true };
     let Some(_guard) = DECIDING.try_lock() else { return true };
 
-    match watch::decide(&system().watched, write, read_header) {
+    match watch::decide(&system().watched, write, |page| read_header(page).unwrap_or(pci::ABSENT)) {
         Verdict::Abort => return false,
         Verdict::Deny(watch) => deny(watch, write),
         Verdict::Make { write, question: None } => make(write),
@@ -38,6 +38,10 @@ pub fn handle(core: &mut Core, linux: &mut Registers) -> bool {
 /// Whether the watcher allows the write, or `None` if Linux must try again.
 /// A watcher that has stopped allows nothing.
 fn ask(core: &mut Core, Question { watcher, event, .. }: Question) -> Option<bool> {
+    // Linux takes its SError first. A watcher must not be left with a question whose write is gone.
+    if cpu::serror_pending() {
+        return None;
+    }
     let entry = TEES.lock().deliver(watcher, event);
     match native::run_to_the_end(core, watcher, entry) {
         Answer(Status::Done, [_, code, _]) => Some(code == 0),
@@ -65,12 +69,17 @@ fn deny(watch: &Watch, write: Write) {
     vm::note(VmId::LINUX, format_args!("denied to Linux: {write}, in {}", watch.device));
 }
 
-pub fn read_header(page: u64) -> Header {
-    core::array::from_fn(|index| read_word(page + 4 * index as u64))
+/// Reads the start of a function's configuration space, unless the bus refuses any of it.
+pub fn read_header(page: u64) -> Option<Header> {
+    let mut header = pci::ABSENT;
+    for (address, word) in (page..).step_by(4).zip(&mut header) {
+        *word = read_word(address)?;
+    }
+    Some(header)
 }
 
-/// Reads an aligned word of PCI configuration space.
-pub fn read_word(address: u64) -> u32 {
-    // SAFETY: the loader mapped configuration space, where any aligned word can be read.
-    unsafe { (address as *const u32).read_volatile() }
+/// Reads an aligned word of PCI configuration space, unless the bus refuses.
+pub fn read_word(address: u64) -> Option<u32> {
+    // SAFETY: the loader mapped configuration space as Device memory.
+    unsafe { cpu::load_from_device(address) }
 }

@@ -4,18 +4,22 @@
 //! The GIC is Linux's, so EL2's timer is set up anew each time. A Linux that undoes this from
 //! another core only keeps its own interrupts waiting.
 
-use crate::gic::{Line, swap_priority_mask};
-use lull_arch::{isb, mrs, msr};
+use crate::gic::{self, Line, swap_priority_mask};
+use lull_arch::{dsb, isb, mrs, msr};
 
 const TIMER_PRIORITY: u8 = 0;
+const LOWEST_PRIORITY: u8 = 0xff;
 /// Masks Linux's ordinary interrupts and not the timer, however the firmware has set the GIC up.
-const NO_INTERRUPTS: u64 = 0x90;
-/// Masks its pseudo-NMIs too. Under some firmware it also masks the timer, so it is the last resort.
-const NO_PSEUDO_NMIS: u64 = 0x20;
+/// No stricter mask does: with two security states, the timer's priority is really 0x80.
+const NO_INTERRUPTS: u8 = 0x90;
 const TIMER_FIRED: u64 = 1 << 2;
 const TIMER_ENABLED: u64 = 1;
 /// How often a waiting core looks up, to notice that its instance was stopped elsewhere.
 const CHECK_EVERY_MS: u64 = 10;
+/// Linux has pseudo-NMIs for its PMU, for backtraces, to stop a core and for its debugger.
+const MAX_DEMOTED: usize = 4;
+/// More than those and a slow GIC can explain, between two of the timer's interrupts.
+const MAX_STRAYS: u32 = 16;
 
 pub struct Watchdog {
     core: usize,
@@ -26,6 +30,10 @@ pub struct Watchdog {
 struct Armed {
     deadline: u64,
     linux_priority_mask: u64,
+    /// The interrupts that the mask did not hold back, with the priorities that Linux gave them.
+    demoted: [Option<(Line, u8)>; MAX_DEMOTED],
+    /// How many interrupts have come since the timer's last.
+    strays: u32,
 }
 
 impl Watchdog {
@@ -37,16 +45,24 @@ impl Watchdog {
     pub fn has_expired(&mut self) -> bool {
         let ticks_per_ms = mrs!(cntfrq_el0) / 1000;
         let now = mrs!(cntpct_el0);
-        if self.armed.is_some() && mrs!(cnthp_ctl_el2) & TIMER_FIRED == 0 {
-            swap_priority_mask(NO_PSEUDO_NMIS);
+        let timer = crate::system().gic.timer_interrupt as u32;
+        if let Some(armed) = &mut self.armed {
+            if mrs!(cnthp_ctl_el2) & TIMER_FIRED == 0 {
+                let stray = gic::highest_pending().filter(|&id| id != timer);
+                armed.hold_back(stray.map(|id| Line::new(self.core, id)));
+                return now >= armed.deadline;
+            }
+            armed.strays = 0;
         }
         let armed = self.armed.get_or_insert_with(|| {
-            let timer = Line::new(self.core, crate::system().gic.timer_interrupt as u32);
+            let timer = Line::new(self.core, timer);
             timer.set_priority(TIMER_PRIORITY);
             timer.set_enabled(true);
             Armed {
                 deadline: now + u64::from(self.limit_ms) * ticks_per_ms,
-                linux_priority_mask: swap_priority_mask(NO_INTERRUPTS),
+                linux_priority_mask: swap_priority_mask(NO_INTERRUPTS.into()),
+                demoted: [None; _],
+                strays: 0,
             }
         });
         // SAFETY: this timer is EL2's own.
@@ -55,6 +71,25 @@ impl Watchdog {
             msr!(cnthp_ctl_el2, TIMER_ENABLED);
         }
         now >= armed.deadline
+    }
+
+    /// Whether Linux keeps interrupting all the same, so that the guest gets no time to run.
+    pub fn is_swamped(&self) -> bool {
+        self.armed.as_ref().is_some_and(|armed| armed.strays > MAX_STRAYS)
+    }
+}
+
+impl Armed {
+    /// Puts an interrupt that got past the mask under it. A spurious one has no `line`.
+    fn hold_back(&mut self, line: Option<Line>) {
+        self.strays = self.strays.saturating_add(1);
+        if let Some((line, priority @ ..NO_INTERRUPTS)) = line.map(|line| (line, line.priority()))
+            && let Some(free) = self.demoted.iter_mut().find(|place| place.is_none())
+        {
+            *free = Some((line, priority));
+            line.set_priority(LOWEST_PRIORITY);
+            dsb();
+        }
     }
 }
 
@@ -65,6 +100,9 @@ impl Drop for Watchdog {
             // SAFETY: this timer is EL2's own.
             unsafe { msr!(cnthp_ctl_el2, 0) };
             isb();
+            for &(line, priority) in armed.demoted.iter().flatten() {
+                line.set_priority(priority);
+            }
             swap_priority_mask(armed.linux_priority_mask);
         }
     }

@@ -8,8 +8,8 @@ mod store;
 mod traps;
 
 pub use guest::{Registers, faulting_address};
-pub use store::store_to_device;
-pub use traps::{raise_virtual_irq, set_isolated_traps};
+pub use store::{load_from_device, store_to_device};
+pub use traps::{ignore_interrupts, raise_virtual_irq, set_isolated_traps};
 
 use context::Context;
 use core::arch::asm;

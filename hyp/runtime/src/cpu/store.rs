@@ -1,5 +1,6 @@
-//! Carrying out a store for the guest that is loaded.
+//! Carrying out an access to a device for the guest that is loaded.
 
+use super::{absorb_serror, serror_pending, traps};
 use core::arch::asm;
 use lull_abi::PAGE;
 use lull_arch::{isb, mrs, msr};
@@ -36,14 +37,39 @@ impl Store {
 ///
 /// Its address must be aligned, and mapped as Device memory that Rust code does not use.
 pub unsafe fn store_to_device(Write { address, size, value }: Write) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe { access_device(address, size, value) }.is_some()
+}
+
+/// Reads a word, unless the bus answers with an error.
+///
+/// # Safety
+///
+/// As for [`store_to_device`].
+pub unsafe fn load_from_device(address: u64) -> Option<u32> {
+    // SAFETY: the caller's promise.
+    unsafe { access_device(address, 0, 0) }.map(|word| word as u32)
+}
+
+/// Stores `size` bytes of `value`, or loads a word if `size` is 0.
+///
+/// Many cores report a bus error not by an abort but by an SError, which would hit the guest. That
+/// one is dropped. One that was pending before is the guest's own, and stays.
+unsafe fn access_device(address: u64, size: u8, mut value: u64) -> Option<u64> {
+    // Its barrier also puts the guest's earlier writes first.
+    let was_pending = serror_pending();
     let succeeded: u64;
     // SAFETY: the caller's promise. An abort changes only EL2's exception registers.
     unsafe {
         asm!(
-            "bl store_to_device",
-            inout("x0") address => succeeded, in("x1") value, in("x2") u64::from(size),
+            "bl access_device",
+            inout("x0") address => succeeded, inout("x1") value, in("x2") u64::from(size),
             out("x9") _, out("x10") _, out("x30") _,
         );
     }
-    succeeded != 0
+    if !was_pending && serror_pending() {
+        traps::with_serrors_routed(|| _ = absorb_serror());
+        return None;
+    }
+    (succeeded != 0).then_some(value)
 }

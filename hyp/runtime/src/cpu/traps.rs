@@ -7,7 +7,8 @@ mod hcr {
     pub const STAGE2: u64 = 1 << 0;
     pub const CLEAN_ON_SET_WAY_INVALIDATE: u64 = 1 << 1;
     pub const NO_TABLE_WALKS_IN_DEVICES: u64 = 1 << 2;
-    pub const ROUTE_FIQ_IRQ_SERROR: u64 = 0b111 << 3;
+    pub const ROUTE_FIQ_IRQ: u64 = 0b11 << 3;
+    pub const ROUTE_SERROR: u64 = 1 << 5;
     pub const VIRTUAL_IRQ: u64 = 1 << 7;
     pub const BROADCAST_MAINTENANCE: u64 = 1 << 9;
     pub const BARRIERS_INNER_SHAREABLE: u64 = 1 << 10;
@@ -32,7 +33,8 @@ mod hcr {
     pub const LINUX: u64 = EVERYONE | ALLOW_POINTER_AUTHENTICATION;
     /// A TEE moves between cores, so its local TLB and cache maintenance is made global.
     pub const TEE: u64 = EVERYONE
-        | ROUTE_FIQ_IRQ_SERROR
+        | ROUTE_FIQ_IRQ
+        | ROUTE_SERROR
         | BROADCAST_MAINTENANCE
         | BARRIERS_INNER_SHAREABLE
         | TRAP_ORDERING_REGIONS
@@ -121,6 +123,23 @@ impl Traps {
 pub fn raise_virtual_irq() {
     // SAFETY: it adds only a pending interrupt to a TEE's settings.
     unsafe { msr!(hcr_el2, hcr::TEE | hcr::VIRTUAL_IRQ) };
+}
+
+/// Lets the TEE that is loaded finish its turn, whatever is pending. Not even EL2's timer ends it.
+pub fn ignore_interrupts() {
+    // SAFETY: the GIC stays out of the TEE's reach, so it can take no interrupt from Linux.
+    unsafe { msr!(hcr_el2, hcr::TEE & !hcr::ROUTE_FIQ_IRQ) };
+}
+
+/// Runs `work` with SErrors routed to EL2, as they are not while Linux is loaded.
+pub fn with_serrors_routed(work: impl FnOnce()) {
+    let guests = mrs!(hcr_el2);
+    // SAFETY: EL2 has SErrors masked, and no guest runs until the value is put back.
+    unsafe { msr!(hcr_el2, guests | hcr::ROUTE_SERROR) };
+    isb();
+    work();
+    // SAFETY: this is the loaded guest's own value.
+    unsafe { msr!(hcr_el2, guests) };
 }
 
 /// Adds to the settings of the TEE that is loaded what an isolated Linux needs.

@@ -59,7 +59,7 @@ leave_guest:
 	ldp	x29, x30, [sp], #32
 	ret
 
-// Takes and drops a TEE's pending SError. This is the only place where EL2 unmasks one.
+// Takes and drops a pending SError. This is the only place where EL2 unmasks one.
 .global absorb_serror
 absorb_serror:
 	msr	daifclr, #4
@@ -74,10 +74,11 @@ may_abort:
 translate_for_guest:			// the address in x0
 	at	s1e1r, x0
 	b	4f
-.global store_to_device
-store_to_device:			// x2 bytes of x1, to x0
-	dsb	sy			// The guest's earlier writes come first.
-	tbz	x2, #0, 1f
+.global access_device
+access_device:				// stores x2 bytes of x1 at x0, or loads w1 if x2 is 0
+	cbnz	x2, 0f
+	ldr	w1, [x0]
+0:	tbz	x2, #0, 1f
 	strb	w1, [x0]
 1:	tbz	x2, #1, 2f
 	strh	w1, [x0]

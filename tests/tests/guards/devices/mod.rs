@@ -3,6 +3,7 @@
 mod assignment;
 mod dma;
 pub mod edu;
+mod priorities;
 mod refusals;
 mod storms;
 mod watches;
@@ -59,7 +60,10 @@ fn attack(options: Options) {
             watches::a_watcher_decides,
             watches::a_watcher_that_faults_allows_nothing,
             watches::a_watcher_that_hangs_is_stopped,
+            priorities::no_interrupt_makes_a_watcher_forget,
+            priorities::the_watchdog_outlasts_a_stray_interrupt,
             watches::a_write_that_the_bus_refuses_is_logged,
+            watches::a_configuration_read_that_the_bus_refuses_denies_the_write,
             // This one leaves Linux's own devices in disarray.
             storms::random_writes_break_no_rule,
         ],

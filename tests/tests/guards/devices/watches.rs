@@ -3,8 +3,11 @@
 use super::WATCHER;
 use super::edu::config;
 use lull_abi::{ExitCause, Function, Status};
+use lull_handoff::{MAX_WATCHES, RuntimeHeader, System, Watch};
 use lull_system_tests::assert_contains;
+use lull_system_tests::debugger::Debugger;
 use lull_system_tests::monitor::{Monitor, WRITE_ABORT};
+use std::mem::offset_of;
 
 pub const GPIO: u64 = 0x0903_0000;
 pub const FREE: u64 = GPIO + 0x400;
@@ -98,4 +101,26 @@ pub fn a_write_that_the_bus_refuses_is_logged(linux: &mut Monitor) {
         assert_contains(&linux.ask(&format!("{verb} {address:x} 0")), "value");
         assert_eq!(linux.exits(0, ExitCause::Abort), before + 1);
     }
+}
+
+/// QEMU's configuration space never refuses a read. So this changes the runtime's table through the
+/// debugger, to make it take the absent UART for a PCI function.
+pub fn a_configuration_read_that_the_bus_refuses_denies_the_write(linux: &mut Monitor) {
+    const WATCHED: u64 = ABSENT_UART + 0x38;
+    let runtime = linux.plan().hypervisor.start;
+    let system = runtime + linux.peek(runtime + offset_of!(RuntimeHeader, end) as u64);
+    let mut watches = (system + offset_of!(System, watched.watches) as u64..)
+        .step_by(size_of::<Watch>())
+        .take(MAX_WATCHES);
+    let watch = watches.find(|&watch| linux.peek(watch) == WATCHED).unwrap();
+    let mut debugger = Debugger::attach(&mut linux.guest);
+    let mut set_kind = |linux: &mut Monitor, kind: u32| {
+        linux.guest.monitor("stop").unwrap();
+        let write = format!("M{:x},1:{kind:02x}", watch + offset_of!(Watch, kind) as u64);
+        assert!(debugger.send("Qqemu.PhyMemMode:1") && debugger.send(&write));
+        linux.guest.monitor("cont").unwrap();
+    };
+    set_kind(linux, Watch::PCI_CONFIGURATION);
+    linux.assert_denied("write32", WATCHED, 7, "uart1");
+    set_kind(linux, Watch::DENY);
 }
