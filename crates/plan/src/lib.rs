@@ -1,7 +1,8 @@
 //! Decides who owns which memory.
 //!
 //! The loader and `cargo xtask check` run the same function, so the printed map is the one that
-//! boots. Everything but Linux is packed at the top of RAM, in whole 2 MiB blocks.
+//! boots. Everything but Linux is packed at the top of RAM, in whole 2 MiB blocks, except that the
+//! hypervisor stays where firmware will start a core.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -27,6 +28,10 @@ pub const MIN_LINUX_MEMORY: u64 = 128 * MIB;
 
 /// With more RAM than this, Linux's stage-2 and SMMU tables outgrow the hypervisor's first block.
 const LARGE_MACHINE: u64 = 16 * 1024 * MIB;
+
+/// The firmware starts and resumes every core at the hypervisor's first byte. HiKey's TF-A refuses
+/// any address outside this range, however much RAM the board has.
+const ENTRY_POINTS: Region = Region::between(BLOCK, 1024 * MIB);
 
 /// A machine's memory before anything is given out.
 #[derive(Clone, Debug, Default)]
@@ -109,8 +114,8 @@ pub fn plan(machine: &Machine, tees: &[Tee]) -> Result<Plan, Error> {
     let mut free = machine.ram.without(&machine.occupied).rounded_in(BLOCK);
     reserve_fixed(machine, tees, &mut free)?;
 
-    let hypervisor =
-        free.take_highest(hypervisor_size(machine)).ok_or(Error::NoRoomForHypervisor)?;
+    let hypervisor = place_hypervisor(machine, &free).ok_or(Error::NoRoomForHypervisor)?;
+    free.remove(hypervisor);
     let images_size = copies::place(tees, 0).1.next_multiple_of(BLOCK);
     let images = free.take_highest(images_size).ok_or(Error::NoRoomForHypervisor)?;
 
@@ -142,6 +147,15 @@ pub fn plan(machine: &Machine, tees: &[Tee]) -> Result<Plan, Error> {
     }
     let small_pages = machine.small_pages;
     Ok(Plan { hypervisor, images, tees: placements, windows, linux, small_pages })
+}
+
+fn place_hypervisor(machine: &Machine, free: &RegionSet) -> Option<Region> {
+    let mut places = free.clone();
+    if machine.ram.iter().any(|ram| ram.overlaps(ENTRY_POINTS)) {
+        places.remove(Region::between(0, ENTRY_POINTS.start));
+        places.remove(Region::between(ENTRY_POINTS.end(), u64::MAX));
+    }
+    places.take_highest(hypervisor_size(machine))
 }
 
 fn hypervisor_size(machine: &Machine) -> u64 {

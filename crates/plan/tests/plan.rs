@@ -162,6 +162,17 @@ fn everything_but_linux_is_packed_at_the_top() {
 }
 
 #[test]
+fn where_ram_starts_at_zero_the_hypervisor_stays_in_the_first_gib() {
+    for size in [GIB, 2 * GIB, 8 * GIB] {
+        let plan = plan(&machine(0, size), &[native("a", 4 * MIB, None)]).unwrap();
+        assert_eq!(plan.hypervisor, Region::between(GIB - BLOCK, GIB));
+        assert!(plan.tees[0].memory.start > size - 16 * MIB);
+    }
+    let fills_it = native("a", GIB - 64 * MIB, Some(64 * MIB));
+    assert_eq!(plan(&machine(0, 2 * GIB), &[fills_it]), Err(Error::NoRoomForHypervisor));
+}
+
+#[test]
 fn a_bad_fixed_address_is_named() {
     let at = |address| {
         let tees = [native("a", 4 * MIB, Some(0x7000_0000)), native("b", 4 * MIB, Some(address))];

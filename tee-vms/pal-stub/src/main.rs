@@ -31,6 +31,8 @@ extern "C" fn lull_tee_main() -> ! {
     for window in info.services.iter().map(layout::window_to).chain([from_linux]) {
         // SAFETY: the SDK has mapped the windows, and no reference points into them.
         unsafe { (window as *mut u8).write_bytes(0, layout::WINDOW_SIZE as usize) };
+        // The next PAL starts with its MMU off, and so reads what is in DRAM.
+        cache::flush(Region::new(window, layout::WINDOW_SIZE));
     }
 
     // The page that is left out has the start of the SDK's heap.

@@ -10,6 +10,7 @@ mod hostile_tee;
 mod isolated;
 mod loans;
 mod mutations;
+mod silicon;
 mod stand_in;
 mod vault;
 mod verified_boot;
