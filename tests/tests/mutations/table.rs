@@ -20,8 +20,10 @@ pub struct Mutation {
 
 const STAND_IN: Boot = Boot { test: "stand_in::on_gic_v3", seconds: 30 };
 const UNDER_TF_A: Boot = Boot { test: "stand_in::under_tf_a_on_gic_v3", seconds: 30 };
+const NEWEST_CORE: Boot = Boot { test: "stand_in::on_the_newest_core", seconds: 30 };
 const OPTEE: Boot = Boot { test: "hostile_optee::on_gic_v3", seconds: 30 };
 const DEVICES: Boot = Boot { test: "devices::on_gic_v3", seconds: 30 };
+const DEVICES_UNDER_TF_A: Boot = Boot { test: "devices::under_tf_a_on_gic_v3", seconds: 30 };
 const RENUMBERED: Boot = Boot { test: "devices::dma::renumbered::on_gic_v3", seconds: 30 };
 const REFUSALS: Boot = Boot {
     test: "devices::refusals::the_loader_refuses_what_it_cannot_confine_and_names_it",
@@ -31,6 +33,7 @@ const ISOLATED: Boot = Boot { test: "isolated::on_gic_v3", seconds: 60 };
 const VERIFIED_BOOT: Boot = Boot { test: "verified_boot::on_gic_v3", seconds: 30 };
 const VAULT: Boot = Boot { test: "vault::on_gic_v3", seconds: 60 };
 const LOANS: Boot = Boot { test: "loans::on_gic_v3", seconds: 90 };
+const SOURCE: Boot = Boot { test: "silicon::zeroed_memory_is_cleaned_to_dram", seconds: 30 };
 const REAL_LINUX: Boot = Boot { test: "hostile_tee::on_gic_v3", seconds: 200 };
 
 /// The runtime's come first and then the loader's, so that most steps rebuild only one of them.
@@ -38,7 +41,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "interrupt-routing",
         file: "hyp/runtime/src/cpu/traps.rs",
-        from: "| ROUTE_FIQ_IRQ_SERROR",
+        from: "| ROUTE_FIQ_IRQ",
         to: "",
         boot: STAND_IN,
         guard: "a_spinning_tee_is_preempted",
@@ -82,6 +85,22 @@ pub const MUTATIONS: &[Mutation] = &[
         from: "tpidr_el1, par_el1",
         to: "par_el1, par_el1",
         boot: STAND_IN,
+        guard: "registers_stay_apart",
+    },
+    Mutation {
+        name: "sve-predicates",
+        file: "hyp/runtime/src/cpu/extras.rs",
+        from: "$instruction, \" p",
+        to: "\"// p",
+        boot: NEWEST_CORE,
+        guard: "registers_stay_apart",
+    },
+    Mutation {
+        name: "sve-first-fault-register",
+        file: "hyp/runtime/src/cpu/extras.rs",
+        from: "ldr p0, [{p}, #16, mul vl]",
+        to: "pfalse p0.b",
+        boot: NEWEST_CORE,
         guard: "registers_stay_apart",
     },
     Mutation {
@@ -181,6 +200,14 @@ pub const MUTATIONS: &[Mutation] = &[
         guard: "one_core_at_a_time_enters_a_tee",
     },
     Mutation {
+        name: "late-reply",
+        file: "crates/policy/src/tees/mod.rs",
+        from: "self.0[id.index()].cores_inside == 0",
+        to: "true",
+        boot: STAND_IN,
+        guard: "a_restarted_client_sees_no_late_reply",
+    },
+    Mutation {
         name: "restart-scrub",
         file: "hyp/runtime/src/restart.rs",
         from: "write_bytes(0, target.size as usize)",
@@ -211,6 +238,30 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "watchdog.has_expired() && false",
         boot: DEVICES,
         guard: "a_watcher_that_hangs_is_stopped",
+    },
+    Mutation {
+        name: "watchdog-demotion",
+        file: "hyp/runtime/src/watchdog.rs",
+        from: "line.set_priority(LOWEST_PRIORITY);",
+        to: "",
+        boot: DEVICES,
+        guard: "the_watchdog_outlasts_a_stray_interrupt",
+    },
+    Mutation {
+        name: "watchdog-mask",
+        file: "hyp/runtime/src/watchdog.rs",
+        from: "self.strays = self.strays.saturating_add(1);",
+        to: "swap_priority_mask(0x20);",
+        boot: DEVICES_UNDER_TF_A,
+        guard: "the_watchdog_outlasts_a_stray_interrupt",
+    },
+    Mutation {
+        name: "watcher-starvation",
+        file: "hyp/runtime/src/native.rs",
+        from: "watchdog.is_swamped()",
+        to: "watchdog.is_swamped() && false",
+        boot: DEVICES,
+        guard: "no_interrupt_makes_a_watcher_forget",
     },
     Mutation {
         name: "interrupt-ownership",
@@ -395,6 +446,14 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "",
         boot: DEVICES,
         guard: "a_write_that_the_bus_refuses_is_logged",
+    },
+    Mutation {
+        name: "configuration-read-catch",
+        file: "hyp/runtime/src/watch.rs",
+        from: "cpu::load_from_device(address)",
+        to: "Some((address as *const u32).read_volatile())",
+        boot: DEVICES,
+        guard: "a_configuration_read_that_the_bus_refuses_denies_the_write",
     },
     Mutation {
         name: "linux-stage-2",
@@ -595,6 +654,14 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "",
         boot: VAULT,
         guard: "guarded_data_cannot_be_rolled_back",
+    },
+    Mutation {
+        name: "pal-window-flush",
+        file: "tee-vms/pal-stub/src/main.rs",
+        from: "cache::flush(Region::new(window, layout::WINDOW_SIZE));",
+        to: "",
+        boot: SOURCE,
+        guard: "zeroed_memory_is_cleaned_to_dram",
     },
     Mutation {
         name: "vault-window-wipe",
