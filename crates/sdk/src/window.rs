@@ -5,7 +5,8 @@
 
 use crate::{Error, MAX_MESSAGE};
 use alloc::vec::Vec;
-use lull_abi::layout::REPLY_OFFSET;
+use lull_abi::{Region, layout::REPLY_OFFSET};
+use lull_arch::cache;
 
 /// One half of a window: room for one message.
 #[derive(Clone, Copy)]
@@ -54,8 +55,11 @@ impl Mailbox {
 
     /// Overwrites a message of `length` bytes with zeros.
     pub fn wipe(self, length: usize) {
+        let message = Region::new(self.0 as u64, length.min(MAX_MESSAGE) as u64);
         // SAFETY: the range lies inside the mailbox, which no reference points into.
-        unsafe { self.0.write_bytes(0, length.min(MAX_MESSAGE)) };
+        unsafe { self.0.write_bytes(0, message.size as usize) };
+        // The other side can turn its caches off, and read what is in DRAM.
+        cache::flush(message);
     }
 }
 
