@@ -1,6 +1,7 @@
 //! One prompt, from its first picture to its answer.
 
 use crate::canvas::Canvas;
+use crate::ending::{linger, outwait_typing};
 use crate::keys::{Event, Key, Layout};
 use crate::screen::{self, Controls};
 use alloc::string::String;
@@ -10,8 +11,6 @@ use zeroize::{Zeroize, Zeroizing};
 
 /// How long a new prompt ignores keys. Linux chooses its moment, and the user may be typing.
 pub const SETTLING: Duration = Duration::from_millis(500);
-/// How long an answered one waits for its last key to come up, which would otherwise repeat in Linux.
-const LINGERING: Duration = Duration::from_secs(1);
 
 /// The screen, the keyboard and the clock.
 pub trait Terminal: Canvas {
@@ -91,6 +90,17 @@ impl<'a, T: Terminal> Dialog<'a, T> {
 
     /// Waits for the user. Returns what was typed, which for an approval is nothing.
     pub fn answer(mut self) -> Result<Zeroizing<String>, Refusal> {
+        let outcome = self.await_outcome();
+        // An approval that has no time at all never asks for a key, let alone a secret one.
+        let was_for_show = self.kind == Kind::Confirm && self.limit.is_zero();
+        // Linux can bring a time-out about, by starving the console.
+        if outcome == Err(Refusal::TimedOut) && !was_for_show {
+            outwait_typing(self.terminal);
+        }
+        outcome.map(|()| self.entry)
+    }
+
+    fn await_outcome(&mut self) -> Result<(), Refusal> {
         self.settle()?;
         self.draw();
         let mut clock = None;
@@ -105,8 +115,12 @@ impl<'a, T: Terminal> Dialog<'a, T> {
             };
             match (self.take(event), event) {
                 (Some(outcome), Event::Down(code)) => {
-                    self.linger(code);
-                    return outcome.map(|()| self.entry);
+                    // A user who sees no response, since Linux starves this, types it again.
+                    let types_on = linger(self.terminal, code);
+                    if types_on && outcome.is_ok() && self.kind != Kind::Confirm {
+                        outwait_typing(self.terminal);
+                    }
+                    return outcome;
                 }
                 (_, Event::Up(_)) => {}
                 _ => self.draw(),
@@ -130,17 +144,6 @@ impl<'a, T: Terminal> Dialog<'a, T> {
             match self.terminal.event() {
                 Some(event) => _ = self.layout.read(event),
                 None if has_settled => return Ok(()),
-                None => self.terminal.wait(),
-            }
-        }
-    }
-
-    fn linger(&mut self, code: u16) {
-        let end = self.age() + LINGERING;
-        while self.age() < end {
-            match self.terminal.event() {
-                Some(event) if event == Event::Up(code) => return,
-                Some(_) => {}
                 None => self.terminal.wait(),
             }
         }

@@ -7,8 +7,10 @@ extern crate alloc;
 
 pub mod canvas;
 mod dialog;
+mod ending;
 pub mod keys;
 pub mod phrase;
 pub mod screen;
 
 pub use dialog::{Dialog, Kind, Prompt, SETTLING, Terminal};
+pub use ending::{QUIET, outwait_typing};

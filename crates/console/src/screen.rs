@@ -73,6 +73,26 @@ pub fn draw_frame(canvas: &mut impl Canvas, phrase: Option<&str>, asker: Asker, 
     draw_banner(canvas, phrase);
 }
 
+/// Draws what takes the place of a prompt that the user has not ended.
+pub fn draw_ending(canvas: &mut impl Canvas) {
+    canvas.fill(SCREEN, BACKGROUND);
+    canvas.fill(BANNER, RED);
+    let area = Area { top: 30, height: Font::LARGE.height(), ..CARD };
+    canvas.write(area, "The prompt has ended. Stop typing.", style(Font::LARGE, WHITE, RED));
+    let text = "Linux gets the keyboard back once no key has been pressed";
+    canvas.write(CARD, text, style(Font::TEXT, WHITE, BACKGROUND));
+    let text = format!("for {} seconds.", crate::QUIET.as_secs());
+    canvas.write(below(CARD, Font::TEXT.height()), &text, style(Font::TEXT, WHITE, BACKGROUND));
+    draw_hint(canvas, "Esc: back to Linux now", false);
+}
+
+/// Whether a screen whose last pixel is `colour` may show a prompt, or its ending.
+///
+/// That pixel is drawn before any text and erased after all of it.
+pub fn is_in_use(colour: Colour) -> bool {
+    colour == BACKGROUND
+}
+
 /// Erases the screen, from the phrase down.
 pub fn scrub(canvas: &mut impl Canvas) {
     canvas.fill(SCREEN, 0);

@@ -4,7 +4,7 @@ mod common;
 
 use common::{Desk, PROMPT};
 use lull_console::keys::{Event, Key, Layout};
-use lull_console::{Kind, Prompt};
+use lull_console::{Kind, Prompt, QUIET};
 use lull_console_protocol::{MAX_PHRASE, MAX_SECRET, Refusal};
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -90,6 +90,37 @@ fn the_last_key_is_seen_up_but_not_awaited_for_ever() {
     desk.script.back_mut().unwrap().0 = Duration::from_millis(1300);
     assert!(desk.ask(PROMPT).is_ok() && desk.script.is_empty());
     assert_eq!(Desk::typing(&[A, -ENTER]).ask(PROMPT).unwrap(), "a");
+}
+
+#[test]
+fn after_a_time_out_no_key_is_left_for_linux_however_it_starves_the_console() {
+    for pause in [100, 4000, 20_000] {
+        let mut desk = Desk::typing(&[A, A, ENTER, A, A, ENTER]);
+        // The user takes no notice, and types the secret twice.
+        for (step, (time, _)) in (0..).zip(&mut desk.script) {
+            *time = PROMPT.limit + (QUIET - Duration::from_millis(1)) * step;
+        }
+        let last = desk.script.back().unwrap().0;
+        desk.pause = Duration::from_millis(pause);
+        assert_eq!(desk.ask(PROMPT), Err(Refusal::TimedOut));
+        assert!(desk.script.is_empty() && desk.time >= last + QUIET, "{pause}");
+    }
+}
+
+#[test]
+fn after_a_time_out_escape_ends_the_wait() {
+    let mut desk = Desk::typing(&[A, ESCAPE]);
+    desk.script.iter_mut().for_each(|(time, _)| *time += PROMPT.limit);
+    assert_eq!(desk.ask(PROMPT), Err(Refusal::TimedOut));
+    assert!(desk.script.is_empty() && desk.time < PROMPT.limit + QUIET);
+}
+
+#[test]
+fn a_secret_that_is_typed_again_at_a_starved_console_is_not_left_for_linux() {
+    let mut desk = Desk::typing(&[A, C, ENTER, A, C, ENTER]);
+    desk.script.iter_mut().skip(8).for_each(|(time, _)| *time += Duration::from_secs(3));
+    assert_eq!(desk.ask(PROMPT).unwrap(), "ac");
+    assert!(desk.script.is_empty());
 }
 
 #[test]

@@ -53,7 +53,8 @@ fn the_phrase_and_each_kind_of_asker_show() {
 #[test]
 fn a_masked_entry_shows_only_its_length() {
     let [first, second, longer] = [&[30, 31][..], &[2, 3], &[30, 31, 32]].map(|keys| {
-        let mut desk = Desk::typing(keys);
+        const ESCAPE: i16 = 1;
+        let mut desk = Desk::typing(&[keys, &[ESCAPE]].concat());
         desk.ask(PROMPT).unwrap_err();
         desk.pixels
     });

@@ -5,7 +5,7 @@ use crate::keyboard::Keyboard;
 use core::time::Duration;
 use lull_console::canvas::{Area, Canvas, Colour};
 use lull_console::keys::Event;
-use lull_console::{Terminal, screen};
+use lull_console::{Terminal, outwait_typing, screen};
 use lull_sdk::{Error, loan};
 
 pub struct Desk {
@@ -22,6 +22,7 @@ impl Desk {
         });
         if loan::is_held() {
             // Without both devices, no generation has shown a prompt.
+            desk.iter_mut().for_each(Self::end_cut_prompt);
             desk.iter_mut().for_each(Self::scrub);
             loan::give_back()?;
         }
@@ -41,6 +42,14 @@ impl Desk {
         self.scrub();
         loan::give_back()?;
         outcome
+    }
+
+    /// The display's memory is all that outlasts a restart or a reset, and Linux has not had it since.
+    fn end_cut_prompt(&mut self) {
+        if screen::is_in_use(self.display.last_pixel()) && self.keyboard.start().is_ok() {
+            self.display.set_mode();
+            outwait_typing(self);
+        }
     }
 
     fn scrub(&mut self) {

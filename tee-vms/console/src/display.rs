@@ -68,6 +68,10 @@ impl Display {
         }
     }
 
+    pub fn last_pixel(&self) -> Colour {
+        self.memory.read(offset(SCREEN.width - 1, SCREEN.height - 1))
+    }
+
     pub fn put(&self, left: usize, top: usize, pixels: &[Colour]) {
         self.memory.write_run(offset(left, top), pixels.iter().copied());
     }

@@ -1,11 +1,13 @@
-//! However a prompt ends, Linux gets its devices back.
+//! However a prompt ends, Linux gets its devices back, and none of the keys that were meant for it.
 
 use super::spying::{await_linuxs_picture, type_ordinarily};
-use super::{APPROVE, await_phrase, finish, has_phrase, start};
+use super::{APPROVE, CANCEL, await_phrase, finish, has_phrase, start};
 use lull::system::program;
+use lull_console::canvas::Font;
+use lull_console::screen::BANNER;
 use lull_system_tests::debugger::Debugger;
-use lull_system_tests::screen::type_keys;
-use lull_system_tests::{Machine, assert_contains};
+use lull_system_tests::screen::{Picture, type_keys};
+use lull_system_tests::{Machine, assert_contains, wait_until};
 
 type Stop = fn(&mut Machine);
 
@@ -26,6 +28,7 @@ pub fn a_prompt_ends_with_its_time_its_caller_or_its_console(machine: &mut Machi
         assert!(has_phrase(&start(machine, ASK, "Password?")));
         type_keys(&mut machine.guest, "abc");
         stop(machine);
+        type_on(machine);
         let outcome = finish(machine, "");
         assert!(outcome.status != 0 && outcome.stdout.is_empty());
         assert_contains(&outcome.error_text(), message);
@@ -36,6 +39,15 @@ pub fn a_prompt_ends_with_its_time_its_caller_or_its_console(machine: &mut Machi
     assert_contains(&machine.ok("lullctl log console"), "undefined instruction");
     assert!(has_phrase(&start(machine, "lullctl confirm Again?", "Again?")));
     assert_eq!(finish(machine, APPROVE).status, 0);
+}
+
+/// The user has not noticed. The key logger shows later that Linux got nothing.
+fn type_on(machine: &mut Machine) {
+    wait_until("the prompt's ending", || {
+        type_keys(&mut machine.guest, "d");
+        Picture::take(&mut machine.guest).shows(BANNER, Font::LARGE, "Stop typing")
+    });
+    type_keys(&mut machine.guest, &format!("ef\n{CANCEL}"));
 }
 
 /// Puts an undefined instruction in place of each `WFI`, by which the console waits for keys.
