@@ -7,6 +7,7 @@
  */
 
 #include <linux/compat.h>
+#include <linux/cred.h>
 #include <linux/elf.h>
 #include <linux/miscdevice.h>
 #include <linux/mm.h>
@@ -14,6 +15,7 @@
 #include <linux/mutex.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <linux/user_namespace.h>
 #include <linux/workqueue.h>
 
 #include "driver.h"
@@ -105,6 +107,22 @@ static int lull_copy_pinned(void *target, unsigned long source, size_t length)
 	return 0;
 }
 
+/*
+ * Whom the vault is to charge for a PAL's counters. A user namespace has many
+ * IDs, which all count as the user who made the outermost one.
+ */
+static u32 lull_paying_user(void)
+{
+	const struct user_namespace *ns;
+	kuid_t user = current_euid();
+
+	for (ns = current_user_ns(); ns->parent; ns = ns->parent)
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			user = ns->owner;
+
+	return from_kuid(&init_user_ns, user);
+}
+
 static int lull_load(struct lull_caller *caller, struct lull_vm *slot,
 		     unsigned long image, size_t length)
 {
@@ -112,7 +130,7 @@ static int lull_load(struct lull_caller *caller, struct lull_vm *slot,
 	size_t done = 0, part;
 	int err;
 
-	/* The last part is empty, and starts the PAL. */
+	/* The last part is empty, and starts the PAL. The stub passes its user on. */
 	do {
 		part = min_t(size_t, length - done, LULL_MAX_MESSAGE);
 		err = lull_settle(caller, slot) ?:
@@ -121,6 +139,8 @@ static int lull_load(struct lull_caller *caller, struct lull_vm *slot,
 			return err;
 		if (!done && part >= SELFMAG && !memcmp(slot->window, ELFMAG, SELFMAG))
 			return -ENOEXEC;
+		if (!part)
+			WRITE_ONCE(*(u32 *)slot->window, lull_paying_user());
 
 		err = lull_send_window(caller, slot, part, &res);
 		if (err)

@@ -50,12 +50,12 @@ impl Class {
     /// Every class.
     pub const ALL: [Self; 4] = [Self::Boot, Self::Optee, Self::Tee, Self::Pal];
 
-    /// How many of every 16 counters that a store has room for are this class's.
-    const fn sixteenths(self) -> usize {
+    /// How many of every 32 counters that a store has room for are this class's.
+    const fn share(self) -> usize {
         match self {
             Self::Boot | Self::Optee => 1,
             Self::Tee => 6,
-            Self::Pal => 8,
+            Self::Pal => 24,
         }
     }
 }

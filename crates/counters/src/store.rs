@@ -4,8 +4,8 @@ use crate::sector::{HEADER, Sector, Values};
 use crate::slot::{self, Slot};
 use crate::{Class, Error, Flash, Id};
 
-/// A quarter of a sector, so that each erase makes room for many raises.
-const SLOTS_PER_COUNTER: usize = 4;
+/// Half a sector, so that each erase makes room for many raises.
+const SLOTS_PER_COUNTER: usize = 2;
 
 /// The counters of a device. Only one of these may be using its flash.
 #[derive(Debug)]
@@ -69,9 +69,15 @@ impl<F: Flash> Counters<F> {
         Ok(())
     }
 
-    /// How many counters of `class` there can be. None is ever removed.
+    /// Gives up the counters that nobody can ask for again. It writes nothing: they are back at
+    /// each [`open`](Self::open) until the log has moved to the other sector.
+    pub fn forget(&mut self, is_dead: impl Fn(Class, &Id) -> bool) {
+        self.values.retain(|(class, id), _| !is_dead(*class, id));
+    }
+
+    /// How many counters of `class` there can be.
     pub fn quota(&self, class: Class) -> usize {
-        self.flash.sector_size() / slot::SIZE / SLOTS_PER_COUNTER / 16 * class.sixteenths()
+        self.flash.sector_size() / slot::SIZE / SLOTS_PER_COUNTER / 32 * class.share()
     }
 
     /// How many counters of `class` are above 0.

@@ -43,7 +43,7 @@ fn opening_and_raising_to_no_more_write_nothing() {
 fn a_full_class_takes_nothing_from_the_others() {
     let mut chip = MemoryFlash::default();
     let mut counters = Counters::open(&mut chip).unwrap();
-    assert_eq!(Class::ALL.map(|class| counters.quota(class)), [64, 64, 384, 512]);
+    assert_eq!(Class::ALL.map(|class| counters.quota(class)), [64, 64, 384, 1536]);
     for class in Class::ALL.into_iter().rev() {
         let quota = counters.quota(class);
         (0..quota).for_each(|number| counters.raise(class, &id(number), 1).unwrap());
@@ -54,7 +54,7 @@ fn a_full_class_takes_nothing_from_the_others() {
     counters.raise(Class::Boot, &id(0), u64::MAX).unwrap();
 
     let counters = Counters::open(chip).unwrap();
-    assert_eq!(Class::ALL.map(|class| counters.used(class)), [64, 64, 384, 512]);
+    assert_eq!(Class::ALL.map(|class| counters.used(class)), [64, 64, 384, 1536]);
     assert_eq!(Class::ALL.map(|class| counters.read(class, &id(0))), [u64::MAX, 1, 1, 7000]);
 }
 

@@ -85,11 +85,15 @@ pub fn is_pal() -> bool {
 }
 
 /// A secret that is this TEE's alone. It depends on the device, the bundle's signer and the TEE's
-/// name, and on nothing else. A PAL has none.
+/// name, and on nothing else. A PAL has none, nor has a machine with neither a secret nor entropy.
 pub fn key() -> Result<&'static [u8; 32], Error> {
     if is_pal() {
         let message = "a PAL has no key of its own; have the vault seal random bytes instead";
         return Err(Error::with_code(Error::DENIED, message));
+    }
+    const GUESSABLE: u32 = BootInfo::TEMPORARY_SECRET | BootInfo::WEAK_SEED;
+    if boot_info().flags & GUESSABLE == GUESSABLE {
+        return Err(vault::Refusal::NoEntropy.into());
     }
     Ok(&boot_info().key)
 }

@@ -15,7 +15,7 @@ mod wire;
 
 pub use policy::{Expected, PcrPolicy};
 pub use refusal::Refusal;
-pub use request::Request;
+pub use request::{Request, registration};
 
 /// The protocol's version.
 pub const VERSION: u8 = 1;
@@ -36,6 +36,10 @@ pub type Digest = [u8; 32];
 pub type Pcrs = [Digest; PCR_COUNT];
 /// Which of the copies sealed under a guarded label this is. 0 stands for none.
 pub type Serial = u32;
+/// A user of Linux, by number.
+pub type User = u32;
+/// The user whose PALs have no limit but the flash's own.
+pub const ROOT: User = 0;
 
 /// What the vault's random bytes rest on. It is the first byte of the reply.
 #[derive(Clone, Copy, Debug, Eq, PartialEq, num_enum::TryFromPrimitive)]
@@ -43,6 +47,6 @@ pub type Serial = u32;
 pub enum Entropy {
     /// A seed from the firmware.
     Good = 0,
-    /// Only the device's secret and the clock, so the bytes might come again after a reboot.
+    /// Only the device's secret and the clock. The vault refuses with [`Refusal::NoEntropy`] instead.
     Weak = 1,
 }

@@ -51,8 +51,23 @@ pub enum Refusal {
     CounterSpent,
     #[error("the flash that holds the monotonic counters has failed")]
     Flash,
-    #[error("a TEE or PAL can raise at most 64 named counters, and none is ever freed")]
+    #[error("a PAL can raise at most 64 named counters and a TEE 128, and none is ever freed")]
     TooManyCounters,
+    #[error(
+        "this user's PALs have taken their share of the monotonic counters; \
+         once root has run this PAL and made its counters, any user can raise them"
+    )]
+    ShareSpent,
+    #[error(
+        "this user's PALs raise counters fast enough to wear the flash out; \
+         wait a second for each further raise"
+    )]
+    TooFast,
+    #[error(
+        "the machine gave no entropy at boot, so a key made now could be guessed; \
+         boot it with firmware that gives a random seed"
+    )]
+    NoEntropy,
 }
 
 impl Refusal {

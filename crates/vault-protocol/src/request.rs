@@ -2,7 +2,7 @@
 
 use crate::wire::{Reader, Writer};
 use crate::{Digest, MAX_LABEL, MAX_RANDOM, MAX_SEALED_DATA, PCR_COUNT};
-use crate::{PcrPolicy, Refusal, Serial, VERSION};
+use crate::{PcrPolicy, Refusal, Serial, User, VERSION};
 use alloc::vec::Vec;
 
 /// A request. Unless it says otherwise, it is for TEEs and PALs.
@@ -41,6 +41,8 @@ pub enum Request<'a> {
     Raise { label: &'a str, value: u64 },
     /// From a TEE. The reply is the SHA-256 of the PAL in the slot with this VM number.
     Identify { slot: u8 },
+    /// As [`Self::Register`], with the user who is charged for the PAL's counters in place of root.
+    RegisterFor { digest: Digest, user: User },
 }
 
 #[derive(num_enum::IntoPrimitive, num_enum::TryFromPrimitive)]
@@ -61,6 +63,16 @@ enum Operation {
     IncrementCounter,
     Raise,
     Identify,
+    RegisterFor,
+}
+
+/// The bytes of [`Request::RegisterFor`], for a slot's stub, which has no heap.
+pub fn registration(digest: &Digest, user: User) -> [u8; 38] {
+    let mut bytes = [0; 38];
+    bytes[..2].copy_from_slice(&[Operation::RegisterFor.into(), VERSION]);
+    bytes[2..34].copy_from_slice(digest);
+    bytes[34..].copy_from_slice(&user.to_le_bytes());
+    bytes
 }
 
 impl<'a> Request<'a> {
@@ -98,6 +110,7 @@ impl<'a> Request<'a> {
                 start(Operation::Raise).bytes(label.as_bytes()).raw(&value.to_le_bytes())
             }
             Self::Identify { slot } => start(Operation::Identify).byte(slot),
+            Self::RegisterFor { digest, user } => return registration(&digest, user).into(),
         };
         out.0
     }
@@ -139,6 +152,9 @@ impl<'a> Request<'a> {
                 Self::Raise { label: input.text()?, value: u64::from_le_bytes(input.array()?) }
             }
             Operation::Identify => Self::Identify { slot: input.byte()? },
+            Operation::RegisterFor => {
+                Self::RegisterFor { digest: input.array()?, user: input.number()? }
+            }
         };
         if !input.0.is_empty() {
             return Err(Refusal::Malformed);

@@ -30,6 +30,10 @@ fn samples() -> Vec<(Request<'static>, Vec<u8>)> {
         (Request::Identify { slot: 4 }, b"\x0e\x01\x04"),
     ];
     let long = [
+        (
+            Request::RegisterFor { digest: [9; 32], user: 258 },
+            [&[15, 1][..], &[9; 32], &[2, 1, 0, 0]].concat(),
+        ),
         (Request::Register { digest: [9; 32] }, [&[0, 1][..], &[9; 32]].concat()),
         (Request::Seal { label: "l", policy, replaces: Some(5), data: b"d" }, seal.concat()),
     ];

@@ -1,14 +1,29 @@
 //! An identity's monotonic counters: its own, those that it names, and one for each label that it guards.
 
 use crate::identity::Identity;
+use crate::ledger::Ledger;
 use crate::secret::{Secret, derive};
-use lull_counters::{Class, Counters, Error, Flash, Id};
+use crate::shares::Payer;
+use lull_counters::{Class, Flash};
 use lull_vault_protocol::{Refusal, Serial};
 
 /// How many labels one identity can guard. The flash has room for that many of every TEE's.
 pub const MAX_GUARDED_LABELS: u64 = 8;
-/// How many counters it can name.
-pub const MAX_NAMED_COUNTERS: u64 = 64;
+/// How many counters a TEE can name.
+pub const MAX_NAMED_COUNTERS: u64 = 128;
+/// How many a PAL can.
+pub const MAX_NAMED_BY_PAL: u64 = 64;
+
+/// A kind of counter of which an identity may have only so many.
+struct Limit {
+    /// Names the counter that counts them.
+    tally: &'static str,
+    most: u64,
+    too_many: Refusal,
+}
+
+const LABELS: Limit =
+    Limit { tally: "labels", most: MAX_GUARDED_LABELS, too_many: Refusal::TooManyLabels };
 
 /// A guarded copy's place in its label's history.
 #[derive(Clone, Copy, Default)]
@@ -39,22 +54,24 @@ impl From<Guard> for u64 {
 }
 
 pub struct Account<'a, F> {
-    counters: &'a mut Result<Counters<F>, Refusal>,
+    ledger: &'a mut Ledger<F>,
     class: Class,
     key: &'a Secret,
+    payer: Option<Payer<'a>>,
 }
 
 impl<'a, F: Flash> Account<'a, F> {
     pub fn new(
-        counters: &'a mut Result<Counters<F>, Refusal>,
+        ledger: &'a mut Ledger<F>,
         identity: Identity,
         key: &'a Secret,
+        payer: Option<Payer<'a>>,
     ) -> Self {
         let class = match identity {
             Identity::Tee(_) => Class::Tee,
             Identity::Pal(_) => Class::Pal,
         };
-        Self { counters, class, key }
+        Self { ledger, class, key, payer }
     }
 
     pub fn counter(&self) -> Result<u64, Refusal> {
@@ -63,19 +80,14 @@ impl<'a, F: Flash> Account<'a, F> {
 
     pub fn increment(&mut self) -> Result<u64, Refusal> {
         let value = self.counter()?.checked_add(1).ok_or(Refusal::CounterSpent)?;
-        self.raise(&self.counter_id(), value).map(|()| value)
+        self.raise(&self.counter_id(), value, None)
     }
 
     /// Returns what the counter holds afterwards.
     pub fn raise_named(&mut self, label: &str, value: u64) -> Result<u64, Refusal> {
-        let id = *derive(self.key, "named", &[label.as_bytes()]);
-        let held = self.read(&id)?;
-        if value <= held {
-            return Ok(held);
-        } else if held == 0 {
-            self.count_new("names", MAX_NAMED_COUNTERS, Refusal::TooManyCounters)?;
-        }
-        self.raise(&id, value).map(|()| value)
+        let most = if self.class == Class::Pal { MAX_NAMED_BY_PAL } else { MAX_NAMED_COUNTERS };
+        let limit = Limit { tally: "names", most, too_many: Refusal::TooManyCounters };
+        self.raise(&derive(self.key, "named", &[label.as_bytes()]), value, Some(limit))
     }
 
     pub fn latest(&self, label: &str) -> Result<Serial, Refusal> {
@@ -89,11 +101,8 @@ impl<'a, F: Flash> Account<'a, F> {
         if parent != guard.committed {
             return Err(Refusal::Stale);
         }
-        if guard.issued == 0 {
-            self.count_new("labels", MAX_GUARDED_LABELS, Refusal::TooManyLabels)?;
-        }
         let serial = guard.issued.checked_add(1).ok_or(Refusal::CounterSpent)?;
-        self.raise(&id, Guard { issued: serial, ..guard }.into())?;
+        self.raise(&id, Guard { issued: serial, ..guard }.into(), Some(LABELS))?;
         Ok(Link { serial, parent })
     }
 
@@ -106,41 +115,48 @@ impl<'a, F: Flash> Account<'a, F> {
         if copy.serial != guard.committed && !is_next {
             return Err(Refusal::Stale);
         }
-        self.raise(&id, Guard { committed: copy.serial, ..guard }.into())
+        self.raise(&id, Guard { committed: copy.serial, ..guard }.into(), None).map(drop)
     }
 
-    /// Adds one to the `tally` of a kind of counter, of which an identity may have `limit`.
-    fn count_new(&mut self, tally: &str, limit: u64, too_many: Refusal) -> Result<(), Refusal> {
-        let id = *derive(self.key, tally, &[]);
-        let count = self.read(&id)?;
-        let counters = self.counters.as_ref().map_err(|refusal| *refusal)?;
-        let needed = 1 + usize::from(count == 0);
-        if count >= limit {
-            Err(too_many)
-        } else if counters.used(self.class) + needed > counters.quota(self.class) {
-            Err(Refusal::CountersFull)
-        } else {
-            self.raise(&id, count + 1)
+    /// Returns what the counter holds afterwards. A new one counts towards `limit`.
+    fn raise(&mut self, id: &Secret, value: u64, limit: Option<Limit>) -> Result<u64, Refusal> {
+        let held = self.read(id)?;
+        if value <= held {
+            return Ok(held);
         }
+        let (mut new, mut tally) = (usize::from(held == 0), None);
+        if let Some(limit) = limit.filter(|_| held == 0) {
+            let id = derive(self.key, limit.tally, &[]);
+            let count = self.read(&id)?;
+            if count >= limit.most {
+                return Err(limit.too_many);
+            }
+            new += usize::from(count == 0);
+            tally = Some((id, count + 1));
+        }
+        if new > 0 && new > self.ledger.room(self.class)?.0 {
+            return Err(Refusal::CountersFull);
+        }
+        if let Some(payer) = &mut self.payer {
+            payer.pay(self.ledger, new)?;
+        }
+        self.ledger.raise(self.class, id, value)?;
+        // Last, so that neither a refusal nor a power cut costs the identity a label.
+        if let Some((id, count)) = tally {
+            self.ledger.raise(self.class, &id, count)?;
+        }
+        Ok(value)
     }
 
-    fn counter_id(&self) -> Id {
-        *derive(self.key, "counter", &[])
+    fn counter_id(&self) -> Secret {
+        derive(self.key, "counter", &[])
     }
 
-    fn guard_id(&self, label: &str) -> Id {
-        *derive(self.key, "guard", &[label.as_bytes()])
+    fn guard_id(&self, label: &str) -> Secret {
+        derive(self.key, "guard", &[label.as_bytes()])
     }
 
-    fn read(&self, id: &Id) -> Result<u64, Refusal> {
-        Ok(self.counters.as_ref().map_err(|refusal| *refusal)?.read(self.class, id))
-    }
-
-    fn raise(&mut self, id: &Id, value: u64) -> Result<(), Refusal> {
-        let counters = self.counters.as_mut().map_err(|refusal| *refusal)?;
-        counters.raise(self.class, id, value).map_err(|error| match error {
-            Error::Full { .. } => Refusal::CountersFull,
-            _ => Refusal::Flash,
-        })
+    fn read(&self, id: &Secret) -> Result<u64, Refusal> {
+        self.ledger.read(self.class, id)
     }
 }

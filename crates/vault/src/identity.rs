@@ -1,6 +1,7 @@
 //! Whom sealed data and counters belong to.
 
 use crate::secret::{Secret, derive};
+use lull_abi::BootInfo;
 use lull_vault_protocol::Digest;
 
 #[derive(Clone, Copy)]
@@ -13,7 +14,11 @@ pub enum Identity<'a> {
 
 impl Identity<'_> {
     /// The key that all of its keys and counters' names derive from. It never leaves the vault.
-    pub fn key(&self, vault_key: &[u8; 32]) -> Secret {
+    pub fn key(&self, boot: &BootInfo) -> Secret {
+        // Each boot with a temporary secret counts afresh, so it must open nothing of the last one's.
+        let is_temporary = boot.flags & BootInfo::TEMPORARY_SECRET != 0;
+        let for_this_boot = is_temporary.then(|| derive(&boot.key, "temporary", &[&boot.seed]));
+        let vault_key = for_this_boot.as_deref().unwrap_or(&boot.key);
         match self {
             Self::Tee(name) => derive(vault_key, "tee", &[name.as_bytes()]),
             Self::Pal(digest) => derive(vault_key, "pal", &[digest]),

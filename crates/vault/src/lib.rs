@@ -9,24 +9,29 @@ extern crate alloc;
 
 mod counting;
 mod identity;
+mod ledger;
 mod optee;
 mod random;
 mod sealed;
 mod sealing;
 mod secret;
 mod session;
+mod shares;
 mod tokens;
 
-pub use counting::{MAX_GUARDED_LABELS, MAX_NAMED_COUNTERS};
+pub use counting::{MAX_GUARDED_LABELS, MAX_NAMED_BY_PAL, MAX_NAMED_COUNTERS};
+pub use shares::BURST;
 
 use alloc::vec::Vec;
 use counting::Account;
 use identity::Identity;
+use ledger::Ledger;
 use lull_abi::{BootInfo, VmId};
 use lull_counters::{Counters, Flash};
-use lull_vault_protocol::{Entropy, Refusal, Request};
+use lull_vault_protocol::{Entropy, ROOT, Refusal, Request};
 use random::Generator;
 use session::Sessions;
+use shares::Paces;
 use tokens::Attester;
 use zeroize::Zeroizing;
 
@@ -37,7 +42,7 @@ pub struct Call<'a> {
     pub caller: VmId,
     /// Whether it is the first from that VM's present generation.
     pub is_first: bool,
-    /// The clock. It only adds to the generator's seed.
+    /// The clock, in nanoseconds.
     pub time: u64,
     /// The request.
     pub bytes: &'a [u8],
@@ -46,7 +51,8 @@ pub struct Call<'a> {
 /// One generation of the vault.
 pub struct Vault<'a, F> {
     boot: &'a BootInfo,
-    counters: Result<Counters<F>, Refusal>,
+    ledger: Ledger<F>,
+    paces: Paces,
     sessions: Sessions,
     generator: Generator,
     attester: Attester<'a>,
@@ -60,7 +66,8 @@ impl<'a, F: Flash> Vault<'a, F> {
         counters: Result<Counters<F>, Refusal>,
     ) -> Self {
         let (generator, attester) = (Generator::new(boot, generation), Attester::new(boot));
-        Self { boot, counters, sessions: Sessions::default(), generator, attester }
+        let (ledger, paces) = (Ledger::new(boot, counters), Paces::default());
+        Self { boot, ledger, paces, sessions: Sessions::default(), generator, attester }
     }
 
     /// Answers a request. The reply is wiped when it is dropped.
@@ -71,19 +78,25 @@ impl<'a, F: Flash> Vault<'a, F> {
         if is_first && is_slot {
             self.sessions.end(caller);
         } else if is_first {
-            self.sessions.start(caller, None);
+            self.sessions.start(caller, None, ROOT);
         }
         if caller == VmId::LINUX && bytes.first() == Some(&optee::TAG) {
-            return optee::answer(self.boot, &mut self.counters, bytes).map(Zeroizing::new);
+            return optee::answer(self.boot, &mut self.ledger, bytes).map(Zeroizing::new);
         }
-        let reply = match Request::decode(bytes)? {
+        let request = Request::decode(bytes)?;
+        self.check_entropy(&request)?;
+        let reply = match request {
             Request::PublicKey => self.attester.public_key(),
             Request::Attest { name, nonce } if caller == VmId::LINUX => {
                 self.attester.for_linux(name, nonce)?
             }
             _ if caller == VmId::LINUX => return Err(Refusal::NotForCaller),
             Request::Register { digest } if is_slot && is_first => {
-                self.sessions.start(caller, Some(digest));
+                self.sessions.start(caller, Some(digest), ROOT);
+                Vec::new()
+            }
+            Request::RegisterFor { digest, user } if is_slot && is_first => {
+                self.sessions.start(caller, Some(digest), user);
                 Vec::new()
             }
             request => self.serve(caller, request, time)?,
@@ -94,12 +107,16 @@ impl<'a, F: Flash> Vault<'a, F> {
     /// Answers a TEE or a PAL.
     fn serve(&mut self, caller: VmId, request: Request, time: u64) -> Result<Vec<u8>, Refusal> {
         let identity = self.identify(caller)?;
-        let key = identity.key(&self.boot.key);
+        let key = identity.key(self.boot);
         let pcrs = self.sessions.pcrs(caller);
-        let account = Account::new(&mut self.counters, identity, &key);
+        let payer = self.paces.payer(&self.boot.key, self.sessions.user(caller), time);
+        let account = Account::new(&mut self.ledger, identity, &key, payer);
         let mut sealer = sealing::Sealer { key: &key, pcrs, account };
         Ok(match request {
-            Request::Register { .. } | Request::PublicKey | Request::Attest { .. } => {
+            Request::Register { .. }
+            | Request::RegisterFor { .. }
+            | Request::PublicKey
+            | Request::Attest { .. } => {
                 return Err(Refusal::NotForCaller);
             }
             Request::Token { nonce, data, with_pcrs } => {
@@ -133,6 +150,21 @@ impl<'a, F: Flash> Vault<'a, F> {
         })
     }
 
+    /// Refuses what would rest on a seed that can be guessed.
+    fn check_entropy(&self, request: &Request) -> Result<(), Refusal> {
+        let has = |flag| self.boot.flags & flag != 0;
+        let needs_seed = match request {
+            Request::Random { .. } => true,
+            // A temporary secret is made from the same entropy.
+            Request::PublicKey
+            | Request::Attest { .. }
+            | Request::Token { .. }
+            | Request::Seal { .. } => has(BootInfo::TEMPORARY_SECRET),
+            _ => false,
+        };
+        if needs_seed && has(BootInfo::WEAK_SEED) { Err(Refusal::NoEntropy) } else { Ok(()) }
+    }
+
     fn identify(&self, caller: VmId) -> Result<Identity<'a>, Refusal> {
         if self.boot.pal_slots.contains(caller) {
             self.sessions.pal(caller).map(Identity::Pal).ok_or(Refusal::NotRegistered)
@@ -142,9 +174,8 @@ impl<'a, F: Flash> Vault<'a, F> {
     }
 
     fn random(&mut self, length: usize, time: u64) -> Vec<u8> {
-        let is_weak = self.boot.flags & BootInfo::WEAK_SEED != 0;
         let mut reply = alloc::vec![0; 1 + length];
-        reply[0] = if is_weak { Entropy::Weak } else { Entropy::Good } as u8;
+        reply[0] = Entropy::Good as u8;
         self.generator.fill(time, &mut reply[1..]);
         reply
     }

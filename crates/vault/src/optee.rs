@@ -3,10 +3,11 @@
 //! Linux carries them, and can drop, delay or repeat any. tee-vms/optee/plat-lull/counter.c is the
 //! other end.
 
+use crate::ledger::Ledger;
 use crate::secret::{Secret, derive};
 use alloc::vec::Vec;
 use lull_abi::{BootInfo, VmId};
-use lull_counters::{Class, Counters, Error, Flash};
+use lull_counters::{Class, Flash};
 use lull_ring::hmac::{self, HMAC_SHA256, Key};
 use lull_vault_protocol::Refusal;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, little_endian::U64};
@@ -30,7 +31,7 @@ struct Question {
 /// Takes the request's stamp if its version is newer, and replies with the stamp that is held.
 pub fn answer<F: Flash>(
     boot: &BootInfo,
-    counters: &mut Result<Counters<F>, Refusal>,
+    ledger: &mut Ledger<F>,
     request: &[u8],
 ) -> Result<Vec<u8>, Refusal> {
     let (question, mac) = Question::ref_from_prefix(request).map_err(|_| Refusal::Malformed)?;
@@ -42,20 +43,11 @@ pub fn answer<F: Flash>(
     let link = Key::new(HMAC_SHA256, &*Secret::new(lull_keys::vault_link(&boot.key, name)));
     hmac::verify(&link, question.as_bytes(), mac).map_err(|_| Refusal::NotForCaller)?;
 
-    // A machine that keeps no secret keeps no disk either, so each boot starts with empty storage.
-    let is_throwaway = boot.flags & BootInfo::TEMPORARY_SECRET != 0;
-    let this_boot: &[u8] = if is_throwaway { &boot.seed } else { &[] };
-    let id = derive(&boot.key, "optee storage", &[name.as_bytes(), this_boot]);
-    let counters = counters.as_mut().map_err(|refusal| *refusal)?;
-    let (mut held, offered) = (counters.read(Class::Optee, &id), question.stamp.get());
+    // Stored counters depend on the empty part.
+    let id = derive(&boot.key, "optee storage", &[name.as_bytes(), &[]]);
+    let (mut held, offered) = (ledger.read(Class::Optee, &id)?, question.stamp.get());
     if offered >> 32 > held >> 32 {
-        match counters.raise(Class::Optee, &id, offered) {
-            Ok(()) => {}
-            // Its reboots use up the room, and nothing that it stores will last.
-            Err(Error::Full { .. }) if is_throwaway => {}
-            Err(Error::Full { .. }) => return Err(Refusal::CountersFull),
-            Err(_) => return Err(Refusal::Flash),
-        }
+        ledger.raise(Class::Optee, &id, offered)?;
         held = offered;
     }
     let held = held.to_le_bytes();

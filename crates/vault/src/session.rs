@@ -5,13 +5,14 @@
 
 use lull_abi::{MAX_VMS, VmId};
 use lull_ring::digest::{SHA256, digest};
-use lull_vault_protocol::{Digest, Pcrs, Refusal};
+use lull_vault_protocol::{Digest, Pcrs, ROOT, Refusal, User};
 
 pub struct Sessions([Option<Session>; MAX_VMS]);
 
 #[derive(Clone, Copy)]
 struct Session {
     pal: Option<Digest>,
+    user: User,
     pcrs: Pcrs,
 }
 
@@ -22,12 +23,12 @@ impl Default for Sessions {
 }
 
 impl Sessions {
-    pub fn start(&mut self, caller: VmId, pal: Option<Digest>) {
+    pub fn start(&mut self, caller: VmId, pal: Option<Digest>, user: User) {
         let mut pcrs = Pcrs::default();
         if let Some(measurement) = &pal {
             extend(&mut pcrs[0], measurement);
         }
-        self.0[caller.index()] = Some(Session { pal, pcrs });
+        self.0[caller.index()] = Some(Session { pal, user, pcrs });
     }
 
     pub fn end(&mut self, caller: VmId) {
@@ -37,6 +38,11 @@ impl Sessions {
     /// The PAL that the slot `caller` has registered.
     pub fn pal(&self, caller: VmId) -> Option<Digest> {
         self.0[caller.index()].as_ref()?.pal
+    }
+
+    /// Who is charged for the counters of `caller`.
+    pub fn user(&self, caller: VmId) -> User {
+        self.0[caller.index()].as_ref().map_or(ROOT, |session| session.user)
     }
 
     pub fn pcrs(&self, caller: VmId) -> Result<&Pcrs, Refusal> {

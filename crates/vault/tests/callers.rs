@@ -7,7 +7,7 @@ use lull_abi::BootInfo;
 use lull_attestation::{Asker, Kind, MAX_DATA, verify};
 use lull_ring::digest::{SHA256, digest};
 use lull_vault::MAX_NAMED_COUNTERS;
-use lull_vault_protocol::{Entropy, MAX_RANDOM, Refusal, Request};
+use lull_vault_protocol::{Entropy, MAX_RANDOM, PcrPolicy, Refusal, Request};
 use std::collections::BTreeSet;
 
 const NONCE: &[u8] = b"8 bytes!";
@@ -57,7 +57,7 @@ fn a_tee_learns_which_pal_is_in_a_slot() {
 #[test]
 fn named_counters_only_rise_and_are_each_callers_own() {
     let boot = boot_info();
-    let mut device = Device::with_chip(&boot, Chip::with_sectors_of(64 * 1024));
+    let mut device = Device::with_chip(&boot, Chip::with_sectors_of(128 * 1024));
     let raise = |device: &mut Device, vm, label: &str, value| {
         let reply = device.ask(vm, Request::Raise { label, value })?;
         Ok(u64::from_le_bytes(reply.try_into().unwrap()))
@@ -125,7 +125,7 @@ fn a_token_keeps_to_its_limits() {
 #[test]
 fn random_bytes_never_come_again() {
     let boot = boot_info();
-    let reseeded = BootInfo { seed: [3; 32], flags: BootInfo::WEAK_SEED, ..boot_info() };
+    let reseeded = BootInfo { seed: [3; 32], ..boot_info() };
     let mut blocks = BTreeSet::new();
     let mut draw = |device: &mut Device, length: usize, entropy: Entropy| {
         let reply = device.ask(A, Request::Random { length: length as u32 }).unwrap();
@@ -139,5 +139,20 @@ fn random_bytes_never_come_again() {
     device.reboot();
     device.time = 1;
     draw(device, 48, Entropy::Good);
-    draw(&mut Device::new(&reseeded), 48, Entropy::Weak);
+    draw(&mut Device::new(&reseeded), 48, Entropy::Good);
+}
+
+#[test]
+fn nothing_is_made_from_a_seed_that_can_be_guessed() {
+    let seal = Request::Seal { label: "", policy: PcrPolicy::ANY, replaces: None, data: b"" };
+    let token = Request::Token { nonce: NONCE, data: None, with_pcrs: false };
+    let refusals = |flags| {
+        let boot = BootInfo { flags, ..boot_info() };
+        let requests = [Request::Random { length: 32 }, seal, token, Request::PublicKey];
+        requests.map(|request| Device::new(&boot).ask(A, request).err())
+    };
+    let refused = Some(Refusal::NoEntropy);
+    assert_eq!(refusals(BootInfo::TEMPORARY_SECRET), [None; 4]);
+    assert_eq!(refusals(BootInfo::WEAK_SEED), [refused, None, None, None]);
+    assert_eq!(refusals(BootInfo::WEAK_SEED | BootInfo::TEMPORARY_SECRET), [refused; 4]);
 }

@@ -5,6 +5,7 @@ use lull::{Toolchain, files, process, workspace};
 use lull_abi::{BootInfo, PAGE, Region, VmId, layout};
 use lull_system_tests::verifier::{NONCE, Verifier};
 use lull_system_tests::{Machine, assert_contains, fixture, tool, wait_until};
+use lull_vault_protocol::{Refusal, Request};
 use sha2::{Digest, Sha256};
 use std::path::Path;
 use tempfile::TempDir;
@@ -49,6 +50,7 @@ pub fn check_pals(machine: &mut Machine, host: &Path) {
     a_slot_is_clean_for_its_next_pal(machine);
     pals_go_with_their_programs(machine);
     bad_images_are_named(machine);
+    a_greedy_user_leaves_counters_for_others(machine);
 }
 
 /// The command that puts each of `requests` to one PAL.
@@ -256,4 +258,25 @@ fn bad_images_are_named(machine: &mut Machine) {
     ] {
         assert_contains(&machine.fails(&format!("{make}; lullctl load /tmp/bad")), cause);
     }
+}
+
+fn a_greedy_user_leaves_counters_for_others(machine: &mut Machine) {
+    // The shell puts 64 labels in place of this one.
+    let raise = hex::encode(Request::Raise { label: "__", value: 1 }.encode());
+    let (head, tail) = raise.split_once("5f5f").unwrap();
+    machine.ok(&format!(
+        "for n in $(seq 10 73); do echo \"raw {head}41${{n}}{tail}\"; done >/tmp/greed; \
+         for n in 1 2 3 4 5; do (cat /host/longer.pal; echo $n) >/tmp/$n.pal; done; \
+         chmod a+r /tmp/greed /tmp/?.pal; \
+         printf 'a:x:1000:65534::/:\\nb:x:1001:65534::/:\\n' >>/etc/passwd"
+    ));
+    let mut take_64 = |user: u32, image: u8| {
+        let command = format!("lullctl load --lines /tmp/{image}.pal </tmp/greed");
+        let run = format!("start-stop-daemon -S -c {user} -n none -a /bin/sh -- -c '{command}'");
+        machine.run(&run)
+    };
+    let refusal = (1..=4).map(|image| take_64(1000, image)).find(|output| output.status != 0);
+    assert_contains(&refusal.unwrap().error_text(), &Refusal::ShareSpent.to_string());
+    let next_user = take_64(1001, 5);
+    assert_eq!(next_user.status, 0, "{next_user:?}");
 }

@@ -7,6 +7,8 @@ mod guarded;
 mod random;
 
 pub use guarded::Guarded;
+#[doc(hidden)]
+pub use lull_vault_protocol::registration;
 pub use lull_vault_protocol::{
     Digest, Entropy, MAX_LABEL, MAX_SEALED_DATA, PCR_COUNT, PcrPolicy, Pcrs, Refusal, SEAL_OVERHEAD,
 };
@@ -72,7 +74,7 @@ pub fn increment() -> Result<u64, Error> {
 }
 
 /// Raises the monotonic counter called `label` to `value`, unless it is higher, and returns what it
-/// then holds. A `value` of 0 only reads it. A TEE or PAL can raise 64 such counters, ever.
+/// then holds. A `value` of 0 only reads it. A PAL can raise 64 such counters, ever, and a TEE 128.
 pub fn raise(label: &str, value: u64) -> Result<u64, Error> {
     ask_for_array(&Request::Raise { label, value }).map(u64::from_le_bytes)
 }

@@ -4,7 +4,9 @@ use super::{ask, impossible_reply};
 use crate::Error;
 use lull_vault_protocol::{Entropy, MAX_RANDOM, Request};
 
-/// Fills `buffer` with random bytes, and says whether the machine gave the vault a good seed.
+/// Fills `buffer` with random bytes.
+///
+/// It is refused as [`NoEntropy`](super::Refusal::NoEntropy) if the machine gave no seed at boot.
 pub fn random(buffer: &mut [u8]) -> Result<Entropy, Error> {
     let mut rest = buffer;
     loop {

@@ -113,6 +113,13 @@ impl<'a> Device<'a> {
         assert_eq!(self.ask(slot, Request::Register { digest: [image; 32] }), Ok(Vec::new()));
     }
 
+    /// The same for an ordinary user.
+    pub fn load_for(&mut self, slot: usize, image: u32, user: u32) {
+        self.restart(slot);
+        let digest = std::array::from_fn(|index| image.to_le_bytes()[index % 4]);
+        assert_eq!(self.ask(slot, Request::RegisterFor { digest, user }), Ok(Vec::new()));
+    }
+
     pub fn send(&mut self, vm: usize, bytes: &[u8]) -> Outcome {
         let is_first = vm != LINUX && !std::mem::replace(&mut self.has_called[vm], true);
         let call = Call { caller: VmId::new(vm as u64).unwrap(), is_first, time: self.time, bytes };
