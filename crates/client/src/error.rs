@@ -96,7 +96,14 @@ pub enum Error {
     #[error("the PAL's slot or the vault was restarted; register the PAL again")]
     PalEvicted,
 
-    #[error("{} is missing; mount devtmpfs on /dev and sysfs on /sys", path.display())]
+    #[error(
+        "{} is in RAM, and this device's counters last: raising one for a file there could lock \
+         out the data on its disk; mount the disk at /var/lib, or use a folder on a disk",
+        Escaped::line(folder.as_os_str().as_encoded_bytes())
+    )]
+    StorageInRam { folder: PathBuf },
+
+    #[error("{} is missing; mount devtmpfs on /dev and sysfs on /sys, and proc on /proc", path.display())]
     Missing { path: PathBuf },
 
     #[error("cannot use {}: {source}; `dmesg` may say more", path.display())]

@@ -2,17 +2,18 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lull_abi::Name;
 
 use crate::device::Device;
-use crate::{Channel, Error, Exits, Info, Log, Pal, Result, Tee};
+use crate::{Channel, Error, Exits, Info, Log, Pal, Result, Tee, storage};
 
 const DEVICES: &str = "dev/lull";
 const PAL_DEVICE: &str = "dev/lull-pal";
 const CLASS: &str = "sys/class/lull";
 const COMPATIBLE: &str = "sys/firmware/devicetree/base/hypervisor/compatible";
+const COMMAND_LINE: &str = "proc/cmdline";
 /// The one device that is not a TEE.
 const CONTROL: &str = "control";
 
@@ -34,7 +35,7 @@ impl Lull {
         Self::under("/")
     }
 
-    /// Uses the `dev` and `sys` folders in `root`.
+    /// Uses the `dev`, `proc` and `sys` folders in `root`.
     pub fn under(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
     }
@@ -114,6 +115,12 @@ impl Lull {
             Some(libc::EPERM) => Error::RestartDenied { name: name.to_owned() },
             _ => self.explain(name, error),
         })
+    }
+
+    /// Fails if `folder` is in RAM on a device whose counters outlast the boot. Call it before a
+    /// request that raises a counter for a file there.
+    pub fn check_storage_lasts(&self, folder: &Path) -> Result<()> {
+        storage::check(&self.root.join(COMMAND_LINE), folder)
     }
 
     /// Opens the device `name` for reading and puts `question` to it.

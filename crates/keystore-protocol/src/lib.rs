@@ -20,6 +20,8 @@ pub const MAX_FILE: usize = 2048;
 pub const MAX_SIGNED: usize = lull_abi::MAX_MESSAGE - 4096;
 /// The error code that puts the blame on one key's file. Other keys may still work.
 pub const UNUSABLE_KEY: u32 = 2;
+/// How many keys with a PIN a device can have at once.
+pub const PIN_PLACES: u8 = 64;
 /// What [`is_name`] checks.
 pub const NAME_RULE: &str =
     "a key's name is a letter or digit, then up to 63 letters, digits or any of . _ - @";
@@ -82,6 +84,13 @@ pub enum Request<'a> {
     Describe(Stored<'a>),
     /// As [`Request::Create`], for a key that signs only with the user's approval.
     CreateWith(&'a str, Algorithm, Approval),
+    /// Ends a key with a PIN and every copy of it, and frees its place. It does nothing to another
+    /// key. The reply is `()`.
+    Revoke(Stored<'a>),
+    /// The reply is a `u64` in which bit n says that the key has place n of [`PIN_PLACES`].
+    Locate(Stored<'a>),
+    /// Revokes the keys in all places but these, if the user approves. The reply is a `u8`: how many.
+    Prune(u64),
 }
 
 /// All that a key's owner may know about it.

@@ -1,8 +1,8 @@
 //! Keys that sign only when the user agrees, on the trusted console.
 
+use crate::places::{Place, TRIES_ROUND, tries_at};
 use crate::{Error, Keystore, Vault, wording};
 use alloc::string::String;
-use lull_console_protocol::text::hex;
 use lull_keystore_protocol::{Approval, PublicKey};
 use lull_ring::digest::{SHA256, digest};
 use zeroize::Zeroizing;
@@ -11,9 +11,6 @@ use zeroize::Zeroizing;
 pub const PIN_TRIES: u8 = 5;
 /// The shortest PIN.
 pub const MIN_PIN: usize = 4;
-
-/// A PIN's counter holds the wrong tries in its low bits. A right PIN raises it to the next round.
-const ROUND: u64 = 8;
 
 /// The user, at the trusted console.
 pub trait User {
@@ -40,8 +37,8 @@ pub struct Unanswered {
 pub enum Policy {
     Unconditional,
     Confirm,
-    /// The PIN's SHA-256, so that the file does not show its length.
-    Pin([u8; 32]),
+    /// The PIN's SHA-256, so that the file does not show its length, and where its tries count.
+    Pin([u8; 32], Place),
 }
 
 impl Policy {
@@ -49,7 +46,7 @@ impl Policy {
         match self {
             Self::Unconditional => Approval::None,
             Self::Confirm => Approval::Confirm,
-            Self::Pin(_) => Approval::Pin,
+            Self::Pin(..) => Approval::Pin,
         }
     }
 }
@@ -60,7 +57,6 @@ impl<V: Vault, U: User, R> Keystore<V, U, R> {
         &mut self,
         approval: Approval,
         name: &str,
-        public: &PublicKey,
     ) -> Result<Policy, Error> {
         match approval {
             Approval::None => Ok(Policy::Unconditional),
@@ -69,14 +65,14 @@ impl<V: Vault, U: User, R> Keystore<V, U, R> {
                 Ok(Policy::Confirm)
             }
             Approval::Pin => {
-                self.tries_left(public)?;
+                let place = self.free_place()?;
                 let pin = self.user.new_secret(&wording::new_pin(name))?;
                 if pin.len() < MIN_PIN {
                     return Err(Error::ShortPin);
                 }
-                // Counters are never freed, so Linux alone cannot make this take one.
-                self.vault.raise(&counter_of(public), ROUND)?;
-                Ok(Policy::Pin(sha256(pin.as_bytes())))
+                // Only now, so that Linux alone cannot fill the places.
+                self.take(place)?;
+                Ok(Policy::Pin(sha256(pin.as_bytes()), place.into()))
             }
         }
     }
@@ -89,39 +85,26 @@ impl<V: Vault, U: User, R> Keystore<V, U, R> {
         public: &PublicKey,
         message: &[u8],
     ) -> Result<(), Error> {
-        let right = match policy {
+        let (right, place) = match policy {
             Policy::Unconditional => return Ok(()),
             Policy::Confirm => {
                 return Ok(self.user.confirm(&wording::signing(name, message, None))?);
             }
-            Policy::Pin(right) => right,
+            Policy::Pin(right, place) => (right, place),
         };
-        let counter = counter_of(public);
-        let mut count = self.vault.raise(&counter, 0)?;
+        let counter = place.counter(public);
+        let mut count = self.count(place, public)?;
         while let tries @ 1.. = tries_at(count) {
             let pin = self.user.secret(&wording::signing(name, message, Some(tries)))?;
             // Counted before it is compared, so that no power cut or restart makes a guess free.
             count = self.vault.raise(&counter, count + 1)?;
             if sha256(pin.as_bytes()) == right {
-                self.vault.raise(&counter, count.next_multiple_of(ROUND))?;
+                self.vault.raise(&counter, count.next_multiple_of(TRIES_ROUND))?;
                 return Ok(());
             }
         }
         Err(Error::Blocked)
     }
-
-    pub(crate) fn tries_left(&mut self, public: &PublicKey) -> Result<u8, Error> {
-        Ok(tries_at(self.vault.raise(&counter_of(public), 0)?))
-    }
-}
-
-fn tries_at(count: u64) -> u8 {
-    PIN_TRIES.saturating_sub((count % ROUND) as u8)
-}
-
-/// Every copy of a key's file leads to the same counter.
-fn counter_of(public: &PublicKey) -> String {
-    hex(&sha256(&public.point()))
 }
 
 pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {

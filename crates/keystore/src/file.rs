@@ -2,8 +2,9 @@
 
 use crate::Unusable;
 use crate::approval::Policy;
+use crate::places::{Lease, Place};
 use alloc::vec::Vec;
-use lull_keystore_protocol::{Algorithm, MAX_FILE};
+use lull_keystore_protocol::{Algorithm, MAX_FILE, PIN_PLACES};
 use lull_ring::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 
 const MAGIC: &[u8] = b"LULLKEY";
@@ -12,7 +13,8 @@ const VERSION: u8 = 1;
 // a key's conditions.
 const UNCONDITIONAL: u8 = 0;
 const CONFIRM: u8 = 1;
-const PIN: u8 = 2;
+const PIN_WITH_OWN_COUNTER: u8 = 2;
+const PIN: u8 = 3;
 const ED25519: u8 = 1;
 const P256: u8 = 2;
 
@@ -52,10 +54,13 @@ impl<'a> Record<'a> {
             Algorithm::Ed25519 => ED25519,
             Algorithm::P256 => P256,
         };
-        let (policy, pin) = match &self.policy {
-            Policy::Unconditional => (UNCONDITIONAL, &[][..]),
-            Policy::Confirm => (CONFIRM, &[][..]),
-            Policy::Pin(digest) => (PIN, &digest[..]),
+        let (policy, terms) = match self.policy {
+            Policy::Unconditional => (UNCONDITIONAL, Vec::new()),
+            Policy::Confirm => (CONFIRM, Vec::new()),
+            Policy::Pin(digest, Place::Own) => (PIN_WITH_OWN_COUNTER, digest.into()),
+            Policy::Pin(digest, Place::Leased(Lease { number, turn })) => {
+                (PIN, [&digest[..], &[number], &turn.to_le_bytes()].concat())
+            }
         };
         // Anyone can change the file's version, so the sealed one is what counts.
         let mut bytes = Vec::from([VERSION, algorithm, policy]);
@@ -63,7 +68,7 @@ impl<'a> Record<'a> {
             bytes.push(field.len().try_into().expect("names and keys are short"));
             bytes.extend(field);
         }
-        bytes.extend(pin);
+        bytes.extend(terms);
         bytes
     }
 
@@ -79,10 +84,15 @@ impl<'a> Record<'a> {
         };
         let text = |bytes| str::from_utf8(bytes).map_err(|_| Unusable::Damaged);
         let (owner, name, secret) = (text(field()?)?, text(field()?)?, field()?);
-        let policy = match policy {
-            UNCONDITIONAL => Policy::Unconditional,
-            CONFIRM => Policy::Confirm,
-            PIN => Policy::Pin(rest.try_into().map_err(|_| Unusable::Damaged)?),
+        let policy = match (policy, rest.split_first_chunk()) {
+            (UNCONDITIONAL, _) => Policy::Unconditional,
+            (CONFIRM, _) => Policy::Confirm,
+            (PIN_WITH_OWN_COUNTER, Some((digest, []))) => Policy::Pin(*digest, Place::Own),
+            (PIN, Some((digest, &[number, a, b, c, d]))) if number < PIN_PLACES => {
+                let turn = u32::from_le_bytes([a, b, c, d]);
+                Policy::Pin(*digest, Lease { number, turn }.into())
+            }
+            (PIN_WITH_OWN_COUNTER | PIN, _) => return Err(Unusable::Damaged),
             _ => return Err(Unusable::Newer),
         };
         Ok(Self { algorithm, policy, owner, name, secret })

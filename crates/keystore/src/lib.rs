@@ -8,6 +8,7 @@ extern crate alloc;
 mod approval;
 mod file;
 mod pair;
+mod places;
 mod wording;
 
 pub use approval::{MIN_PIN, PIN_TRIES, Unanswered, User};
@@ -15,13 +16,15 @@ pub use approval::{MIN_PIN, PIN_TRIES, Unanswered, User};
 use alloc::{string::String, vec::Vec};
 use approval::Policy;
 use file::Record;
+use lull_abi::BootInfo;
 use lull_keystore_protocol::{
-    Algorithm, Approval, Created, Description, NAME_RULE, Request, Stored, UNUSABLE_KEY, decode,
-    encode, is_name,
+    Algorithm, Approval, Created, Description, NAME_RULE, PIN_PLACES, Request, Stored,
+    UNUSABLE_KEY, decode, encode, is_name,
 };
 use lull_ring::rand::SecureRandom;
 use lull_vault_protocol::Refusal;
 use pair::Pair;
+use places::{Place, tries_at};
 
 /// The label that keys are sealed under. Stored keys depend on it.
 const LABEL: &str = "key";
@@ -65,6 +68,11 @@ pub enum Error {
     Blocked,
     #[error("no key was made, since a PIN needs {MIN_PIN} characters or more")]
     ShortPin,
+    #[error(
+        "this device has {PIN_PLACES} keys with a PIN already; delete one, \
+         or free the places of lost ones with `lullctl key prune`"
+    )]
+    NoPlace,
     #[error(transparent)]
     User(#[from] Unanswered),
     #[error(transparent)]
@@ -87,6 +95,10 @@ pub enum Unusable {
     Renamed(String),
     #[error("it belongs to `{0}`")]
     Owner(String),
+    #[error("it has been deleted, which revokes every copy of its file")]
+    Revoked,
+    #[error("a P-256 key needs random numbers, and the machine gave no entropy at boot")]
+    NeedsEntropy,
 }
 
 impl Error {
@@ -126,8 +138,11 @@ impl<V: Vault, U: User, R: SecureRandom> Keystore<V, U, R> {
             Request::Describe(key) => {
                 let (pair, policy) = self.open(caller, key)?;
                 let (public, approval) = (pair.public(), policy.approval());
-                let tries_left = (approval == Approval::Pin).then(|| self.tries_left(&public));
-                encode(&Description { tries_left: tries_left.transpose()?, public, approval })
+                let tries_left = match policy {
+                    Policy::Pin(_, place) => Some(tries_at(self.count(place, &public)?)),
+                    _ => None,
+                };
+                encode(&Description { tries_left, public, approval })
             }
             Request::Sign(key, message) => {
                 let (pair, policy) = self.open(caller, key)?;
@@ -139,6 +154,9 @@ impl<V: Vault, U: User, R: SecureRandom> Keystore<V, U, R> {
                 let data = policy.approval().attested(&pair.public().to_der());
                 encode(&self.vault.token(nonce, &data)?)
             }
+            Request::Revoke(key) => self.revoke(caller, key).map(|()| encode(&()))?,
+            Request::Locate(key) => encode(&self.locate(caller, key)?),
+            Request::Prune(kept) => encode(&self.prune(caller, kept)?),
         })
     }
 
@@ -151,29 +169,91 @@ impl<V: Vault, U: User, R: SecureRandom> Keystore<V, U, R> {
     ) -> Result<Created, Error> {
         if !is_name(name) {
             return Err(Error::Name);
+        } else if !self.has_entropy() {
+            return Err(self.why_no_random_bytes());
         }
         let secret = &pair::generate(algorithm, &self.random)?;
         let public = Pair::new(algorithm, secret, &self.random)?.public();
-        let policy = self.agree_on_policy(approval, name, &public)?;
+        let policy = self.agree_on_policy(approval, name)?;
         let record = Record { algorithm, policy, owner, name, secret }.write();
         let sealed = self.vault.seal(LABEL, &record)?;
         Ok(Created { file: file::wrap(&sealed), public, flags: self.flags })
     }
 
+    fn revoke(&mut self, caller: &str, key: Stored) -> Result<(), Error> {
+        let unsealed = self.unseal(key)?;
+        let record = check(&unsealed, caller, key)?;
+        match record.policy {
+            Policy::Pin(_, Place::Leased(lease)) => self.release(lease),
+            Policy::Pin(_, Place::Own) => {
+                // The file is sound, so its owner must not take the failure for leave to remove it.
+                let pair = self.pair(&record).map_err(|_| self.why_no_random_bytes())?;
+                self.close_own_counter(&pair.public())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn locate(&mut self, caller: &str, key: Stored) -> Result<u64, Error> {
+        let unsealed = self.unseal(key)?;
+        // A file under the wrong name can be renamed back, so it is not lost.
+        let record = Record::read(&unsealed)?;
+        match record.policy {
+            _ if record.owner != caller => Err(Unusable::Owner(record.owner.into()).into()),
+            Policy::Pin(_, Place::Leased(lease)) => {
+                Ok(u64::from(self.is_current(lease)?) << lease.number)
+            }
+            _ => Ok(0),
+        }
+    }
+
     fn open(&mut self, caller: &str, key: Stored) -> Result<(Pair, Policy), Error> {
-        let unsealed = match self.vault.unseal(LABEL, file::unwrap(key.file)?) {
+        let unsealed = self.unseal(key)?;
+        let record = check(&unsealed, caller, key)?;
+        let pair = self.pair(&record)?;
+        if let Policy::Pin(_, place) = record.policy {
+            self.count(place, &pair.public())?;
+        }
+        Ok((pair, record.policy))
+    }
+
+    fn unseal(&mut self, key: Stored) -> Result<Vec<u8>, Error> {
+        Ok(match self.vault.unseal(LABEL, file::unwrap(key.file)?) {
             Err(VaultError::Refused(Refusal::Foreign)) => Err(Unusable::Foreign),
             Err(VaultError::Refused(Refusal::SealFormat)) => Err(Unusable::Newer),
             Err(VaultError::Refused(_)) => Err(Unusable::Damaged),
             answer => Ok(answer?),
-        }?;
-        let record = Record::read(&unsealed)?;
-        if record.owner != caller {
-            Err(Unusable::Owner(record.owner.into()).into())
-        } else if record.name != key.name {
-            Err(Unusable::Renamed(record.name.into()).into())
-        } else {
-            Ok((Pair::new(record.algorithm, record.secret, &self.random)?, record.policy))
+        }?)
+    }
+
+    fn pair(&self, record: &Record) -> Result<Pair, Error> {
+        if record.algorithm == Algorithm::P256 && !self.has_entropy() {
+            return Err(Unusable::NeedsEntropy.into());
         }
+        Pair::new(record.algorithm, record.secret, &self.random)
+    }
+
+    fn has_entropy(&self) -> bool {
+        self.flags & BootInfo::WEAK_SEED == 0
+    }
+
+    fn why_no_random_bytes(&self) -> Error {
+        if self.has_entropy() {
+            Error::Random
+        } else {
+            VaultError::Refused(Refusal::NoEntropy).into()
+        }
+    }
+}
+
+/// The record in `unsealed`, if it is that of the key which `caller` says it is.
+fn check<'a>(unsealed: &'a [u8], caller: &str, key: Stored) -> Result<Record<'a>, Unusable> {
+    let record = Record::read(unsealed)?;
+    if record.owner != caller {
+        Err(Unusable::Owner(record.owner.into()))
+    } else if record.name != key.name {
+        Err(Unusable::Renamed(record.name.into()))
+    } else {
+        Ok(record)
     }
 }

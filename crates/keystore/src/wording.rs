@@ -21,6 +21,14 @@ pub fn new_pin(name: &str) -> String {
     )
 }
 
+pub fn pruning(caller: &str, count: usize) -> String {
+    format!(
+        "Revoke keys with a PIN, for good? How many: {count}.\n\n\
+         \"{caller}\" says that their files are lost. No copy of them will ever sign again, \
+         whoever made them."
+    )
+}
+
 /// Asks for approval, or for the PIN if there are `tries`. It shows the message if that is text
 /// that fits, and otherwise describes it.
 pub fn signing(name: &str, message: &[u8], tries: Option<u8>) -> String {
@@ -88,7 +96,8 @@ mod tests {
         let name = &"n".repeat(MAX_NAME);
         let longest = [SSH_FILE_SIGNATURE, &[0, 0, 0, MAX_WORD as u8], &[b'w'; MAX_WORD]].concat();
         let signings = [None, Some(1), Some(PIN_TRIES)].map(|tries| signing(name, &longest, tries));
-        for prompt in signings.into_iter().chain([creation(name), new_pin(name)]) {
+        for prompt in signings.into_iter().chain([creation(name), new_pin(name), pruning(name, 64)])
+        {
             assert!(text::lines(&prompt).is_ok(), "{prompt}");
         }
     }

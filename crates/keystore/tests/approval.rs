@@ -3,8 +3,10 @@
 mod common;
 
 use common::{Device, Script, cancelled};
-use lull_keystore::{Error, PIN_TRIES, VaultError};
-use lull_keystore_protocol::{Algorithm, Approval, Created, Description, Request, Stored, decode};
+use lull_keystore::{Error, PIN_TRIES, Unusable, VaultError};
+use lull_keystore_protocol::{
+    Algorithm, Approval, Created, Description, PIN_PLACES, Request, Stored, decode,
+};
 use lull_vault_protocol::{Refusal, Request as VaultRequest};
 
 const PIN: &str = "2468";
@@ -112,4 +114,92 @@ fn files_of_version_1_keep_their_conditions() {
     };
     let approvals: Vec<_> = include_str!("fixtures/approval-1.txt").lines().map(check).collect();
     assert_eq!(approvals, [Approval::Confirm, Approval::Pin]);
+}
+
+fn revoke(device: &mut Device, file: &[u8]) -> Result<(), Error> {
+    device.ask(Request::Revoke(Stored { name: "a", file })).map(drop)
+}
+
+#[track_caller]
+fn assert_revoked(device: &mut Device, file: &[u8]) {
+    assert_eq!(sign(device, file, &[PIN]), Err(Unusable::Revoked.into()));
+    assert!(device.0.user.seen.is_empty());
+    assert_eq!(device.public("a", file), Err(Unusable::Revoked.into()));
+}
+
+#[test]
+fn deleting_a_key_frees_its_place_and_ends_its_copies() {
+    let device = &mut Device::with_flash(1);
+    let make = |device: &mut Device| create(device, Approval::Pin, &[PIN]);
+    let mut files: Vec<_> = (0..PIN_PLACES).map(|_| make(device).unwrap()).collect();
+    assert_eq!(make(device), Err(Error::NoPlace));
+    assert!(device.0.user.seen.is_empty());
+    sign(device, &files[1], &["1", "2"]).unwrap_err();
+
+    let mut deleted = Vec::new();
+    for _ in 0..2 * PIN_PLACES {
+        let old = files.pop().unwrap();
+        sign(device, &old, &["wrong"]).unwrap_err();
+        revoke(device, &old).unwrap();
+        assert_revoked(device, &old);
+        let new = make(device).unwrap();
+        assert_eq!(describe(device, &new).tries_left, Some(PIN_TRIES));
+        // Deleting a copy once more does nothing to the next key in its place.
+        sign(device, &new, &["wrong"]).unwrap_err();
+        revoke(device, &old).unwrap();
+        assert_eq!(describe(device, &new).tries_left, Some(PIN_TRIES - 1));
+        files.push(new);
+        deleted.push(old);
+    }
+    deleted.iter().for_each(|file| assert_revoked(device, file));
+    assert_eq!(describe(device, &files[1]).tries_left, Some(3));
+}
+
+#[test]
+fn a_deletion_that_the_power_cuts_short_gives_no_try_back() {
+    let device = &mut Device::with_flash(1);
+    let file = &create(device, Approval::Pin, &[PIN]).unwrap();
+    sign(device, file, &["1", "2"]).unwrap_err();
+    device.0.vault.1 = 0;
+    revoke(device, file).unwrap_err();
+    assert_eq!(describe(device, file).tries_left, Some(3));
+    device.0.vault.1 = 1;
+    revoke(device, file).unwrap();
+    assert_revoked(device, file);
+}
+
+#[test]
+fn the_places_of_lost_keys_are_freed_only_with_the_users_approval() {
+    let device = &mut Device::with_flash(1);
+    let [lost, kept] = &[(); 2].map(|()| create(device, Approval::Pin, &[PIN]).unwrap());
+    let place = device.ask(Request::Locate(Stored { name: "renamed", file: kept })).unwrap();
+    let prune = Request::Prune(decode(&place).unwrap());
+    assert_eq!(answering(device, &[]).ask(prune), Err(cancelled().into()));
+    assert_eq!(sign(device, lost, &[PIN]), Ok(()));
+    assert_eq!(decode(&answering(device, &["yes"]).ask(prune).unwrap()), Some(1_u8));
+    assert_revoked(device, lost);
+    assert_eq!(sign(device, kept, &[PIN]), Ok(()));
+    assert_eq!(decode(&answering(device, &[]).ask(prune).unwrap()), Some(0_u8));
+}
+
+#[test]
+fn a_key_of_policy_2_is_revoked_too_and_has_no_place() {
+    let device = &mut Device::with_flash(1);
+    let line = include_str!("fixtures/approval-1.txt").lines().last().unwrap();
+    let file = &hex::decode(line).unwrap();
+    (0..PIN_PLACES).for_each(|_| _ = create(device, Approval::Pin, &[PIN]).unwrap());
+    assert_eq!(sign(device, file, &[PIN]), Ok(()));
+    revoke(device, file).unwrap();
+    assert_revoked(device, file);
+}
+
+/// The first key with a PIN that the device of `Device::new(1)` made.
+#[test]
+fn a_file_of_policy_3_still_opens() {
+    let device = &mut Device::with_flash(1);
+    let first = create(device, Approval::Pin, &[PIN]).unwrap();
+    let file = &hex::decode(include_str!("fixtures/place-1.txt").trim()).unwrap();
+    assert_eq!(sign(device, file, &["1", PIN]), Ok(()));
+    revoke(device, &first).unwrap();
+    assert_revoked(device, file);
 }

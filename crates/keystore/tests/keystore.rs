@@ -90,6 +90,19 @@ fn a_keys_token_holds_its_public_half() {
     assert_eq!((claims.nonce, claims.data()), (&b"a fresh nonce"[..], Some(&*public.to_der())));
 }
 
+#[test]
+fn without_entropy_no_key_is_made_and_ed25519_still_signs() {
+    let mut device = Device::new(1);
+    let [ed25519, p256] = ALGORITHMS.map(|algorithm| device.create("a", algorithm));
+    device.0.flags = lull_abi::BootInfo::WEAK_SEED;
+    for algorithm in ALGORITHMS {
+        let refusal = VaultError::Refused(Refusal::NoEntropy).into();
+        assert_eq!(device.ask(Request::Create("b", algorithm)), Err(refusal));
+    }
+    assert!(device.signs_for(Stored { name: "a", file: &ed25519.file }, &ed25519.public, b"hi"));
+    assert_eq!(device.public("a", &p256.file), Err(Unusable::NeedsEntropy.into()));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),

@@ -64,7 +64,7 @@ pub fn run(
             folder
                 .store(PHRASE, &file, RenameFlags::empty())
                 .map_err(Failure::file("write", path))?;
-            if durable::is_in_ram(dir) {
+            if lull_client::is_in_ram(dir) {
                 warn(format_args!(
                     "{} is in RAM, so this phrase lasts until power-off",
                     dir.display()

@@ -1,17 +1,18 @@
-//! Small files that a power cut leaves whole or absent.
+//! Small files that outlast a power cut once they are reported written.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 
-use rustix::fs::{RenameFlags, renameat_with, statfs};
+use rustix::fs::{RenameFlags, fsync, renameat_with};
+use rustix::io::Errno;
 
 use crate::Failure;
 
 /// Where a file is written before it gets its name. The next one replaces what a cut leaves.
 pub const UNFINISHED: &str = ".unfinished";
-const RAM_FILE_SYSTEMS: [u32; 2] = [0x0102_1994, 0x8584_58f6]; // tmpfs and ramfs
 
 /// A private folder that no other run is writing to.
 pub struct Locked<'a> {
@@ -27,7 +28,7 @@ impl<'a> Locked<'a> {
         Ok(Self { path, handle })
     }
 
-    /// Writes the file `name`. `flags` say whether it may replace another.
+    /// Writes the file `name` whole or not at all. `flags` say whether it may replace another.
     pub fn store(&self, name: &str, contents: &[u8], flags: RenameFlags) -> io::Result<()> {
         let unfinished = self.path.join(UNFINISHED);
         let store = || {
@@ -54,24 +55,55 @@ pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     Ok(contents)
 }
 
-pub fn is_in_ram(path: &Path) -> bool {
-    statfs(path).is_ok_and(|found| RAM_FILE_SYSTEMS.contains(&(found.f_type as u32)))
+/// Writes a file that the user has named, which may also be a link, a pipe or a device.
+pub fn write(path: &Path, contents: &[u8]) -> io::Result<()> {
+    let mut file = File::create(path)?;
+    file.write_all(contents)?;
+    sync_if_supported(&file)?;
+    if file.metadata()?.is_file() { sync_folders_above(path) } else { Ok(()) }
 }
 
 fn create(path: &Path) -> io::Result<File> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
     // Even if it was there: whoever made it may not have got this far.
-    for above in path.canonicalize()?.ancestors().skip(1) {
-        // One that we may not read is not one that we made.
-        File::open(above).map_or(Ok(()), |above| sync_if_supported(&above))?;
-    }
+    sync_folders_above(path)?;
     File::open(path)
 }
 
-/// A read-only root, such as squashfs, has no `fsync`.
-fn sync_if_supported(folder: &File) -> io::Result<()> {
-    match folder.sync_all() {
-        Err(cause) if cause.kind() == ErrorKind::InvalidInput => Ok(()),
-        result => result,
+fn sync_folders_above(path: &Path) -> io::Result<()> {
+    for above in path.canonicalize()?.ancestors().skip(1) {
+        match File::open(above) {
+            // One that we may not read is not one that we made.
+            Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {}
+            above => sync_if_supported(above?)?,
+        }
+    }
+    Ok(())
+}
+
+/// Pipes, terminals and a read-only root such as squashfs have no `fsync`.
+pub fn sync_if_supported(file: impl AsFd) -> io::Result<()> {
+    match fsync(file) {
+        Err(Errno::INVAL) => Ok(()),
+        result => Ok(result?),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn output_goes_through_a_link_or_to_a_device_and_a_full_one_is_an_error() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [link, target] = ["link", "target"].map(|name| scratch.path().join(name));
+        std::os::unix::fs::symlink(&target, &link).unwrap();
+        for contents in ["a long token", "short"] {
+            write(&link, contents.as_bytes()).unwrap();
+            assert_eq!(fs::read_to_string(&target).unwrap(), contents);
+        }
+        write(Path::new("/dev/null"), b"token").unwrap();
+        let error = write(Path::new("/dev/full"), b"token").unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::StorageFull);
     }
 }

@@ -198,5 +198,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Wifi(arguments) => wifi::run(arguments, out)?,
     }
     out.flush()?;
+    // A public key or a PAL's sealed data is as often kept with `>` as with `-o`.
+    durable::sync_if_supported(io::stdout())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,10 +1,9 @@
 //! Where a token or a signature goes.
 
-use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use crate::Failure;
+use crate::{Failure, durable};
 
 #[derive(clap::Args)]
 pub struct BinaryOutput {
@@ -26,7 +25,7 @@ impl BinaryOutput {
         make: impl FnOnce() -> Result<Vec<u8>, Failure>,
     ) -> Result<(), Failure> {
         match self.output.as_ref().filter(|path| *path != "-") {
-            Some(path) => fs::write(path, make()?).map_err(Failure::file("write", path)),
+            Some(path) => durable::write(path, &make()?).map_err(Failure::file("write", path)),
             None if io::stdout().is_terminal() => Err(Failure::Vm(
                 "the output is binary; give `-o FILE`, or send it to a file or a pipe".into(),
             )),

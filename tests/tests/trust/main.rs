@@ -7,6 +7,7 @@ mod lasting_data;
 mod lasting_keys;
 mod pals;
 mod published_keys;
+mod storage_in_ram;
 mod vault;
 
 use lull::qemu::Options;

@@ -83,7 +83,10 @@ impl Device {
     }
 
     pub fn with_flash(secret: u8) -> Self {
-        Self::with_counters(secret, Ok(Counters::open(MemoryFlash(vec![0xff; 32 * 1024])).unwrap()))
+        Self::with_counters(
+            secret,
+            Ok(Counters::open(MemoryFlash(vec![0xff; 256 * 1024])).unwrap()),
+        )
     }
 
     fn with_counters(secret: u8, counters: Result<Counters<MemoryFlash>, Refusal>) -> Self {

@@ -55,7 +55,7 @@ impl Folder {
             .map_err(|cause| self.explain("remove", name, cause))
     }
 
-    fn path(&self, name: &str) -> PathBuf {
+    pub fn path(&self, name: &str) -> PathBuf {
         self.0.join(format!("{name}{SUFFIX}"))
     }
 

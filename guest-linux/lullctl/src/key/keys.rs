@@ -1,5 +1,7 @@
 //! The keys as a user sees them: files from the folder, opened by the keystore.
 
+use std::path::PathBuf;
+
 use lull_client::{Error, Escaped, Lull};
 use lull_keystore_protocol::{
     Algorithm, Approval, Created, Description, PublicKey, Request, Signature, Stored, UNUSABLE_KEY,
@@ -7,7 +9,7 @@ use lull_keystore_protocol::{
 };
 
 use super::folder::Folder;
-use crate::Failure;
+use crate::{Failure, warn};
 
 pub struct Keys {
     pub folder: Folder,
@@ -27,10 +29,53 @@ impl Keys {
     ) -> Result<Created, Failure> {
         // The user should not have to choose a PIN for a name that is taken.
         self.folder.check_is_free(name)?;
+        if approval == Approval::Pin {
+            Lull::new().check_storage_lasts(&self.folder.0)?;
+        }
         let created: Created =
             understood(decode(&self.call(name, Request::CreateWith(name, algorithm, approval))?))?;
-        self.folder.add(name, &created.file)?;
+        // A key that could not be stored must not keep a place.
+        let revoke = Request::Revoke(Stored { name, file: &created.file });
+        self.folder.add(name, &created.file).inspect_err(|_| _ = self.call(name, revoke))?;
         Ok(created)
+    }
+
+    /// Revokes first: a power cut then leaves a file that no longer works, and not the reverse.
+    pub fn delete(&self, name: &str) -> Result<(), Failure> {
+        let revoke = |file: &[u8]| {
+            let key = Stored { name, file };
+            self.check_may_count(key)?;
+            self.call(name, Request::Revoke(key))
+        };
+        let is_file = self.folder.path(name).is_file();
+        let outcome = is_file.then(|| revoke(&self.folder.read(name)?)).transpose();
+        match outcome {
+            Err(Failure::UnusableKey { cause, .. }) => {
+                warn(format_args!("only the file of `{name}` goes, since {cause}"));
+            }
+            outcome => drop(outcome?),
+        }
+        self.folder.remove(name)
+    }
+
+    /// Revokes each key with a PIN whose file is neither in the folder nor in one of `others`.
+    pub fn prune(&self, others: &[PathBuf]) -> Result<u8, Failure> {
+        // With the disk unmounted, every key would look lost.
+        Lull::new().check_storage_lasts(&self.folder.0)?;
+        let mut kept = 0;
+        for other in others {
+            other.read_dir().map_err(Failure::file("read", other))?;
+        }
+        for folder in others.iter().chain([&self.folder.0]).cloned().map(Folder) {
+            for name in &folder.names()? {
+                let key = Stored { name, file: &folder.read(name)? };
+                match self.call(name, Request::Locate(key)) {
+                    Err(unusable @ Failure::UnusableKey { .. }) => warn(unusable),
+                    reply => kept |= understood::<u64>(decode(&reply?))?,
+                }
+            }
+        }
+        understood(decode(&self.call("", Request::Prune(kept))?))
     }
 
     /// Fails only for what affects every key.
@@ -55,12 +100,21 @@ impl Keys {
 
     pub fn sign(&self, name: &str, message: &[u8]) -> Result<Signature, Failure> {
         let key = Stored { name, file: &self.folder.read(name)? };
+        self.check_may_count(key)?;
         understood(decode(&self.call(name, Request::Sign(key, message))?))
     }
 
     pub fn attest(&self, name: &str, nonce: &[u8]) -> Result<Vec<u8>, Failure> {
         let key = Stored { name, file: &self.folder.read(name)? };
         understood(decode(&self.call(name, Request::Attest(key, nonce))?))
+    }
+
+    /// Only a key with a PIN has a counter.
+    fn check_may_count(&self, key: Stored) -> Result<(), Failure> {
+        match Lull::new().check_storage_lasts(&self.folder.0) {
+            Err(refusal) if self.describe(key)?.approval == Approval::Pin => Err(refusal.into()),
+            _ => Ok(()),
+        }
     }
 
     fn describe(&self, key: Stored) -> Result<Description, Failure> {

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::attest::Challenge;
 use crate::output::BinaryOutput;
-use crate::{Failure, durable, table, warn};
+use crate::{Failure, table, warn};
 use folder::Folder;
 use keys::{Entry, Keys};
 
@@ -25,7 +25,7 @@ use keys::{Entry, Keys};
 const WEAKNESSES: [(u32, &str); 4] = [
     (BootInfo::DEVELOPMENT_KEY, "the device's secret is the public development one"),
     (BootInfo::DEVELOPMENT_SIGNER, "the system is signed with the public development key"),
-    (BootInfo::WEAK_SEED, "the machine gave no entropy at boot"),
+    (BootInfo::READABLE_SECRET, "the device's secret can be read from its boot medium"),
     (BootInfo::UNCONFINED_DMA, "Linux's devices can read the keystore's memory"),
 ];
 
@@ -87,10 +87,16 @@ enum Command {
         #[command(flatten)]
         challenge: Challenge,
     },
-    /// Removes a key's file. A copy of that file still works on this device
+    /// Removes a key's file. If the key has a PIN, every copy of that file stops working too
     Delete {
         #[command(flatten)]
         key: Key,
+    },
+    /// Revokes the keys with a PIN whose files are lost, if the user approves, to free their places
+    Prune {
+        /// Other folders whose keys are to stay
+        #[arg(value_name = "DIR")]
+        others: Vec<PathBuf>,
     },
     /// Serves the keys to SSH programs, and prints SSH_AUTH_SOCK for the shell's `eval`
     Agent(agent::Arguments),
@@ -149,7 +155,8 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<(), Failure> {
         Command::Attest { key, challenge } => {
             challenge.answer(out, |nonce| keys.attest(&key.name, nonce))
         }
-        Command::Delete { key } => keys.folder.remove(&key.name),
+        Command::Delete { key } => keys.delete(&key.name),
+        Command::Prune { others } => Ok(writeln!(out, "keys revoked: {}", keys.prune(&others)?)?),
         Command::Agent(arguments) => agent::run(&arguments, &keys, out),
     }
 }
@@ -169,7 +176,7 @@ fn create(
     for (_, weakness) in WEAKNESSES.iter().filter(|(flag, _)| created.flags & flag != 0) {
         warn(format_args!("this key is not fully protected: {weakness}"));
     }
-    if durable::is_in_ram(&keys.folder.0) {
+    if lull_client::is_in_ram(&keys.folder.0) {
         warn(format_args!(
             "{} is in RAM, so this key lasts until power-off",
             keys.folder.0.display()

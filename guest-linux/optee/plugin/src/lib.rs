@@ -2,6 +2,9 @@
 //!
 //! Both ends authenticate them, so this holds no secret and reads none of them.
 
+mod supplicant;
+
+use std::env;
 use std::ffi::c_uint;
 use std::io::Write;
 use std::sync::{Mutex, PoisonError};
@@ -70,6 +73,7 @@ unsafe extern "C" fn invoke(
 
 fn relay(vault: u64, request: &[u8]) -> Result<Vec<u8>, Error> {
     static OPEN: Mutex<Option<Tee>> = Mutex::new(None);
+    Lull::new().check_storage_lasts(&supplicant::storage_folder(env::args_os()))?;
     let mut open = OPEN.lock().unwrap_or_else(PoisonError::into_inner);
     let tee = match &mut *open {
         Some(tee) => tee,

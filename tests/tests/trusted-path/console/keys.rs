@@ -47,6 +47,40 @@ pub fn a_pin_opens_its_key(machine: &mut Machine) {
     assert_eq!(machine.entry("key list", "card")["tries_left"], 5);
 }
 
+pub fn a_folder_in_ram_raises_no_counter(machine: &mut Machine) {
+    machine.ok("cp -r /var/lib/lull-keys /tmp/keys");
+    for command in ["create new --pin", "sign card /init -o /tmp/sig", "delete card", "prune"] {
+        let error = machine.fails(&format!("lullctl key {command} --dir /tmp/keys"));
+        assert_contains(&error, "/tmp/keys is in RAM");
+    }
+    machine.ok("lullctl key delete work --dir /tmp/keys");
+    assert_eq!(machine.entry("key list", "card")["tries_left"], 5);
+}
+
+/// Leaves a copy of each of two keys that are gone.
+pub fn delete_one_key_and_lose_another(machine: &mut Machine) {
+    for name in ["deleted", "lost"] {
+        answer(
+            machine,
+            &format!("lullctl key create {name} --pin"),
+            "Choose a PIN",
+            "1357\n1357\n",
+        );
+    }
+    machine.ok("cd /var/lib; cp -r lull-keys backup && rm lull-keys/lost.key && sync");
+    assert_eq!(machine.ok("lullctl key prune /var/lib/backup"), "keys revoked: 0");
+    machine.ok("lullctl key delete deleted");
+    assert_eq!(answer(machine, "lullctl key prune", "How many: 1.", APPROVE), b"keys revoked: 1\n");
+}
+
+pub fn no_copy_of_those_keys_works(machine: &mut Machine) {
+    assert_eq!(machine.ok("ls /var/lib/lull-keys | xargs"), "card.key work.key");
+    for name in ["deleted", "lost"] {
+        let sign = format!("lullctl key sign {name} /init -o /tmp/sig --dir /var/lib/backup");
+        assert_contains(&machine.fails(&sign), "it has been deleted");
+    }
+}
+
 /// Leaves one, and a prompt on the screen.
 pub fn use_up_tries(machine: &mut Machine) {
     start(machine, SIGN, "Enter the PIN");

@@ -12,12 +12,15 @@ use lull::{Toolchain, files, process};
 use lull_console::canvas::Font;
 use lull_console::screen::{BANNER, CARD};
 use lull_system_tests::screen::{Picture, type_keys};
+use lull_system_tests::verifier::NONCE;
 use lull_system_tests::{Machine, fixture, system, tool, wait_until};
 use tempfile::TempDir;
 
 const PHRASE: &str = "purple walrus";
 const APPROVE: &str = "\t\n";
 const CANCEL: &str = "\x1b";
+/// Shows two files that `lullctl` writes just before a power cut.
+const OUTPUTS: &str = "sha256sum /var/lib/token /var/lib/key";
 
 /// The folder for `/host`.
 fn host_files() -> TempDir {
@@ -118,9 +121,16 @@ fn prompts_serve_keys_tees_and_pals_and_show_linux_nothing() {
     spies.check(machine);
     check_health(machine);
 
+    keys::a_folder_in_ram_raises_no_counter(machine);
+    keys::delete_one_key_and_lose_another(machine);
     keys::use_up_tries(machine);
+    let written = machine.ok(&format!(
+        "cd /var/lib; lullctl attest linux --nonce {NONCE} -o token && lullctl public-key >key && {OUTPUTS}"
+    ));
     machine.guest.kill();
     let machine = &mut boot(&options);
+    assert_eq!(machine.ok(OUTPUTS), written);
+    keys::no_copy_of_those_keys_works(machine);
     keys::tries_and_the_phrase_outlast_a_power_cut(machine);
 
     machine
