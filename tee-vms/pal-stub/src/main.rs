@@ -68,13 +68,12 @@ fn register(image: Region, vault: VmId) -> bool {
     let digest = digest(&SHA256, unsafe {
         slice::from_raw_parts(image.start as *const u8, image.size as usize)
     });
-    let mut request = [0; pal::REGISTER.len() + 32];
-    let (tag, rest) = request.split_at_mut(pal::REGISTER.len());
-    tag.copy_from_slice(&pal::REGISTER);
-    rest.copy_from_slice(digest.as_ref());
+    // SAFETY: the window is mapped. Linux may put anything there: it only says whom to charge.
+    let user = unsafe { (layout::window_from(VmId::LINUX) as *const u32).read_volatile() };
+    let request = lull_sdk::vault::registration(digest.as_ref().try_into().expect("SHA-256"), user);
     // SAFETY: the window is mapped, and only the windows change during the call.
     let [status, _, error] = unsafe {
-        (layout::window_to(vault) as *mut [u8; 34]).write_volatile(request);
+        (layout::window_to(vault) as *mut [u8; 38]).write_volatile(request);
         smccc::hvc([Function::CallService as u64, vault.number(), request.len() as u64])
     };
     status == Status::Done as u64 && error == 0

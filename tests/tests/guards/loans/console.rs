@@ -10,7 +10,7 @@ use lull_system_tests::screen::{Picture, set_key, type_keys};
 use lull_system_tests::{assert_contains, wait_until};
 
 const DISPLAY: u64 = config(0, 4);
-const KEYBOARD: u64 = config(0, 5);
+pub const KEYBOARD: u64 = config(0, 5);
 /// Where Linux puts the picture and the keyboard's registers.
 const PICTURE: u64 = 0x2400_0000;
 const VIRTIO: u64 = 0x2500_0000;
@@ -24,7 +24,7 @@ const CLEAR_PENDING: u64 = 0x0800_0284;
 const LINE: u64 = 1 << (INTERRUPT % 32);
 
 /// Has the console ask for approval, with ten minutes to answer.
-fn show_prompt(linux: &mut Monitor) -> Picture {
+pub fn show_prompt(linux: &mut Monitor) -> Picture {
     linux.write32(DISPLAY + BAR, PICTURE);
     linux.write32(DISPLAY + COMMAND, MEMORY_AND_DMA);
     lend(linux, CONSOLE, b"\0\x01\x58\x02\0?");
@@ -35,7 +35,7 @@ fn show_prompt(linux: &mut Monitor) -> Picture {
     Picture::take(&mut linux.guest)
 }
 
-fn take_turns(linux: &mut Monitor) {
+pub fn take_turns(linux: &mut Monitor) {
     for _ in 0..5 {
         assert_eq!(call(linux, Function::Resume, CONSOLE, 0), Status::Preempted as i64);
     }

@@ -2,6 +2,7 @@
 
 mod console;
 mod dma;
+mod typing;
 
 use crate::devices::with_devices;
 use lull::qemu::Options;
@@ -28,6 +29,7 @@ fn attack(options: Options) {
             console::linux_cannot_arm_a_capability,
             console::keys_and_interrupts_have_nothing_to_do_with_each_other,
             console::a_restart_or_a_reset_returns_nothing_unscrubbed,
+            typing::keys_typed_after_linux_ends_a_prompt_do_not_reach_it,
         ],
         |linux: &mut Monitor| assert_eq!(linux.call(ECHO, "still here"), "still here")
     );
