@@ -12,7 +12,7 @@ use lull_plan::Machine;
 #[test]
 fn zeroed_memory_is_cleaned_to_dram() {
     begin("zeroed_memory_is_cleaned_to_dram");
-    let folders = ["hyp", "tee-vms"].map(|folder| workspace::root().join(folder));
+    let folders = ["hyp", "tee-vms", "crates/sdk"].map(|folder| workspace::root().join(folder));
     let entries = folders.iter().flat_map(|folder| files::walk(folder).unwrap());
     let mut places = 0;
     for entry in entries.filter(|entry| entry.path().extension() == Some("rs".as_ref())) {

@@ -368,6 +368,22 @@ pub const MUTATIONS: &[Mutation] = &[
         guard: "linux_cannot_read_draw_or_move_a_lent_device",
     },
     Mutation {
+        name: "prompt-outwaits-after-restart",
+        file: "tee-vms/console/src/desk.rs",
+        from: "desk.iter_mut().for_each(Self::end_cut_prompt);",
+        to: "",
+        boot: LOANS,
+        guard: "keys_typed_after_linux_ends_a_prompt_do_not_reach_it",
+    },
+    Mutation {
+        name: "prompt-outwaits-after-time-out",
+        file: "crates/console/src/dialog.rs",
+        from: "outcome == Err(Refusal::TimedOut) &&",
+        to: "false &&",
+        boot: LOANS,
+        guard: "keys_typed_after_linux_ends_a_prompt_do_not_reach_it",
+    },
+    Mutation {
         name: "dma-block-at-fault",
         file: "hyp/runtime/src/vm.rs",
         from: "dma::block(id);",
