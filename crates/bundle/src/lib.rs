@@ -34,7 +34,7 @@ pub use isolated::{IsolatedLayout, IsolatedLinux};
 pub use part::{Part, parts};
 pub use read::{Bundle, Layout, size_in_memory, table_offset};
 pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey, has_vouched, sha256};
-pub use ta_key::has_published_ta_key;
+pub use ta_key::{PUBLISHED_TA_KEY_MARK, has_published_ta_key};
 pub use verify::{Verified, verify, verify_with};
 pub use write::{write, write_signed};
 
