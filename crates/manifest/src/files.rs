@@ -1,5 +1,6 @@
 //! Checks that the files a manifest names are there.
 
+use crate::boot::KeyChoice;
 use crate::{Error, Linux, Located, Manifest, Program};
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -23,7 +24,10 @@ pub(crate) fn check(manifest: &Manifest) -> Result<(), Error> {
         Program::Builtin(_) => Ok(()),
         Program::Optee(optee) => {
             check_each(&optee.source, "OP-TEE source", Wanted::FolderWith("Makefile"))?;
-            check_each(&optee.ta_signing_key, "TA signing key", Wanted::File)?;
+            if let Some(Located { value: KeyChoice::File(path), at }) = optee.ta_signing_key.clone()
+            {
+                check_one(&Located { value: path, at }, "TA signing key", Wanted::File)?;
+            }
             check_each(&optee.tas, "TA", Wanted::FileOrFolder)?;
             check_each(&optee.clients, "client", Wanted::Folder)
         }

@@ -1,7 +1,8 @@
 //! The keys of a TEE with `kind = "optee"`.
 
+use crate::boot::KeyChoice;
 use crate::error::{Error, Located, shorten};
-use crate::tee::{Tee, memory_size};
+use crate::tee::{Program, Tee, memory_size};
 use crate::units::parse_milliseconds;
 use crate::value::{Table, Value};
 use lull_abi::{MIB, VmId};
@@ -12,6 +13,8 @@ use std::path::PathBuf;
 pub(crate) const KEYS: [&str; 7] =
     ["watchdog", "source", "ta-signing-key", "tas", "clients", "options", ROLLBACK_PROTECTION];
 const ROLLBACK_PROTECTION: &str = "rollback-protection";
+/// Lets OP-TEE start a new index, whose versions the vault would never take.
+const ALLOW_RESET: &str = "CFG_REE_FS_ALLOW_RESET";
 
 const DEFAULT_PRIVATE_MEMORY: u64 = 32 * MIB;
 const DEFAULT_SHARED_MEMORY: u64 = 16 * MIB;
@@ -27,16 +30,25 @@ pub struct Optee {
     pub watchdog_ms: u32,
     /// The user's `optee_os` folder, in place of Debian's source package.
     pub source: Option<Located<PathBuf>>,
-    /// The key that TAs are signed with.
-    pub ta_signing_key: Option<Located<PathBuf>>,
+    /// The key that TAs are signed with, in place of the user's own.
+    pub ta_signing_key: Option<Located<KeyChoice>>,
     /// TAs to install: signed files, or folders to build.
     pub tas: Vec<Located<PathBuf>>,
     /// Folders of Linux programs to build and install.
     pub clients: Vec<Located<PathBuf>>,
     /// Variables for `make`. No name or value holds a character that `make` or a shell acts on.
     pub options: BTreeMap<String, Located<String>>,
-    /// Whether a counter in the vault guards its secure storage.
-    pub rollback_protection: Located<bool>,
+    rollback_protection: Option<Located<bool>>,
+    /// Whether the rest of the manifest allows rollback protection.
+    can_guard_rollback: bool,
+}
+
+impl Optee {
+    /// Whether a counter in the vault guards its secure storage. Unless the manifest says
+    /// otherwise, one does wherever one can.
+    pub fn guards_rollback(&self) -> bool {
+        self.rollback_protection.as_ref().map_or(self.can_guard_rollback, |given| given.value)
+    }
 }
 
 /// Returns the settings and the size of the private memory.
@@ -47,30 +59,43 @@ pub(crate) fn read(name: &str, table: &Table) -> Result<(Optee, Located<u64>), E
         shared_memory: shared.unwrap_or_else(|| table.default(DEFAULT_SHARED_MEMORY)),
         watchdog_ms: table.read("watchdog", watchdog)?.unwrap_or(DEFAULT_WATCHDOG_MS),
         source: table.read("source", Value::path)?,
-        ta_signing_key: table.read("ta-signing-key", Value::path)?,
+        ta_signing_key: table.read("ta-signing-key", KeyChoice::read)?,
         tas: table.read_list("tas", "my.ta", Value::path)?,
         clients: table.read_list("clients", "my-client", Value::path)?,
         options: table.read("options", |value| options(name, value))?.unwrap_or_default(),
-        rollback_protection: protection.unwrap_or_else(|| table.default(false)),
+        rollback_protection: protection,
+        can_guard_rollback: false,
     };
     Ok((optee, private.unwrap_or_else(|| table.default(DEFAULT_PRIVATE_MEMORY))))
 }
 
-/// An OP-TEE reaches its counter by way of Linux, which must therefore reach the vault.
-pub(crate) fn check_vault(tees: &[Tee]) -> Result<(), Error> {
-    let mut settings = tees.iter().filter_map(Tee::optee).map(|optee| &optee.rollback_protection);
-    let Some(protection) = settings.find(|protection| protection.value) else { return Ok(()) };
-    match tees.iter().find(|tee| tee.role() == Role::Vault) {
-        None => Err(protection.at.error(
-            format!("`{ROLLBACK_PROTECTION}` needs a vault, and the system has none"),
+/// Finds which instances can have rollback protection, and refuses it where it cannot be had.
+pub(crate) fn resolve_protection(tees: &mut [Tee]) -> Result<(), Error> {
+    // An OP-TEE reaches its counter by way of Linux, which must therefore reach the vault.
+    let no_counter = match tees.iter().find(|tee| tee.role() == Role::Vault) {
+        None => Some((
+            "needs a vault, and the system has none".into(),
             "add a `[tee.vault]` with `builtin = \"vault\"`",
         )),
-        Some(vault) if !vault.callers.contains(VmId::LINUX) => Err(protection.at.error(
-            format!("`{ROLLBACK_PROTECTION}` needs Linux to pass messages on to `{}`", *vault.name),
+        Some(vault) if !vault.callers.contains(VmId::LINUX) => Some((
+            format!("needs Linux to pass messages on to `{}`", *vault.name),
             "add \"linux\" to the vault's `callers`",
         )),
-        Some(_) => Ok(()),
+        Some(_) => None,
+    };
+    for tee in tees {
+        let Program::Optee(optee) = &mut tee.program else { continue };
+        let resets = optee.options.get(ALLOW_RESET).is_some_and(|value| **value == "y");
+        let conflict = resets.then(|| (format!("does not go with {ALLOW_RESET}"), "remove one"));
+        let obstacle = no_counter.clone().or(conflict);
+        optee.can_guard_rollback = obstacle.is_none();
+        if let (Some((problem, help)), Some(Located { value: true, at })) =
+            (obstacle, &optee.rollback_protection)
+        {
+            return Err(at.error(format!("`{ROLLBACK_PROTECTION}` {problem}"), help));
+        }
     }
+    Ok(())
 }
 
 type GivenSize = Option<Located<u64>>;

@@ -167,7 +167,7 @@ pub(crate) fn read_all(value: &Value) -> Result<Vec<Tee>, Error> {
     }
     linux_vm::check_all(&tees, &tables)?;
     callers::resolve(&mut tees, &tables)?;
-    optee::check_vault(&tees)?;
+    optee::resolve_protection(&mut tees)?;
     loans::check_console(&tees)?;
     Ok(tees)
 }

@@ -4,7 +4,7 @@ mod common;
 
 use common::parse;
 use lull_abi::{Kind, MIB, VmSet};
-use lull_manifest::{Manifest, Program, parse_machine_memory, parse_size};
+use lull_manifest::{KeyChoice, Manifest, Program, parse_machine_memory, parse_size};
 use std::path::Path;
 
 const VERSION_1: &str = include_str!("fixtures/version-1.toml");
@@ -61,7 +61,7 @@ fn version_1_describes_tees_in_the_files_order() {
     let optee = tees[1].optee().unwrap();
     assert_eq!((*optee.shared_memory, optee.watchdog_ms), (8 * MIB, 500));
     assert_eq!(optee.source.as_deref().unwrap(), Path::new("/system/optee_os"));
-    assert_eq!(optee.ta_signing_key.as_deref().unwrap(), Path::new("/system/key.pem"));
+    assert_eq!(optee.ta_signing_key.as_deref(), Some(&KeyChoice::File("/system/key.pem".into())));
     assert_eq!((optee.tas.len(), optee.clients.len()), (2, 1));
     assert_eq!(*optee.options["CFG_TEE_CORE_LOG_LEVEL"], "2");
 }
@@ -73,6 +73,23 @@ fn optee_has_defaults_and_a_plain_size_is_its_private_memory() {
         let tee = manifest.tees[0].with_image(&[]);
         assert_eq!((tee.memory, tee.shared_memory), (private * MIB, 16 * MIB), "{line}");
         assert_eq!(tee.watchdog_ms, 5000);
+    }
+}
+
+#[test]
+fn rollback_protection_is_on_wherever_it_can_be() {
+    const VAULT: &str = "[tee.v]\nbuiltin = 'vault'\n";
+    for (keys, rest, is_on) in [
+        ("", VAULT.into(), true),
+        ("rollback-protection = true", VAULT.into(), true),
+        ("rollback-protection = false", VAULT.into(), false),
+        ("options.CFG_REE_FS_ALLOW_RESET = true", VAULT.into(), false),
+        ("", format!("{VAULT}callers = ['b']\n[tee.b]\nbuiltin = 'echo'"), false),
+        ("", String::new(), false),
+    ] {
+        let text = format!("version = 1\n[tee.a]\nkind = 'optee'\n{keys}\n{rest}");
+        let manifest = parse(&text).unwrap();
+        assert_eq!(manifest.tees[0].optee().unwrap().guards_rollback(), is_on, "{text}");
     }
 }
 

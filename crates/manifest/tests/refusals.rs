@@ -113,6 +113,13 @@ fn optees() {
             "needs Linux to pass messages on to `v`",
             "`callers`",
         ),
+        (
+            "rollback-protection = true\noptions.CFG_REE_FS_ALLOW_RESET = 'y'\n\
+             [tee.v]\nbuiltin = 'vault'",
+            "4:23",
+            "does not go with CFG_REE_FS_ALLOW_RESET",
+            "remove",
+        ),
         ("ta_signing_key = 'k'", "4:1", "unknown key", "`ta-signing-key`"),
         ("options.SHELL = 'sh'", "4:9", "not the name of an OP-TEE option", "CFG_"),
         ("options.CFG_A = '$(shell id)'", "4:17", "holds `$`", "letters"),

@@ -27,9 +27,12 @@ $(call force,CFG_CORE_LARGE_PHYS_ADDR,y)
 $(call force,CFG_AUTO_MAX_PA_BITS,y)
 CFG_LPAE_ADDR_SPACE_BITS ?= 36
 
-# The host tool sets these two from the manifest.
+# The host tool sets this from the manifest.
 CFG_LULL_MEMORY_SIZE ?= 0x1000000
-CFG_LULL_DEVELOPMENT_TA_KEY ?= y
+
+# Leaves out the core's stand-ins for a platform's key, seed and counter.
+$(call force,CFG_INSECURE,n)
+$(call force,CFG_REE_FS_INTEGRITY_RPMB,n,the VM has no RPMB)
 
 # A restart would lose the cached buffers, and Linux would never get them back.
 $(call force,CFG_PREALLOC_RPC_CACHE,n)
@@ -49,6 +52,9 @@ CFG_PKCS11_TA_RSA_X_509 ?= y
 
 # Lets any client crash the instance, so it comes only with OP-TEE's own test services.
 CFG_LULL_FAULT_PTA ?= $(CFG_ENABLE_EMBEDDED_TESTS)
+
+# Without TAs, nothing uses secure storage.
+CFG_LULL_STORAGE = $(call cfg-all-enabled,CFG_REE_FS CFG_WITH_USER_TA)
 
 # The source need not be a Git checkout.
 CFG_OS_REV_REPORTS_GIT_SHA1 ?= n

@@ -7,7 +7,7 @@
 #include <assert.h>
 #include <crypto/crypto.h>
 #include <lull.h>
-#include <rollback.h>
+#include <storage.h>
 #include <string.h>
 #include <string_ext.h>
 #include <tee/tee_supp_plugin_rpc.h>

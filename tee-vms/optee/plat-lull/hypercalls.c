@@ -35,10 +35,12 @@ void lull_log(const char *text)
 	}
 }
 
+#if TRACE_LEVEL > 0 || defined(CFG_TEE_CORE_TA_TRACE)
 void plat_trace_ext_puts(const char *str)
 {
 	lull_log(str);
 }
+#endif
 
 /* With no GIC, only a panic idles, and it has logged its cause by now. */
 void cpu_idle(void)

@@ -6,7 +6,7 @@
  * another. The file system's mutex is held throughout.
  */
 
-#include <rollback.h>
+#include <storage.h>
 #include <string.h>
 
 static const struct tee_fs_htree_storage *real;

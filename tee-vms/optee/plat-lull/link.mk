@@ -1,15 +1,18 @@
-# The core has no hooks for these, so the linker sends their callers to this folder.
-link-ldflags-common += --wrap=boot_save_args
-link-ldflags-common += --wrap=core_pbuf_is
-link-ldflags-common += --wrap=notif_wait_timeout
-link-ldflags-common += --wrap=tee_ta_invoke_command
-ifeq ($(CFG_LULL_ROLLBACK_PROTECTION),y)
-link-ldflags-common += --wrap=tee_fs_htree_open
-link-ldflags-common += --wrap=tee_fs_rpc_open_dfh
-link-ldflags-common += --wrap=tee_fs_rpc_remove_dfh
-endif
+# The core has no hooks for these, so the linker sends their users to this folder.
+wrapped := boot_save_args core_pbuf_is notif_wait_timeout tee_ta_invoke_command
+wrapped += ta_pub_key_exponent ta_pub_key_modulus ta_pub_key_modulus_size
+wrapped += syscall_storage_obj_del tee_fs_dirfile_commit_writes tee_fs_dirfile_remove
+wrapped += tee_fs_htree_open tee_fs_htree_truncate
+wrapped += tee_fs_rpc_create_dfh tee_fs_rpc_open_dfh tee_fs_rpc_remove_dfh tee_fs_rpc_truncate
+link-ldflags-common += $(addprefix --wrap=,$(wrapped))
 
 # hypercalls.c has the cpu_idle() of this platform.
 objs := $(filter-out $(out-dir)/$(arch-dir)/kernel/idle.o,$(objs))
 
 include core/arch/arm/kernel/link.mk
+
+lull-objs := $(filter $(out-dir)/$(platform-dir)/%,$(objs))
+.PHONY: lull-hooks
+$(link-out-dir)/tee-raw.bin: | lull-hooks
+lull-hooks: $(link-out-dir)/tee.elf
+	$(q)sh $(platform-dir)/check_hooks.sh $(NMcore) $< $(lull-objs)

@@ -20,6 +20,10 @@ extern struct lull_boot_info lull_boot_info;
 extern struct lull_vault lull_vault;
 extern uint64_t lull_generation;
 
+/* The host tool writes these into the built image; see settings.S. */
+extern const uint32_t lull_guards_rollback;
+extern const uint8_t lull_published_key_mark[16];
+
 /* Appends to this VM's log, whatever the trace level. */
 void lull_log(const char *text);
 

@@ -48,12 +48,12 @@ static TEE_Result announce_weaknesses(void)
 		warn("development hardware key: anyone can decrypt secure storage");
 	if (lull_boot_info.flags & LULL_WEAK_SEED)
 		warn("the machine gave no entropy: random numbers can be guessed");
-	if (IS_ENABLED(CFG_LULL_ROLLBACK_PROTECTION) &&
-	    (lull_boot_info.flags & LULL_NO_COUNTERS))
+	if (lull_guards_rollback && (lull_boot_info.flags & LULL_NO_COUNTERS))
 		warn("the board has no counters: secure storage can be rolled back");
-	if (IS_ENABLED(CFG_LULL_DEVELOPMENT_TA_KEY))
+	if (lull_published_key_mark[0])
 		warn("development TA signing key: anyone can sign a TA");
-	if (IS_ENABLED(CFG_LULL_FAULT_PTA))
+	if (IS_ENABLED(CFG_LULL_FAULT_PTA) ||
+	    IS_ENABLED(CFG_TEE_CORE_EMBED_INTERNAL_TESTS))
 		warn("test services are built in: any client can crash this instance");
 
 	return TEE_SUCCESS;

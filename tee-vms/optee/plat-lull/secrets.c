@@ -27,6 +27,7 @@ TEE_Result tee_otp_get_hw_unique_key(struct tee_hw_unique_key *hwkey)
 	return TEE_SUCCESS;
 }
 
+#ifdef CFG_CORE_ASLR
 /* SplitMix64, whose nth output goes to the nth generation */
 unsigned long plat_get_aslr_seed(void)
 {
@@ -39,9 +40,10 @@ unsigned long plat_get_aslr_seed(void)
 
 	return value ^ (value >> 31);
 }
+#endif
 
 /* Fortuna hashes this into its key. Stack canaries and TAs' ASLR draw on it. */
-void plat_rng_init(void)
+static void seed_prng(void)
 {
 	uint8_t input[PRNG_BYTES + sizeof(lull_generation)] = { };
 
@@ -53,3 +55,7 @@ void plat_rng_init(void)
 	memzero_explicit(input, sizeof(input));
 	memzero_explicit(lull_boot_info.seed, sizeof(lull_boot_info.seed));
 }
+
+/* The hook has the first name up to OP-TEE 4.10, and the second after it. */
+void plat_rng_init(void) __alias("seed_prng");
+void plat_init_soft_prng(void) __alias("seed_prng");

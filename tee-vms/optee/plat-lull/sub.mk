@@ -4,9 +4,10 @@ srcs-y += hypercalls.c
 srcs-y += main.c
 srcs-y += restart.c
 srcs-y += secrets.c
+srcs-y += settings.S
 srcs-y += window.c
 srcs-$(CFG_LULL_FAULT_PTA) += fault_pta.c
-srcs-$(CFG_LULL_ROLLBACK_PROTECTION) += counter.c index_head.c rollback.c
+srcs-$(CFG_LULL_STORAGE) += counter.c index_head.c rollback.c storage.c truncate.c
 
 # Keeps the build's own folder out of panic messages and symbols.
 cflags-y += -ffile-prefix-map=$(platform-dir)=plat-lull

@@ -9,6 +9,7 @@
 #define OBJECTS	4
 /* Spans three of secure storage's blocks */
 #define WORDS	2500
+#define SCROLL	OBJECTS
 
 /* Each takes one in-out value, so `ta-call` can make them. */
 enum command {
@@ -16,6 +17,14 @@ enum command {
 	COMMAND_STORE = 0,
 	/* Checks all of object a, and sets a to its entry, or to 0 if it has none. */
 	COMMAND_LOAD = 1,
+	/* Deletes object a. */
+	COMMAND_DELETE = 2,
+	/* Makes the scroll, a further object, hold a words. */
+	COMMAND_WRITE_SCROLL = 3,
+	/* Shortens the scroll to a words. */
+	COMMAND_CUT_SCROLL = 4,
+	/* Checks all of the scroll, and sets a to its number of words. */
+	COMMAND_READ_SCROLL = 5,
 };
 
 static uint32_t words[WORDS + 1];
@@ -117,6 +126,70 @@ static TEE_Result load(uint32_t id, uint32_t *entry)
 	return TEE_SUCCESS;
 }
 
+static TEE_Result delete(uint32_t id)
+{
+	TEE_ObjectHandle object = TEE_HANDLE_NULL;
+	TEE_Result result = open_object(id, TEE_DATA_FLAG_ACCESS_WRITE_META,
+					&object);
+
+	return result ? result : TEE_CloseAndDeletePersistentObject1(object);
+}
+
+static TEE_Result write_scroll(uint32_t count)
+{
+	uint32_t *scroll = TEE_Malloc(count * sizeof(*scroll), 0);
+	TEE_ObjectHandle object = TEE_HANDLE_NULL;
+	TEE_Result result = TEE_SUCCESS;
+	uint32_t id = SCROLL;
+
+	if (!scroll)
+		return TEE_ERROR_OUT_OF_MEMORY;
+	for (size_t i = 0; i < count; i++)
+		scroll[i] = word_of(SCROLL, i);
+	result = TEE_CreatePersistentObject(TEE_STORAGE_PRIVATE, &id, sizeof(id),
+					    TEE_DATA_FLAG_OVERWRITE,
+					    TEE_HANDLE_NULL, scroll,
+					    count * sizeof(*scroll), &object);
+	TEE_CloseObject(object);
+	TEE_Free(scroll);
+
+	return result;
+}
+
+static TEE_Result cut_scroll(uint32_t count)
+{
+	TEE_ObjectHandle object = TEE_HANDLE_NULL;
+	TEE_Result result = open_object(SCROLL, TEE_DATA_FLAG_ACCESS_WRITE,
+					&object);
+
+	if (!result)
+		result = TEE_TruncateObjectData(object, count * sizeof(*words));
+	TEE_CloseObject(object);
+
+	return result;
+}
+
+static TEE_Result read_scroll(uint32_t *count)
+{
+	TEE_ObjectHandle object = TEE_HANDLE_NULL;
+	TEE_Result result = open_object(SCROLL, TEE_DATA_FLAG_ACCESS_READ,
+					&object);
+	size_t size = sizeof(words);
+
+	*count = 0;
+	while (!result && size) {
+		result = TEE_ReadObjectData(object, words, sizeof(words), &size);
+		for (size_t i = 0; !result && i < size / sizeof(*words); i++)
+			if (words[i] != word_of(SCROLL, (*count)++))
+				result = TEE_ERROR_BAD_FORMAT;
+	}
+	/* After that error, the core has closed it. */
+	if (result != TEE_ERROR_CORRUPT_OBJECT)
+		TEE_CloseObject(object);
+
+	return result;
+}
+
 TEE_Result TA_InvokeCommandEntryPoint(void *session __unused, uint32_t command,
 				      uint32_t types,
 				      TEE_Param params[TEE_NUM_PARAMS])
@@ -129,6 +202,14 @@ TEE_Result TA_InvokeCommandEntryPoint(void *session __unused, uint32_t command,
 		return store(params[0].value.a);
 	case COMMAND_LOAD:
 		return load(params[0].value.a, &params[0].value.a);
+	case COMMAND_DELETE:
+		return delete(params[0].value.a);
+	case COMMAND_WRITE_SCROLL:
+		return write_scroll(params[0].value.a);
+	case COMMAND_CUT_SCROLL:
+		return cut_scroll(params[0].value.a);
+	case COMMAND_READ_SCROLL:
+		return read_scroll(&params[0].value.a);
 	default:
 		return TEE_ERROR_NOT_SUPPORTED;
 	}

@@ -8,6 +8,6 @@
 
 #define TA_FLAGS	0
 #define TA_STACK_SIZE	(4 * 1024)
-#define TA_DATA_SIZE	(16 * 1024)
+#define TA_DATA_SIZE	(128 * 1024)
 
 #endif /*USER_TA_HEADER_DEFINES_H*/

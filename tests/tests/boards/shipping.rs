@@ -39,13 +39,21 @@ fn the_tarball_needs_no_rust() {
     }
     let lull = || {
         let mut lull = outside(&folder.path().join("lull"), folder.path());
-        lull.env("PATH", &programs);
+        lull.env("PATH", &programs).env("XDG_DATA_HOME", folder.path().join("data"));
         lull
     };
-    let command = "echo hi | lullctl call echo; xtest 1001 | tail -n 3";
+    let command = "echo hi | lullctl call echo; xtest 1000 1004 | tail -n 3; lullctl log optee";
     let printed = succeeds(lull().args(["qemu", "--timeout", "300", "--run", command]));
     assert!(printed.starts_with("hi\n"), "{printed}");
-    assert_contains(&printed, "of which 0 failed");
+    assert_contains(&printed, "\n3 test cases of which 0 failed");
+    assert!(!printed.contains("development TA signing key"), "{printed}");
+    // The tarball has its maker's keys nowhere, and makes its user's own.
+    let shipped = std::fs::read(folder.path().join("lull-prebuilt/systems/default/lull.img"));
+    let shipped = shipped.unwrap();
+    let shipped = lull_bundle::verify(&shipped).unwrap();
+    assert_eq!(shipped.measurements.signer, lull_bundle::DEVELOPMENT_IDENTITY);
+    assert!(shipped.bundle.contents.has_published_ta_key());
+    assert!(folder.path().join("data/lull/ta-key.pem").is_file());
     assert_contains(
         &succeeds(lull().args(["image", "--board", "rpi4", "--out", "pi"])),
         "lull flash",

@@ -8,7 +8,7 @@ use lull_system_tests::{Machine, assert_contains};
 
 use crate::{counter, error};
 
-/// A folder with a key pair in it. It lasts between runs, since each new key means a new core.
+/// A folder with a key pair in it. It lasts between runs.
 fn project(toolchain: &Toolchain) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("optee project");
     let _alone = toolchain.cache().lock("optee-test-key").unwrap();
@@ -28,7 +28,7 @@ fn project(toolchain: &Toolchain) -> PathBuf {
 }
 
 /// Writes a manifest in `folder`. In `keys`, EXAMPLES stands for the examples' folder.
-fn manifest(folder: &Path, name: &str, keys: &str) -> PathBuf {
+pub fn manifest(folder: &Path, name: &str, keys: &str) -> PathBuf {
     let examples = workspace::root().join("tee-vms/optee/examples");
     let keys = keys.replace("EXAMPLES", examples.to_str().unwrap());
     let path = folder.join(name);
@@ -37,7 +37,7 @@ fn manifest(folder: &Path, name: &str, keys: &str) -> PathBuf {
 }
 
 /// Builds the manifest's first TEE alone.
-fn build(
+pub fn build(
     toolchain: &Toolchain,
     manifest: &Path,
     scratch: &Path,
@@ -55,7 +55,7 @@ fn an_instance_runs_only_tas_signed_with_its_key() {
     let toolchain = Toolchain::new().unwrap();
     let folder = project(&toolchain);
     let scratch = tempfile::tempdir().unwrap();
-    let source = toolchain.debian().source(optee::SUITE, "optee-os").unwrap();
+    let source = optee::debian_source(&toolchain).unwrap();
     let settings = format!("source = '{}'\nmemory = '64 MiB'\n", source.display());
 
     // The TA is signed in one place, and the system is built in another with the public key alone.
@@ -65,12 +65,15 @@ fn an_instance_runs_only_tas_signed_with_its_key() {
     let public = format!("{settings}ta-signing-key = 'public.pem'\n");
     let keys = format!(
         "{public}tas = ['signed.ta']\nclients = ['EXAMPLES/ta-call']
+         [tee.second]\nkind = 'optee'\ntas = ['signed.ta']
          [linux]\npackages = ['optee-test-qemu']"
     );
     let system = Some(manifest(&folder, "boot.toml", &keys));
     let mut linux = Machine::boot(&Options { system, ..Options::default() });
 
     assert_eq!(linux.ok(&counter("0 7")), "7");
+    // That instance has the user's own key, with which the same file was signed again.
+    assert_eq!(linux.ok(&format!("optee-run second {}", counter("0 8"))), "8");
     // One of xtest's, which have the development key's signature.
     let foreign = "ta-call 5ce0c432-0ab0-40e5-a056-782ca0e6aba2 0";
     assert_contains(&linux.fails(foreign), error::SECURITY);
@@ -82,9 +85,21 @@ fn an_instance_runs_only_tas_signed_with_its_key() {
     linux.ok(&counter("3 48"));
     assert_contains(&linux.fails(&counter("3 64")), error::OUT_OF_MEMORY);
 
-    let with_tests = "options = { CFG_ENABLE_EMBEDDED_TESTS = 'y' }";
+    // Debian's TAs: a plain one, and one with a chain of two subkeys.
+    for (name, uuid) in [("plain", "5ce0c432"), ("chain", "5c206987")] {
+        let file = linux.run(&format!("cat /usr/lib/optee_armtz/{uuid}*")).stdout;
+        files::write(&folder.join(format!("{name}.ta")), &file).unwrap();
+        files::write(&folder.join("cut.ta"), &file[..file.len() - 1]).unwrap();
+    }
+    let keys = "ta-signing-key = 'development'\ntas = ['chain.ta']";
+    build(&toolchain, &manifest(&folder, "chain.toml", keys), scratch.path()).unwrap();
+
+    let published = source.join("keys/default_ta.pem");
     for (keys, complaint) in [
-        (format!("{with_tests}\ntas = ['signed.ta']"), "not signed with this instance's key"),
+        ("tas = ['chain.ta']".into(), "cannot be signed again: it is signed through a subkey"),
+        ("tas = ['cut.ta']".into(), "is damaged"),
+        (format!("ta-signing-key = {published:?}"), "is a key that OP-TEE publishes"),
+        (format!("{public}tas = ['plain.ta']"), "not signed with this instance's key"),
         (format!("{public}tas = ['EXAMPLES/counter-ta']"), "with a public key"),
         (format!("{public}tas = ['signed.ta', './signed.ta']"), "two TAs have the UUID"),
     ] {

@@ -9,8 +9,8 @@ use lull::qemu::Options;
 use lull_system_tests::{Machine, PATIENCE, assert_contains, system};
 use tempfile::tempdir;
 
-use crate::error;
-use crate::storage::{self, LEDGER, STORAGE, entries};
+use crate::storage::{self, LEDGER, STORAGE, assert_refused, entries};
+use crate::{error, keeping};
 
 const NOT_LATEST: &str = "it is not the latest";
 const NO_ANSWER: &str = "brought no answer from the vault";
@@ -30,16 +30,6 @@ fn save(linux: &mut Machine, copy: &str) {
 /// The supplicant holds its folder open, so the files change and the folder stays.
 fn restore(linux: &mut Machine, copy: &str) {
     linux.ok(&format!("rm -f {STORAGE}/* && cp -a /var/lib/{copy}/. {STORAGE} && sync"));
-}
-
-/// Checks that a write fails with `code`, that the log says `reason`, and that no file changes.
-#[track_caller]
-fn assert_refused(linux: &mut Machine, code: &str, reason: &str) {
-    let files = format!("find {STORAGE} -type f | sort | xargs -r sha256sum");
-    let (before, log) = (linux.ok(&files), linux.ok("lullctl log optee"));
-    assert_contains(&linux.fails(&format!("{LEDGER} 0 99")), code);
-    assert_contains(&linux.ok("lullctl log optee")[log.len()..], reason);
-    assert_eq!(linux.ok(&files), before);
 }
 
 fn restart_supplicant(linux: &mut Machine, plugins: &str) {
@@ -70,6 +60,7 @@ fn only_the_latest_storage_opens() {
     assert_refused(linux, error::SECURITY, "is missing");
     restore(linux, "latest");
     assert_eq!(entries(linux), [8, 0, 0, 0]);
+    keeping::nothing_is_lost(linux);
 
     restarts_of_the_vault_lose_no_write(linux);
     restart_supplicant(linux, "/nowhere");
@@ -147,7 +138,6 @@ fn protection_can_be_switched_on_and_off() {
     let archive = linux.run(&format!("tar -c -C {STORAGE} .")).stdout;
     drop(linux);
 
-    // Without protection, OP-TEE would delete another device's index.
     let host = tempdir().unwrap();
     fs::write(host.path().join("storage.tar"), archive).unwrap();
     let options = Options { add: vec![host.path().into()], ..protected(other.path()) };

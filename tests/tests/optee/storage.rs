@@ -9,7 +9,7 @@ use lull_system_tests::{Machine, PATIENCE, assert_contains, fixture, is_full, sy
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::error;
+use crate::{error, keeping};
 
 /// Calls the TA in `tests/tas/ledger`, which stores entry n in object n % [`OBJECTS`].
 pub const LEDGER: &str = "ta-call 91c3d5a8-4e27-4b06-8f1d-7a52e0b9c364";
@@ -18,7 +18,7 @@ const OBJECTS: u32 = 4;
 const FIRST_ENTRY: u32 = 1_000_000_000;
 
 pub const STORAGE: &str = "/var/lib/optee/optee";
-/// What a machine without a state folder announces.
+/// What a machine with the published secret announces.
 pub const KEY_WARNINGS: [&str; 2] = ["public development keys", "development hardware key"];
 
 pub fn with_state(folder: &Path) -> Options {
@@ -30,6 +30,16 @@ pub fn with_state(folder: &Path) -> Options {
 pub fn entries(linux: &mut Machine) -> Vec<u32> {
     let printed = linux.ok(&format!("seq 0 {} | sed 's/^/1 /' | {LEDGER}", OBJECTS - 1));
     printed.lines().map(|entry| entry.parse().unwrap()).collect()
+}
+
+/// Checks that a write fails with `code`, that the log says `reason`, and that no file changes.
+#[track_caller]
+pub fn assert_refused(linux: &mut Machine, code: &str, reason: &str) {
+    let files = format!("find {STORAGE} -type f | sort | xargs -r sha256sum");
+    let (before, log) = (linux.ok(&files), linux.ok("lullctl log optee"));
+    assert_contains(&linux.fails(&format!("{LEDGER} 0 99")), code);
+    assert_contains(&linux.ok("lullctl log optee")[log.len()..], reason);
+    assert_eq!(linux.ok(&files), before);
 }
 
 /// What `cargo xtask qemu --state` says as it refuses to run a command.
@@ -72,8 +82,8 @@ fn storage_lasts_and_opens_on_its_own_device_only() {
     let mut linux = Machine::boot(&Options { add: vec![backup], ..with_state(&other) });
     linux.ok(&format!("mkdir -p {STORAGE} && tar -x -C {STORAGE} -f /host/storage.tar"));
     assert_contains(&linux.fails(&format!("{LEDGER} 1 1")), error::CORRUPT_OBJECT);
-    // OP-TEE has thrown the index away, which is why the tool must refuse what follows.
-    assert_eq!(entries(&mut linux), [0; 4]);
+    assert_refused(&mut linux, error::CORRUPT_OBJECT, "from another device");
+    linux.ok(&format!("tar -x -O -f /host/storage.tar ./dirf.db | cmp - {STORAGE}/dirf.db"));
     drop(linux);
 
     let disk = || fs::metadata(own.join("disk.img")).unwrap().modified().unwrap();
@@ -177,4 +187,5 @@ fn a_power_cut_as_the_index_is_first_created_leaves_working_storage() {
     let mut linux = Machine::boot(&with_state(folder.path()));
     linux.ok(&format!("{LEDGER} 0 4"));
     assert_eq!(entries(&mut linux), [4, 0, 0, 0]);
+    keeping::nothing_is_lost(&mut linux);
 }

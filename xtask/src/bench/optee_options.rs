@@ -4,8 +4,10 @@ use miette::Result;
 
 use crate::{files, optee};
 
-/// In TrustZone, OP-TEE drives the GIC and adds itself to Linux's device tree.
-const MACHINE_OPTIONS: [&str; 3] = ["CFG_GIC", "CFG_CORE_IRQ_IS_NATIVE_INTR", "CFG_EXTERNAL_DT"];
+/// In TrustZone, OP-TEE drives the GIC, adds itself to Linux's device tree, and has only stand-ins
+/// for a hardware key and a counter.
+const MACHINE_OPTIONS: [&str; 4] =
+    ["CFG_GIC", "CFG_CORE_IRQ_IS_NATIVE_INTR", "CFG_EXTERNAL_DT", "CFG_INSECURE"];
 
 /// Each option of Lull's platform folder that means something in TrustZone, as `NAME=VALUE`.
 pub fn as_on_lull() -> Result<Vec<String>> {

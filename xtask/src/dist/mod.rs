@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::ValueEnum;
-use lull_manifest::{BUILTINS, Sandbox};
+use lull_manifest::{BUILTINS, KeyChoice, Located, Program, Sandbox};
 use miette::Result;
 
 use crate::boards::Model;
@@ -72,14 +72,30 @@ impl Dist {
     }
 }
 
-/// The default system, and the one for each real board.
+/// The default system, and the one for each real board. They have the published keys, so that
+/// nothing of their maker's is shipped, and get the user's own each time that they are used.
 fn add_systems(toolchain: &Toolchain, folder: &Path) -> Result<()> {
     for name in Model::value_variants().iter().map(|model| model.usual_system()) {
-        let built = system::build(toolchain, &system::load(name.as_ref())?, &Default::default())?;
+        let mut manifest = system::load(name.as_ref())?;
+        for tee in &mut manifest.tees {
+            if let Program::Optee(optee) = &mut tee.program {
+                let at = tee.name.at.clone();
+                optee.ta_signing_key = Some(Located { value: KeyChoice::Development, at });
+            }
+        }
+        let signing_key = Some(KeyChoice::DEVELOPMENT.into());
+        let options = system::Options { signing_key, ..Default::default() };
+        let built = system::build(toolchain, &manifest, &options)?;
         let bundle = built.bundle.as_ref().expect("only a native build has no bundle");
         files::copy(&bundle.path, &folder.join(name).join(prebuilt::BUNDLE))?;
         for (tee, elf) in &bundle.tee_elfs {
             files::copy(elf, &folder.join(name).join(prebuilt::symbols_of(tee)))?;
+        }
+        for instance in &bundle.optees {
+            let tree = folder.join(name).join(prebuilt::tas_of(&instance.name));
+            for (path, file) in instance.signed_files() {
+                files::copy(&file, &tree.join(path))?;
+            }
         }
     }
     Ok(())

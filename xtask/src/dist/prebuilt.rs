@@ -30,6 +30,11 @@ pub fn symbols_of(tee: &str) -> String {
     format!("{tee}.elf")
 }
 
+/// The tree of an OP-TEE's signed files in its system's folder, laid out as in Linux.
+pub fn tas_of(tee: &str) -> String {
+    format!("{tee}.tas")
+}
+
 fn beside_the_tool(path: &Path) -> Option<PathBuf> {
     let folder = std::env::current_exe().ok()?.with_file_name(super::PREBUILT);
     Some(folder.join(path)).filter(|path| path.exists())

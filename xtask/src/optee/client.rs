@@ -9,10 +9,9 @@ use elf::abi::ELFMAGIC;
 use lull_manifest::Located;
 use miette::{Result, bail};
 
-use super::{Language, SUITE};
-use crate::cache::Recipe;
+use super::Language;
+use super::packages::Packages;
 use crate::cross::{Build, Target};
-use crate::debian::{self, Dependencies, GUEST_ARCH};
 use crate::{Toolchain, files, process, progress};
 
 /// The programs that `folder` builds, as files below `scratch`.
@@ -21,7 +20,7 @@ pub(super) fn build(
     folder: &Located<PathBuf>,
     scratch: &Path,
 ) -> Result<Vec<PathBuf>> {
-    let export = export(toolchain)?;
+    let export = Packages::get(toolchain)?.export;
     let install = |program: &Path| {
         let copy = scratch.join("bin").join(files::name(program));
         files::copy(program, &copy).map(|()| copy)
@@ -36,20 +35,6 @@ pub(super) fn build(
             make(toolchain, folder, &export, copy.path())?.iter().map(|p| install(p)).collect()
         }
     }
-}
-
-/// libteec and libckteec with their headers, laid out as optee_client's `make install` does.
-pub(super) fn export(toolchain: &Toolchain) -> Result<PathBuf> {
-    let recipe = Recipe::new("optee-client", 1).with(SUITE);
-    toolchain.cache().entry(&recipe, "Fetching libteec", |root| {
-        let names = ["optee-client-dev", "libteec2", "libckteec0t64"];
-        let debs = toolchain.debian().download(SUITE, GUEST_ARCH, &names, Dependencies::Omitted)?;
-        debian::unpack(&debs, root)?;
-        for library in files::list(&root.join("usr/lib/aarch64-linux-gnu")) {
-            files::rename(&library, &root.join("usr/lib").join(files::name(&library)))?;
-        }
-        Ok(())
-    })
 }
 
 /// Runs make in a copy of `folder`, since a client's Makefile builds in place.

@@ -1,25 +1,59 @@
-//! What an instance needs in Linux's root file system.
+//! What the instances need in Linux's root file system.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Instance, SUITE};
-use crate::debian::Dependencies;
+use miette::Result;
+
+use super::packages::{CLIENT, Packages, XTEST, XTEST_LIBRARY, XTEST_TAS};
+use super::{Instance, ta};
 use crate::rootfs::{Package, Rootfs};
-use crate::{files, workspace};
+use crate::{Toolchain, files, workspace};
 
-/// libteec, its PKCS#11 module and the supplicant.
-const CLIENT_PACKAGES: [&str; 3] = ["libteec2", "libckteec0t64", "tee-supplicant"];
-const XTEST_PACKAGE: &str = "optee-test-qemu";
+/// Adds the instances' files to `rootfs`, and those of OP-TEE's packages that they or it need.
+pub fn install(
+    toolchain: &Toolchain,
+    instances: &mut [&mut Instance],
+    rootfs: &mut Rootfs,
+) -> Result<()> {
+    // A user's initrd brings its own libteec and starts its own supplicant.
+    if rootfs.own_initrd.is_none() {
+        let Named { client, xtest } = take_packages(rootfs);
+        if client || xtest || !instances.is_empty() {
+            let packages = Packages::get(toolchain)?;
+            rootfs.files.push(("/".into(), packages.client));
+            rootfs.files.extend(xtest.then(|| ("/".into(), packages.xtest)));
+            if let Some(first) = instances.first_mut().filter(|_| xtest) {
+                if first.key.private.is_none() {
+                    eprintln!("warning: xtest's TAs will not load: a public key cannot sign them");
+                }
+                let folder = first.image.with_file_name("xtest");
+                first.xtest_tas = ta::adopt_all(&packages.xtest_tas, &first.key, &folder)?;
+            }
+        }
+    }
+    instances.iter().for_each(|instance| instance.install(rootfs));
+    Ok(())
+}
 
 impl Instance {
+    /// Each signed file's path in Linux, from the root, and on the host.
+    pub fn signed_files(&self) -> Vec<(String, PathBuf)> {
+        let own = self.tas.iter().map(|ta| {
+            (format!("usr/lib/lull/optee/{}/{}.ta", self.name, ta.uuid), ta.file.clone())
+        });
+        let xtest = self.xtest_tas.iter();
+        own.chain(xtest.map(|file| (format!("{XTEST_TAS}/{}", files::name(file)), file.clone())))
+            .collect()
+    }
+
     /// Adds the instance's TAs and clients, and what starts its supplicant.
-    pub fn install(&self, rootfs: &mut Rootfs) {
+    fn install(&self, rootfs: &mut Rootfs) {
         let mut add = |path: String, source: &Path| {
             rootfs.files.retain(|(other, _)| *other != path);
             rootfs.files.push((path, source.to_owned()));
         };
-        for ta in &self.tas {
-            add(format!("/usr/lib/lull/optee/{}/{}.ta", self.name, ta.uuid), &ta.file);
+        for (path, file) in self.signed_files() {
+            add(format!("/{path}"), &file);
         }
         for client in &self.clients {
             add(format!("/usr/bin/{}", files::name(client)), client);
@@ -29,54 +63,51 @@ impl Instance {
         }
         let scripts = workspace::root().join("guest-linux/optee");
         add("/usr/bin/optee-run".into(), &scripts.join("optee-run"));
-        // A user's initrd brings its own libteec and starts its own supplicant.
         if rootfs.own_initrd.is_none() {
             add("/etc/init.d/S50optee".into(), &scripts.join("S50optee"));
-            rootfs.packages.extend(CLIENT_PACKAGES.map(pinned));
         }
     }
 }
 
-/// Takes those of OP-TEE's packages that a manifest names from the suite of the core's source.
-pub fn pin_packages(rootfs: &mut Rootfs) {
-    if rootfs.packages.contains(&Package::new(XTEST_PACKAGE)) {
-        rootfs.packages.push(Package::new("libssl3t64"));
-        rootfs.packages.extend(CLIENT_PACKAGES.map(pinned));
-    }
-    for name in CLIENT_PACKAGES.into_iter().chain([XTEST_PACKAGE]) {
-        let named = rootfs.packages.iter_mut().filter(|package| **package == Package::new(name));
-        named.for_each(|package| *package = pinned(name));
-    }
+/// Which of OP-TEE's packages a manifest names without a suite.
+#[derive(Debug, PartialEq)]
+struct Named {
+    client: bool,
+    xtest: bool,
 }
 
-/// They run on the usual suite's libraries, which their dependencies would replace.
-fn pinned(name: &str) -> Package {
-    Package { name: name.into(), suite: SUITE.into(), dependencies: Dependencies::Omitted }
+/// Takes them off the list, since they come from [`Packages`].
+fn take_packages(rootfs: &mut Rootfs) -> Named {
+    let mut take = |names: &[&str]| {
+        let before = rootfs.packages.len();
+        rootfs.packages.retain(|package| names.iter().all(|name| *package != Package::new(name)));
+        rootfs.packages.len() < before
+    };
+    let named = Named { client: take(&CLIENT), xtest: take(&[XTEST]) };
+    rootfs.packages.extend(named.xtest.then(|| Package::new(XTEST_LIBRARY)));
+    named
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn after_pinning(names: &[&str]) -> Vec<Package> {
+    fn after_taking(names: &[&str]) -> (Named, Vec<Package>) {
         let packages = names.iter().map(|name| Package::new(name)).collect();
         let mut rootfs = Rootfs { packages, ..Rootfs::default() };
-        pin_packages(&mut rootfs);
-        rootfs.packages
+        (take_packages(&mut rootfs), rootfs.packages)
     }
 
     #[test]
-    fn xtest_matches_the_core_and_brings_its_libraries() {
-        let packages = after_pinning(&["optee-test-qemu"]);
-        for wanted in [pinned(XTEST_PACKAGE), pinned("libteec2"), Package::new("libssl3t64")] {
-            assert!(packages.contains(&wanted), "{wanted:?}");
-        }
-        assert!(!packages.contains(&Package::new(XTEST_PACKAGE)));
+    fn xtest_comes_with_the_client_and_brings_its_library() {
+        let expected = (Named { client: true, xtest: true }, vec![Package::new("libssl3t64")]);
+        assert_eq!(after_taking(&["optee-test-qemu", "libteec2"]), expected);
     }
 
     #[test]
     fn other_packages_and_chosen_suites_stay() {
         let names = ["strace", "libteec2/forky"];
-        assert_eq!(after_pinning(&names), names.map(Package::new));
+        let none = Named { client: false, xtest: false };
+        assert_eq!(after_taking(&names), (none, names.map(Package::new).into()));
     }
 }

@@ -6,6 +6,10 @@ mod client;
 mod key;
 mod linux;
 mod os;
+mod packages;
+mod settings;
+mod signed;
+mod source;
 mod ta;
 
 use std::path::{Path, PathBuf};
@@ -17,13 +21,14 @@ use miette::{Result, WrapErr};
 use crate::cross::{Build, Target};
 use crate::{Toolchain, files, process, workspace};
 use key::Key;
-pub use linux::pin_packages;
+pub use linux::install;
 use os::Os;
 pub use os::platform;
+use packages::Packages;
+pub use source::debian_source;
 pub use ta::Ta;
 
-/// The Debian suite that OP-TEE's source and Linux programs come from. They must match: xtest's
-/// TAs are signed with the development key of their own release.
+/// The Debian suite that OP-TEE's source and Linux programs come from.
 pub const SUITE: &str = "sid";
 
 /// The package that relays between an instance and the vault.
@@ -49,6 +54,8 @@ pub struct Instance {
     pub clients: Vec<PathBuf>,
     /// The supplicant's plug-in, if it has rollback protection.
     pub plugin: Option<PathBuf>,
+    xtest_tas: Vec<PathBuf>,
+    key: Key,
 }
 
 /// Refuses what can be refused before anything is fetched or built.
@@ -59,7 +66,7 @@ pub fn check(tee: &Tee, optee: &Optee) -> Result<()> {
         return Err(tee.memory.at.error(message, help).into());
     }
     os::check(optee)?;
-    optee.tas.iter().try_for_each(|path| ta::Origin::of(path).map(drop))?;
+    optee.tas.iter().try_for_each(ta::check)?;
     optee.clients.iter().try_for_each(|path| Language::of(path, "client").map(drop))
 }
 
@@ -68,10 +75,20 @@ pub fn build(toolchain: &Toolchain, tee: &Tee, optee: &Optee, scratch: &Path) ->
     check(tee, optee)?;
     let scratch = scratch.join(format!("optee-{}", *tee.name));
     let os = Os::new(toolchain, Some(optee))?;
-    let key = Key::new(&os, optee.ta_signing_key.as_ref())?;
-    let in_tee = || format!("cannot build `{}` ({})", *tee.name, tee.name.at);
-    let core = os.core(*tee.memory, &key, *optee.rollback_protection).wrap_err_with(in_tee)?;
+    let key = Key::new(optee.ta_signing_key.as_ref(), &os.source)?;
+    let in_tee = || {
+        let release = source::RELEASE;
+        format!(
+            "cannot build `{}` ({}). Lull's port is written for OP-TEE {release}, and `source` can \
+             name a checkout of that",
+            *tee.name, tee.name.at
+        )
+    };
+    let core = os.core(*tee.memory).wrap_err_with(in_tee)?;
     let kit = os.kit().wrap_err_with(in_tee)?;
+    let (mut flat, image) = (files::read(&core.image)?, scratch.join("tee-raw.bin"));
+    settings::write(&mut flat, &key, optee.guards_rollback())?;
+    files::write(&image, flat)?;
 
     let tas = ta::Builder { os: &os, kit: &kit, key: &key, scratch: &scratch }.all(&optee.tas)?;
     let mut clients = Vec::new();
@@ -80,10 +97,18 @@ pub fn build(toolchain: &Toolchain, tee: &Tee, optee: &Optee, scratch: &Path) ->
         clients
             .extend(programs.wrap_err_with(|| format!("cannot build a client ({})", folder.at))?);
     }
-    let plugin =
-        optee.rollback_protection.then(|| build_plugin(toolchain, &scratch)).transpose()?;
+    let plugin = optee.guards_rollback().then(|| build_plugin(toolchain, &scratch)).transpose()?;
     let (name, dev_kit) = (tee.name.value.clone(), kit.dev_kit);
-    Ok(Instance { name, image: core.image, elf: core.elf, dev_kit, tas, clients, plugin })
+    let (elf, xtest_tas) = (core.elf, Vec::new());
+    Ok(Instance { name, image, elf, dev_kit, tas, clients, plugin, xtest_tas, key })
+}
+
+/// Gives an instance that was built elsewhere the user's own key. `image` is its core, and `tas` a
+/// tree of its signed files, which are signed again into the tree `out`.
+pub fn adopt(image: &mut [u8], optee: &Optee, tas: &Path, out: &Path) -> Result<()> {
+    let key = Key::users_own()?;
+    settings::write(image, &key, optee.guards_rollback())?;
+    ta::adopt_all(tas, &key, out).map(drop)
 }
 
 fn build_plugin(toolchain: &Toolchain, scratch: &Path) -> Result<PathBuf> {
@@ -106,7 +131,7 @@ pub fn lint_examples(toolchain: &Toolchain) -> Result<bool> {
 
     let build = Build::folder(&examples, Target::Linux)
         .env("TA_DEV_KIT_DIR", Os::new(toolchain, None)?.kit()?.dev_kit)
-        .env("OPTEE_CLIENT_EXPORT", client::export(toolchain)?);
+        .env("OPTEE_CLIENT_EXPORT", Packages::get(toolchain)?.export);
     Ok(toolchain.clippy(&build)? && is_formatted)
 }
 

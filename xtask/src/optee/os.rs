@@ -9,8 +9,7 @@ use lull_manifest::Optee;
 use miette::Result;
 use walkdir::{DirEntry, WalkDir};
 
-use super::SUITE;
-use super::key::Key;
+use super::{debian_source, settings};
 use crate::cache::Recipe;
 use crate::debian::Tools;
 use crate::files::{self, FileContext};
@@ -31,6 +30,8 @@ const RESERVED_OPTIONS: [(&str, &str); 6] = [
 pub(super) struct Os<'a> {
     pub toolchain: &'a Toolchain,
     pub source: PathBuf,
+    /// Whether the manifest names it.
+    pub is_users_own: bool,
     options: Vec<String>,
     /// Stands for the source, the options and the compiler.
     recipe: Recipe,
@@ -75,43 +76,43 @@ impl<'a> Os<'a> {
             files::write_script(&tools.program("aarch64-linux-gnu-cpp"), include_str!("cpp.sh"))
         })?;
         let mut recipe = Recipe::new("optee", 1).with_path(gcc.root());
-        let source = match settings.and_then(|settings| settings.source.as_deref()) {
+        let own = settings.and_then(|settings| settings.source.as_deref());
+        let source = match own {
             Some(own) => {
                 recipe = with_dates(recipe, own)?;
                 own.clone()
             }
-            None => toolchain.debian().source(SUITE, "optee-os")?,
+            None => debian_source(toolchain)?,
         };
         let options = settings.into_iter().flat_map(|settings| &settings.options);
         let options: Vec<_> = options.map(|(name, value)| format!("{name}={}", **value)).collect();
         let recipe = recipe.with_path(&source).with(options.join(" "));
-        Ok(Self { toolchain, source, options, recipe, gcc, python })
+        Ok(Self { toolchain, source, is_users_own: own.is_some(), options, recipe, gcc, python })
     }
 
-    /// Builds the core for `memory` bytes of private memory.
-    pub fn core(&self, memory: u64, key: &Key, rollback_protection: bool) -> Result<Core> {
-        let switch = |is_on| if is_on { "y" } else { "n" };
+    /// Builds the core for `memory` bytes of private memory, with its settings blank.
+    pub fn core(&self, memory: u64) -> Result<Core> {
         let recipe = self.recipe.clone().with("core").with_contents(&platform())?;
-        let recipe = recipe.with(memory.to_le_bytes()).with(&key.public);
-        let recipe = recipe.with(switch(rollback_protection));
+        let recipe = recipe.with(memory.to_le_bytes());
         let entry = self.toolchain.cache().entry(&recipe, "Building OP-TEE", |entry| {
             let scratch = self.toolchain.cache().run_folder()?;
             let out = scratch.path().join("out");
+            let (key, image) = (scratch.path().join("unused.pem"), out.join("core/tee-raw.bin"));
+            files::write(&key, settings::unused_key())?;
             process::run(
                 self.make_os(scratch.path())?
                     .arg(format!("CFG_LULL_MEMORY_SIZE={memory:#x}"))
-                    .arg(format!("CFG_LULL_DEVELOPMENT_TA_KEY={}", switch(key.is_development)))
-                    .arg(format!("CFG_LULL_ROLLBACK_PROTECTION={}", switch(rollback_protection)))
-                    .arg(format!("TA_PUBLIC_KEY={}", key.link_in(scratch.path())?.display()))
-                    .arg(out.join("core/tee-raw.bin")),
+                    .arg(format!("TA_PUBLIC_KEY={}", key.display()))
+                    .arg(&image),
             )?;
+            settings::check(&files::read(&image)?)?;
             let products = ["core/tee-raw.bin", "core/tee.elf", "ldelf/ldelf.elf"];
             products.map(|name| out.join(name)).iter().try_for_each(|file| keep(file, entry))
         })?;
         Ok(Core { image: entry.join("tee-raw.bin"), elf: entry.join("tee.elf") })
     }
 
-    /// Builds the dev kit. It is apart from the core, so a new size or key does not rebuild TAs.
+    /// Builds the dev kit. It is apart from the core, so a new size does not rebuild TAs.
     pub fn kit(&self) -> Result<Kit> {
         let recipe =
             self.recipe.clone().with("kit").with(files::read(&platform().join("conf.mk"))?);
@@ -136,13 +137,6 @@ impl<'a> Os<'a> {
         self.isolated(&self.gcc.program(name))
     }
 
-    /// One of the scripts in the source's `scripts` folder.
-    pub fn script(&self, name: &str) -> Command {
-        let mut python = self.isolated(&self.python.program("python3"));
-        python.arg(self.source.join("scripts").join(name));
-        python
-    }
-
     /// `make` in `folder`, on every core.
     pub fn make(&self, folder: &Path) -> Command {
         let jobs = std::thread::available_parallelism().map_or(1, NonZero::get);
@@ -156,7 +150,8 @@ impl<'a> Os<'a> {
     fn isolated(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", Tools::search_path(&[&self.gcc, &self.python]));
-        command.env("PYTHONDONTWRITEBYTECODE", "1");
+        // The core holds the time of its build, and is measured.
+        command.env("PYTHONDONTWRITEBYTECODE", "1").env("SOURCE_DATE_EPOCH", "0");
         command
     }
 

@@ -1,27 +1,22 @@
 //! Builds, signs and checks TAs.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use elf::ElfBytes;
 use elf::endian::LittleEndian;
 use lull_manifest::Located;
-use miette::{Result, WrapErr, bail, miette};
+use miette::{Report, Result, WrapErr, bail, miette};
+use rsa::RsaPrivateKey;
 use uuid::Uuid;
 
 use super::Language;
 use super::key::Key;
 use super::os::{Kit, Os};
+use super::signed::{self, Signed};
 use crate::cache::Recipe;
 use crate::cross::{Build, Target};
-use crate::files::{self, FileContext};
-use crate::{process, progress};
-
-/// How a signed file starts.
-const MAGIC: &[u8] = b"HSTO";
-/// Enough of a signed file to hold its header, hash, signature and UUID.
-const HEADER_LIMIT: u64 = 8192;
+use crate::system::program;
+use crate::{files, process, progress};
 
 /// A signed TA.
 #[derive(Clone, Debug)]
@@ -34,55 +29,40 @@ pub struct Ta {
     pub elf: Option<PathBuf>,
 }
 
-/// What an entry of the manifest's `tas` names.
-pub(super) enum Origin {
-    Source(Language),
-    Signed(Header),
-}
-
-/// What a signed file says of itself.
-#[derive(Debug, PartialEq)]
-pub(super) struct Header {
-    uuid: Uuid,
-    is_encrypted: bool,
-}
-
-impl Origin {
-    pub fn of(path: &Located<PathBuf>) -> Result<Self> {
-        if path.is_dir() {
-            return Language::of(path, "TA").map(Self::Source);
-        }
-        let mut start = Vec::new();
-        let file = File::open(&path.value);
-        file.and_then(|file| file.take(HEADER_LIMIT).read_to_end(&mut start))
-            .cannot("read", path)?;
-        Header::parse(&start, &files::name(path)).map(Self::Signed).ok_or_else(|| {
-            let message = format!("`{}` is not a signed TA", path.display());
-            path.at
-                .error(message, "name the UUID.ta file of its build, or its source folder")
-                .into()
-        })
+/// Refuses an entry of the manifest's `tas` that is neither a TA's source nor a signed TA.
+pub(super) fn check(path: &Located<PathBuf>) -> Result<()> {
+    if path.is_dir() {
+        return Language::of(path, "TA").map(drop);
     }
+    parse(path, &read(path)?).map(drop)
 }
 
-impl Header {
-    /// Reads `struct shdr` of OP-TEE's `signed_hdr.h`, and the UUID that follows its signature.
-    fn parse(bytes: &[u8], file_name: &str) -> Option<Self> {
-        const PLAIN: u8 = 1;
-        const ENCRYPTED: u8 = 2;
-        const SUBKEY: u8 = 3;
-        let (header, rest) = bytes.strip_prefix(MAGIC)?.split_first_chunk::<16>()?;
-        let [kind, .., hash_low, hash_high, signature_low, signature_high] = *header;
-        let hash = usize::from(u16::from_le_bytes([hash_low, hash_high]));
-        let signature = usize::from(u16::from_le_bytes([signature_low, signature_high]));
-        let uuid = match kind {
-            PLAIN | ENCRYPTED => Uuid::from_bytes(*rest.get(hash + signature..)?.first_chunk()?),
-            // The TA is at the end of a chain of keys.
-            SUBKEY => file_name.strip_suffix(".ta")?.parse().ok()?,
-            _ => return None,
-        };
-        Some(Self { uuid, is_encrypted: kind == ENCRYPTED })
+fn read(path: &Located<PathBuf>) -> Result<Vec<u8>> {
+    program::read(path).map_err(|problem| not_a_ta(path, &problem))
+}
+
+fn parse<'a>(path: &Located<PathBuf>, bytes: &'a [u8]) -> Result<Signed<'a>> {
+    Signed::parse(bytes).ok_or_else(|| not_a_ta(path, "is not a signed TA, or is damaged"))
+}
+
+fn not_a_ta(path: &Located<PathBuf>, problem: &str) -> Report {
+    let help = "name the UUID.ta file of its build, or its source folder";
+    path.at.error(format!("`{}` {problem}", path.display()), help).into()
+}
+
+/// Copies the TAs below `tree` to the same places below `out`, and returns the copies. Each that
+/// can be is signed with `key`. The others stay as they are, and load only under their own key.
+pub(super) fn adopt_all(tree: &Path, key: &Key, out: &Path) -> Result<Vec<PathBuf>> {
+    let mut copies = Vec::new();
+    for entry in files::walk(tree)?.iter().filter(|entry| entry.file_type().is_file()) {
+        let bytes = files::read(entry.path())?;
+        let foreign = Signed::parse(&bytes).filter(|ta| !ta.is_signed_by(&key.public));
+        let again = foreign.and_then(|ta| ta.sign_again(key.private.as_ref()).ok());
+        let copy = out.join(entry.path().strip_prefix(tree).expect("it is below the tree"));
+        files::write(&copy, again.unwrap_or(bytes))?;
+        copies.push(copy);
     }
+    Ok(copies)
 }
 
 /// Provides the TAs of one instance.
@@ -105,8 +85,8 @@ impl Builder<'_> {
             }
             tas.push(ta);
         }
-        if let Some(elf) = self.kit.pkcs11_elf.as_ref().filter(|_| self.key.can_sign) {
-            let pkcs11 = self.sign(elf)?;
+        if let (Some(elf), Some(key)) = (&self.kit.pkcs11_elf, &self.key.private) {
+            let pkcs11 = self.sign(elf, key)?;
             if tas.iter().all(|other| other.uuid != pkcs11.uuid) {
                 tas.push(pkcs11);
             }
@@ -115,75 +95,82 @@ impl Builder<'_> {
     }
 
     fn one(&self, path: &Located<PathBuf>) -> Result<Ta> {
-        let built = match Origin::of(path)? {
-            Origin::Signed(header) => return self.verify(path, &header),
-            Origin::Source(_) if !self.key.can_sign => {
-                let message = format!("cannot sign `{}` with a public key", path.display());
-                let help = "list the signed .ta file, or make `ta-signing-key` the private key";
-                return Err(path.at.error(message, help).into());
-            }
-            Origin::Source(Language::Rust) => self.build_rust(path),
-            Origin::Source(Language::C) => self.build_c(path),
+        if !path.is_dir() {
+            return self.adopt(path);
+        }
+        let Some(key) = &self.key.private else {
+            let message = format!("cannot sign `{}` with a public key", path.display());
+            let help = "list the signed .ta file, or make `ta-signing-key` the private key";
+            return Err(path.at.error(message, help).into());
+        };
+        let built = match Language::of(path, "TA")? {
+            Language::Rust => self.build_rust(path, key),
+            Language::C => self.build_c(path, key),
         };
         built.wrap_err_with(|| format!("cannot build a TA ({})", path.at))
     }
 
-    /// At run time, a wrong signature shows only as an error code.
-    fn verify(&self, path: &Located<PathBuf>, header: &Header) -> Result<Ta> {
-        let Header { uuid, is_encrypted } = *header;
-        let recipe =
-            Recipe::new("optee-verified", 1).with(files::read(path)?).with(&self.key.public);
-        let verify = |_: &Path| {
-            let mut script = self.os.script("sign_encrypt.py");
-            script.args(["verify", "--uuid", &uuid.to_string(), "--key"]).arg(&self.key.path);
-            process::run(script.arg("--in").arg(&path.value)).map(drop)
-        };
-        let cache = self.os.toolchain.cache();
-        if !is_encrypted && cache.entry(&recipe, "Checking a TA's signature", verify).is_err() {
-            let message =
-                format!("`{}` is damaged, or not signed with this instance's key", path.display());
-            let help = "set `ta-signing-key` to the key that signed it; its public half will do";
-            return Err(path.at.error(message, help).into());
-        }
+    /// Takes a signed file, and signs it again if another key signed it. At run time, a wrong
+    /// signature would show only as an error code.
+    fn adopt(&self, path: &Located<PathBuf>) -> Result<Ta> {
+        let bytes = read(path)?;
+        let signed = parse(path, &bytes)?;
+        let uuid = signed.uuid();
         let elf = Some(path.with_file_name(format!("{uuid}.elf"))).filter(|elf| elf.is_file());
-        Ok(Ta { uuid, file: path.value.clone(), elf })
+        if signed.is_signed_by(&self.key.public) {
+            return self.keep(uuid, &bytes, elf);
+        }
+        let again = signed.sign_again(self.key.private.as_ref()).map_err(|reason| {
+            let message = format!(
+                "`{}` is not signed with this instance's key, and cannot be signed again: {reason}",
+                path.display()
+            );
+            let help = "set `ta-signing-key` to the key that signed it; its public half will do, \
+                        and OP-TEE's published one is \"development\"";
+            path.at.error(message, help)
+        })?;
+        self.keep(uuid, &again, elf)
+    }
+
+    /// Two TAs of one UUID get two files, since only one of them is installed.
+    fn keep(&self, uuid: Uuid, signed: &[u8], elf: Option<PathBuf>) -> Result<Ta> {
+        let file = self.scratch.join(format!("{uuid}.{:08x}.ta", crc32fast::hash(signed)));
+        files::write(&file, signed).map(|()| Ta { uuid, file, elf })
     }
 
     /// Builds it as `optee-utee` expects: for Linux's target, without that target's runtime.
-    fn build_rust(&self, folder: &Path) -> Result<Ta> {
+    fn build_rust(&self, folder: &Path, key: &RsaPrivateKey) -> Result<Ta> {
         let build = Build::folder(folder, Target::Linux)
             .env("TA_DEV_KIT_DIR", &self.kit.dev_kit)
             .rustc_args(["-Cpanic=abort", "-Clink-arg=-nostartfiles"]);
         // Two instances may build one crate against different kits, into the same file.
         let _alone = self.os.toolchain.cache().lock("optee-rust-ta")?;
-        self.sign(&self.os.toolchain.build(&build)?)
+        self.sign(&self.os.toolchain.build(&build)?, key)
     }
 
-    fn sign(&self, elf: &Path) -> Result<Ta> {
+    fn sign(&self, elf: &Path, key: &RsaPrivateKey) -> Result<Ta> {
         let bytes = files::read(elf)?;
         let uuid = uuid_of_elf(&bytes).ok_or_else(|| {
             miette!(help = "build it with optee-utee-build", "{elf:?} has no TA header")
         })?;
-        let recipe = Recipe::new("optee-ta", 1).with(&bytes).with(&self.key.public);
-        let entry = self.os.toolchain.cache().entry(&recipe, "Signing a TA", |entry| {
-            let (whole, stripped) = (entry.join(format!("{uuid}.elf")), entry.join("stripped.elf"));
+        let names = ["whole.elf", "stripped.elf"];
+        let recipe = Recipe::new("optee-ta", 2).with(&bytes);
+        let entry = self.os.toolchain.cache().entry(&recipe, "Stripping a TA", |entry| {
+            let [whole, stripped] = names.map(|name| entry.join(name));
             files::write(&whole, &bytes)?;
             let mut strip = self.os.tool("aarch64-linux-gnu-objcopy");
-            process::run(strip.arg("--strip-unneeded").args([&whole, &stripped]))?;
-            let mut sign = self.os.script("sign_encrypt.py");
-            sign.args(["sign-enc", "--uuid", &uuid.to_string(), "--key"]).arg(&self.key.path);
-            sign.arg("--in").arg(stripped).arg("--out").arg(entry.join(format!("{uuid}.ta")));
-            process::run(&mut sign).map(drop)
+            process::run(strip.arg("--strip-unneeded").args([whole, stripped])).map(drop)
         })?;
-        Ok(Ta::in_folder(&entry, uuid))
+        let [whole, stripped] = names.map(|name| entry.join(name));
+        self.keep(uuid, &signed::sign(key, uuid, &files::read(&stripped)?), Some(whole))
     }
 
     /// make knows best what is out of date, so it runs each time, on an output folder that lasts.
-    fn build_c(&self, folder: &Path) -> Result<Ta> {
+    fn build_c(&self, folder: &Path, key: &RsaPrivateKey) -> Result<Ta> {
         let cache = self.os.toolchain.cache();
         let recipe = Recipe::new("optee-c-ta", 1).with_path(folder).with_path(&self.kit.dev_kit);
         let label = format!("Building {}", files::name(folder));
-        let out = cache.entry(&recipe.with(&self.key.public), &label, |_| Ok(()))?;
+        let out = cache.entry(&recipe, &label, |_| Ok(()))?;
         let _step = progress::step(label);
         let _alone = cache.lock(&files::name(&out))?;
 
@@ -207,17 +194,18 @@ impl Builder<'_> {
                 "make in {folder:?} did not build exactly one UUID.ta"
             );
         };
-        for name in [format!("{uuid}.ta"), format!("{uuid}.elf")] {
-            files::copy(&out.join(&name), &self.scratch.join(&name))?;
+        let elf = self.scratch.join(format!("{uuid}.elf"));
+        files::copy(&out.join(files::name(&elf)), &elf)?;
+        let made = files::read(&out.join(format!("{uuid}.ta")))?;
+        let signed = Signed::parse(&made).ok_or_else(|| miette!("make wrote no signed TA"))?;
+        if signed.is_encrypted() && !self.os.is_users_own {
+            bail!(
+                help = "remove CFG_ENCRYPT_TA, or give the core your key in a `source` of your own",
+                "it is encrypted, and OP-TEE decrypts TAs with a key that only the device has"
+            );
         }
-        Ok(Ta::in_folder(self.scratch, uuid))
-    }
-}
-
-impl Ta {
-    fn in_folder(folder: &Path, uuid: Uuid) -> Self {
-        let file = folder.join(format!("{uuid}.ta"));
-        Self { uuid, elf: Some(file.with_extension("elf")), file }
+        // make's own signature differs each time.
+        self.keep(uuid, signed.sign_again(Some(key)).as_ref().unwrap_or(&made), Some(elf))
     }
 }
 
@@ -226,39 +214,4 @@ fn uuid_of_elf(bytes: &[u8]) -> Option<Uuid> {
     let section = file.section_header_by_name(".ta_head").ok()??;
     let (header, _) = file.section_data(&section).ok()?;
     Some(Uuid::from_bytes_le(*header.first_chunk()?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const UUID: Uuid = Uuid::from_u128(0x0123_4567_89ab_cdef_0011_2233_4455_6677);
-
-    fn signed(kind: u8) -> Vec<u8> {
-        let header = [kind, 0, 0, 0, 9, 0, 0, 0, 0x30, 0x49, 0x41, 0x70, 32, 0, 0, 2];
-        [MAGIC, &header, &[0xaa; 32 + 512], UUID.as_bytes()].concat()
-    }
-
-    #[test]
-    fn the_uuid_comes_from_the_header_whatever_the_name() {
-        let header = |is_encrypted| Some(Header { uuid: UUID, is_encrypted });
-        assert_eq!(Header::parse(&signed(1), "my.ta"), header(false));
-        assert_eq!(Header::parse(&signed(2), "my.ta"), header(true));
-    }
-
-    #[test]
-    fn a_subkey_chain_goes_by_its_name() {
-        assert_eq!(Header::parse(&signed(3), "my.ta"), None);
-        assert_eq!(Header::parse(&signed(3), &format!("{UUID}.ta")).unwrap().uuid, UUID);
-    }
-
-    #[test]
-    fn a_cut_or_foreign_file_is_refused() {
-        let whole = signed(1);
-        for length in 0..whole.len() {
-            assert_eq!(Header::parse(&whole[..length], "my.ta"), None, "{length}");
-        }
-        assert_eq!(Header::parse(&signed(0), "my.ta"), None);
-        assert_eq!(Header::parse(b"\x7fELF and so on, for long enough", "my.ta"), None);
-    }
 }

@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use lull_bundle::Bundle;
+use lull_manifest::Manifest;
 use miette::Result;
 
 use super::tees::TeeImage;
 use super::{Parts, vms};
-use crate::Toolchain;
-use crate::dist::prebuilt::{BUNDLE, symbols_of};
+use crate::dist::prebuilt::{BUNDLE, symbols_of, tas_of};
 use crate::files::{self, FileContext};
-use crate::rootfs::Extras;
+use crate::rootfs::{Extras, Rootfs};
+use crate::{Toolchain, optee};
 
-/// Unpacks the system in `shipped` into `folder`, and adds `extras` to its root file system.
+/// Unpacks the system in `shipped` into `folder`, gives its OP-TEEs the user's TA key, and adds
+/// `extras` to its root file system.
 pub(super) fn unpack(
     toolchain: &Toolchain,
     shipped: &Path,
@@ -22,11 +24,10 @@ pub(super) fn unpack(
     let path = shipped.join(BUNDLE);
     let bytes = files::read(&path)?;
     let contents = Bundle::parse(&bytes).cannot("use", &path)?.contents;
-    let [kernel, base, initrd] =
-        ["Image", "base.cpio", "initrd.cpio"].map(|name| folder.join(name));
+    let [kernel, base, tas, with_tas, initrd] =
+        ["Image", "base.cpio", "tas", "with-tas.cpio", "initrd.cpio"].map(|name| folder.join(name));
     files::write(&kernel, contents.kernel)?;
     files::write(&base, contents.initrd)?;
-    toolchain.extend_rootfs(&base, extras, &initrd)?;
     let image = |tee: &lull_bundle::Tee| TeeImage {
         flat: tee.image.to_vec(),
         elf: tee.linux.is_none().then(|| shipped.join(symbols_of(tee.name))),
@@ -36,5 +37,18 @@ pub(super) fn unpack(
             cmdline: linux.cmdline.to_owned(),
         }),
     };
-    Ok(Parts { kernel, initrd, images: contents.tees.iter().map(image).collect() })
+    let mut images: Vec<_> = contents.tees.iter().map(image).collect();
+
+    files::create_folder(&tas)?;
+    for (tee, image) in Manifest::parse(&path, contents.manifest)?.tees.iter().zip(&mut images) {
+        if let Some(settings) = tee.optee() {
+            optee::adopt(&mut image.flat, settings, &shipped.join(tas_of(&tee.name)), &tas)?;
+        }
+    }
+    // Linux unpacks these after the shipped ones, which they replace.
+    let files = vec![("/".into(), tas)];
+    let rootfs = Rootfs { own_initrd: Some(base), files, ..Rootfs::default() };
+    toolchain.build_rootfs(&rootfs, &with_tas)?;
+    toolchain.extend_rootfs(&with_tas, extras, &initrd)?;
+    Ok(Parts { kernel, initrd, images })
 }

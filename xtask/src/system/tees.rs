@@ -45,7 +45,6 @@ pub fn build(
     folder: &Path,
     rootfs: &mut Rootfs,
 ) -> Result<Vec<TeeImage>> {
-    optee::pin_packages(rootfs);
     // A fault in a prebuilt image must not wait for the others to be built.
     for tee in tees {
         if let Source::Image(file) = &tee.program {
@@ -70,7 +69,6 @@ pub fn build(
         }
         Source::Optee(settings) => {
             let instance = optee::build(toolchain, tee, settings, folder)?;
-            instance.install(rootfs);
             let (flat, elf) = (files::read(&instance.image)?, Some(instance.elf.clone()));
             Ok(TeeImage { flat, elf, optee: Some(instance), linux: None })
         }
@@ -79,7 +77,10 @@ pub fn build(
             Ok(TeeImage { flat, elf: None, optee: None, linux: Some(boot) })
         }
     };
-    tees.iter().map(image).collect()
+    let mut images = tees.iter().map(image).collect::<Result<Vec<_>>>()?;
+    let mut instances: Vec<_> = images.iter_mut().filter_map(|it| it.optee.as_mut()).collect();
+    optee::install(toolchain, &mut instances, rootfs)?;
+    Ok(images)
 }
 
 /// Builds each crate once, however many TEEs run it.

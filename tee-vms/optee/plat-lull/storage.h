@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
-/* What the three files of rollback protection offer each other. */
+/* What the files that guard secure storage offer each other. */
 
-#ifndef LULL_ROLLBACK_H
-#define LULL_ROLLBACK_H
+#ifndef LULL_STORAGE_H
+#define LULL_STORAGE_H
 
 #include <stdint.h>
 #include <tee/fs_htree.h>
@@ -31,4 +31,22 @@ lull_index_observe(const struct tee_fs_htree_storage *stor);
 /* The stamp of the head that the core last chose or wrote; 0 if neither. */
 uint64_t lull_index_stamp(void);
 
-#endif /*LULL_ROLLBACK_H*/
+/* Asks for the lowest version of the index that may be used; 0 if any may. */
+TEE_Result lull_rollback_least_version(uint32_t *version);
+
+/* Succeeds if the index that was just opened or written may be used. */
+TEE_Result lull_rollback_accept_index(void);
+
+/* Logs that the index is not the latest, and returns the error for that. */
+TEE_Result lull_rollback_refuse(void);
+
+/* Shortens the file of an object whose truncation the index now records. */
+void lull_truncate_finish(void);
+
+/* Leaves that file as it is. */
+void lull_truncate_abandon(void);
+
+/* The size of an object's blocks, known once the index has been opened */
+extern size_t lull_block_size;
+
+#endif /*LULL_STORAGE_H*/
