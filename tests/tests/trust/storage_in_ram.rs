@@ -11,10 +11,10 @@ fn assert_ram_is_refused(linux: &mut Machine) {
     linux.ok(&format!(
         "kill $(pidof tee-supplicant); while pidof tee-supplicant; do sleep 0.1; done; \
          umount -l /var/lib && mkdir -p {STORAGE} && lullctl restart optee && \
-         tee-supplicant -d --ta-path /usr/lib/lull/optee/optee -f {STORAGE} /dev/teepriv0 >/tmp/log 2>&1"
+         tee-supplicant -d --ta-path /usr/lib/lull/optee/optee -f {STORAGE} /dev/teepriv0 >/dev/null 2>&1"
     ));
     linux.fails(&format!("{LEDGER} 0 8"));
-    assert_contains(&linux.ok("cat /tmp/log"), &format!("{STORAGE} is in RAM"));
+    assert_contains(&linux.ok("dmesg"), &format!("{STORAGE} is in RAM"));
     linux.guest.reboot(PATIENCE).unwrap();
 }
 

@@ -4,10 +4,10 @@
 
 mod supplicant;
 
-use std::env;
 use std::ffi::c_uint;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};
+use std::{env, fs};
 
 use lull_client::{Error, Lull, Tee};
 
@@ -64,8 +64,10 @@ unsafe extern "C" fn invoke(
         }
         Ok(_) => BAD_PARAMETERS,
         Err(error) => {
-            // A log that cannot be written must not stop the supplicant.
-            let _ = writeln!(std::io::stderr(), "lull-vault: {error}");
+            // A supplicant that is a daemon has no standard error. A log that cannot be written
+            // must not stop it.
+            let line = format!("lull-vault: {error}\n");
+            let _ = (io::stderr().write_all(line.as_bytes()), fs::write("/dev/kmsg", &line));
             COMMUNICATION
         }
     }
