@@ -92,7 +92,7 @@ pub fn key() -> Result<&'static [u8; 32], Error> {
         return Err(Error::with_code(Error::DENIED, message));
     }
     const GUESSABLE: u32 = BootInfo::TEMPORARY_SECRET | BootInfo::WEAK_SEED;
-    if boot_info().flags & GUESSABLE == GUESSABLE {
+    if boot_info().flags & (GUESSABLE | BootInfo::DEVELOPMENT_KEY) == GUESSABLE {
         return Err(vault::Refusal::NoEntropy.into());
     }
     Ok(&boot_info().key)

@@ -152,17 +152,17 @@ impl<'a, F: Flash> Vault<'a, F> {
 
     /// Refuses what would rest on a seed that can be guessed.
     fn check_entropy(&self, request: &Request) -> Result<(), Refusal> {
-        let has = |flag| self.boot.flags & flag != 0;
+        let is_weak = self.boot.flags & BootInfo::WEAK_SEED != 0;
         let needs_seed = match request {
             Request::Random { .. } => true,
-            // A temporary secret is made from the same entropy.
+            // Such a secret may be made from the same entropy.
             Request::PublicKey
             | Request::Attest { .. }
             | Request::Token { .. }
-            | Request::Seal { .. } => has(BootInfo::TEMPORARY_SECRET),
+            | Request::Seal { .. } => identity::has_random_secret(self.boot),
             _ => false,
         };
-        if needs_seed && has(BootInfo::WEAK_SEED) { Err(Refusal::NoEntropy) } else { Ok(()) }
+        if needs_seed && is_weak { Err(Refusal::NoEntropy) } else { Ok(()) }
     }
 
     fn identify(&self, caller: VmId) -> Result<Identity<'a>, Refusal> {

@@ -4,6 +4,7 @@
 mod common;
 
 use common::{A, Chip, Device, LINUX, SLOTS, boot_info};
+use lull_abi::BootInfo;
 use lull_counters::{Class, Counters};
 use lull_vault::MAX_GUARDED_LABELS;
 use lull_vault_protocol::{Refusal, Request};
@@ -35,6 +36,16 @@ fn version_1_still_opens() {
     assert_eq!(device.ask(A, Request::Latest { label: "state" }).unwrap(), 5_u32.to_le_bytes());
     assert_eq!(device.ask(A, Request::IncrementCounter).unwrap(), 42_u64.to_le_bytes());
     assert_eq!(device.seal_guarded(A, "new", 0, b""), Err(Refusal::TooManyLabels));
+}
+
+#[test]
+fn version_1_opens_on_a_disposable_machine_that_is_given_the_published_secret() {
+    let flags = BootInfo::DEVELOPMENT_KEY | BootInfo::TEMPORARY_SECRET | BootInfo::WEAK_SEED;
+    let boot = BootInfo { flags, seed: [9; 32], ..boot_info() };
+    let mut device = Device::new(&boot);
+    assert_eq!(device.ask(LINUX, Request::PublicKey), Ok(fixture("public-key")));
+    assert_eq!(device.unseal(A, &fixture("tee-plain")).unwrap(), b"of a TEE");
+    device.seal_guarded(A, "state", 0, b"").unwrap();
 }
 
 #[test]
