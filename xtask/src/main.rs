@@ -52,6 +52,8 @@ enum Command {
     Tcb,
     /// Shows what is present, missing and cached, and changes nothing
     Doctor,
+    /// Moves the cache to Debian's current packages, security updates included
+    Refresh,
     /// Runs Cargo for one of the Arm machine's targets
     Cross {
         /// aarch64-unknown-none-softfloat, aarch64-unknown-none or aarch64-unknown-linux-gnu
@@ -87,6 +89,7 @@ fn main() -> Result<ExitCode> {
         Command::Bench(arguments) => lull::bench::main(&arguments).map(exit_code),
         Command::Tcb => lull::tcb::main().map(exit_code),
         Command::Doctor => lull::doctor::main().map(exit_code),
+        Command::Refresh => lull::debian::refresh::main().map(|()| ExitCode::SUCCESS),
         Command::Cross { triple, arguments } => {
             let mut cargo = Toolchain::new()?.cross_cargo(triple, workspace::root())?;
             process::run_visibly(cargo.current_dir(".").args(arguments)).map(exit_code)

@@ -4,6 +4,7 @@
 //! it is complete. So an entry is whole or absent, its path never changes, and the lingering child
 //! of a killed run writes only to a folder that nobody will read.
 
+pub mod inputs;
 mod lock;
 mod recipe;
 mod sweep;
@@ -26,6 +27,7 @@ pub use recipe::Recipe;
 const ENTRIES: &str = "entries-v1";
 const BUILDS: &str = "builds";
 const DOWNLOADS: &str = "downloads";
+const INPUTS: &str = "inputs";
 const LOCKS: &str = "locks";
 const RUNS: &str = "runs";
 
@@ -99,7 +101,10 @@ impl Cache {
         self.remove_entry(&key);
 
         let attempt = self.unique_folder(BUILDS, &format!("{key}."))?;
-        build(attempt.path()).wrap_err_with(|| format!("{label} failed"))?;
+        let (built, inputs) = inputs::collect(|| build(attempt.path()));
+        built.wrap_err_with(|| format!("{label} failed"))?;
+        self.record_inputs(&key, inputs)?;
+        self.pass_inputs_on(&key);
         files::touch(attempt.path());
         let target = Path::new("..").join(BUILDS);
         let link = self.folder(ENTRIES)?.join(&key);
@@ -119,9 +124,18 @@ impl Cache {
 
     /// Drops an entry, so that it is built again. The caller ensures that nobody is using it.
     pub fn forget(&self, recipe: &Recipe) -> Result<()> {
-        let key = recipe.key();
-        let _lock = self.lock(&key)?;
-        self.remove_entry(&key);
+        self.forget_key(&recipe.key())
+    }
+
+    /// The same for every entry of one kind.
+    pub fn forget_kind(&self, kind: &str) -> Result<()> {
+        let mut keys = self.entries().into_iter().map(|(key, _)| key);
+        keys.try_for_each(|key| if kind_of(&key) == kind { self.forget_key(&key) } else { Ok(()) })
+    }
+
+    fn forget_key(&self, key: &str) -> Result<()> {
+        let _lock = self.lock(key)?;
+        self.remove_entry(key);
         Ok(())
     }
 
@@ -158,12 +172,16 @@ impl Cache {
     }
 
     fn use_entry(&self, key: &str) -> Option<PathBuf> {
-        self.published(key).inspect(|folder| files::touch(folder))
+        let folder = self.published(key)?;
+        files::touch(&folder);
+        self.pass_inputs_on(key);
+        Some(folder)
     }
 
     /// Removes an entry and every attempt at it. The caller holds its lock.
     fn remove_entry(&self, key: &str) {
         files::discard(&self.root.join(ENTRIES).join(key));
+        files::discard(&self.root.join(INPUTS).join(key));
         let attempts = files::list(&self.root.join(BUILDS));
         for attempt in attempts.iter().filter(|path| key_of(path) == key) {
             files::discard(attempt);
@@ -195,4 +213,8 @@ impl Cache {
 /// The key of the entry that a build folder is an attempt at.
 fn key_of(attempt: &Path) -> String {
     files::name(&attempt.with_extension(""))
+}
+
+fn kind_of(key: &str) -> &str {
+    key.rsplit_once('-').map_or(key, |(kind, _digest)| kind)
 }

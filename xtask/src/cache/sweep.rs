@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use super::{BUILDS, Cache, DOWNLOADS, LOCKS, Lock, RUNS, key_of};
+use super::{BUILDS, Cache, DOWNLOADS, LOCKS, Lock, RUNS, key_of, kind_of};
 use crate::files;
 
 /// The lock in a run folder that its run holds.
@@ -61,8 +61,7 @@ impl Cache {
         entries.sort();
         let mut seen = HashMap::new();
         for (idle, key) in &entries {
-            let kind = key.rsplit_once('-').map(|(kind, _digest)| kind);
-            let rank = seen.entry(kind).or_insert(0);
+            let rank = seen.entry(kind_of(key)).or_insert(0);
             *rank += 1;
             // An entry used within the hour may belong to a run that is still going.
             let is_surplus = *rank > KEPT_OF_A_KIND && *idle > HOUR;

@@ -90,3 +90,35 @@ fn old_and_surplus_entries_expire() {
 fn a_path_that_make_cannot_handle_is_refused() {
     assert!(Cache::at(Path::new("/tmp/my cache")).is_err());
 }
+
+#[test]
+fn an_entry_is_dropped_with_the_inputs_that_it_took_and_those_of_its_tools() {
+    let (folder, cache) = empty_cache();
+    let make = |name: &str, work: &dyn Fn()| {
+        let build = |_: &Path| {
+            work();
+            Ok(())
+        };
+        cache.entry(&Recipe::new(name, 1), "Building", build).unwrap();
+    };
+    let compiler = || make("compiler", &|| inputs::note("gcc 1"));
+    make("first", &compiler);
+    make("second", &compiler);
+    make("emulator", &|| inputs::note("qemu 1"));
+    make("sample", &|| ());
+    make("unrecorded", &|| ());
+    fs::remove_file(folder.path().join(INPUTS).join(Recipe::new("unrecorded", 1).key())).unwrap();
+    let kinds = || -> Vec<String> {
+        cache.entries().iter().map(|(key, _)| kind_of(key).to_owned()).collect()
+    };
+
+    let (all, run) = (kinds(), cache.run_folder().unwrap());
+    assert!(cache.drop_outdated(|_| Ok(false)).unwrap_err().to_string().contains("another run"));
+    drop(run);
+    let offline = |input: &str| if input == "gcc 1" { Ok(false) } else { bail!("no network") };
+    cache.drop_outdated(offline).unwrap_err();
+    assert_eq!(kinds(), all);
+
+    assert_eq!(cache.drop_outdated(|input| Ok(input != "gcc 1")).unwrap().len(), 4);
+    assert_eq!(kinds(), ["emulator", "sample"]);
+}

@@ -1,16 +1,24 @@
 //! Drives apt on a state of its own, with none of the host's sources, pins or hooks.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use miette::{Report, Result, miette};
 
+use super::mirror::{self, Mirror};
 use super::{Deb, Dependencies, HOST_ARCH, SUITE, host, unpack};
 use crate::cache::{Cache, Recipe, RunFolder};
 use crate::{files, process, progress};
 
 /// Releases from old to new. Each one's keyring package can verify the next.
 const RELEASES: [&str; 3] = ["bullseye", "bookworm", SUITE];
+
+/// The suites whose security updates are in an archive of their own.
+const WITH_SECURITY_SUITE: [&str; 4] = ["bookworm", SUITE, "oldstable", "stable"];
+
+/// The kind of an index's cache entry.
+pub(super) const INDEX: &str = "index";
 
 /// How the host reaches and dates archives. All its other settings are left out.
 const INHERITED_SETTINGS: [&str; 7] = [
@@ -34,7 +42,7 @@ pub(super) enum Selection {
 #[derive(Clone, Copy)]
 pub(super) struct Index<'a> {
     pub cache: &'a Cache,
-    pub mirror: &'a str,
+    pub mirror: &'a Mirror,
     pub suite: &'a str,
     pub arch: &'a str,
     pub selection: Selection,
@@ -59,6 +67,23 @@ impl Index<'_> {
         })
     }
 
+    /// The sorted names of the files that [`Self::fetch`] would return, if it knows every package.
+    pub fn resolve(&self, names: &[&str]) -> Result<Option<Vec<String>>> {
+        let listing = Apt::new(self, &self.state()?.0)?.list(self.selection, names);
+        Ok(listing.ok().map(|listing| {
+            let files = listed_files(&listing).into_iter().map(|(file, _)| file.to_owned());
+            files.collect::<BTreeSet<_>>().into_iter().collect()
+        }))
+    }
+
+    /// The address and the suite of each archive that it draws on.
+    fn archives(&self) -> Vec<String> {
+        let Mirror { main, security } = self.mirror;
+        let security = security.iter().filter(|_| WITH_SECURITY_SUITE.contains(&self.suite));
+        let security = security.map(|address| format!("{address} {}-security", self.suite));
+        [format!("{main} {}", self.suite)].into_iter().chain(security).collect()
+    }
+
     fn line_type(&self) -> &'static str {
         match self.selection {
             Selection::Binary(_) => "deb",
@@ -67,7 +92,7 @@ impl Index<'_> {
     }
 
     fn recipe(&self) -> Recipe {
-        let recipe = Recipe::new("index", 1).with(self.mirror).with(self.suite);
+        let recipe = Recipe::new(INDEX, 1).with(self.archives().join(" "));
         recipe.with(self.arch).with(self.line_type())
     }
 
@@ -86,9 +111,13 @@ impl Index<'_> {
             }
             updated.map_err(|cause| {
                 let help = if lacks_key(&cause) {
-                    "install a current debian-archive-keyring package"
+                    "install a current debian-archive-keyring package".into()
                 } else {
-                    "check the suite's name and the network, or set LULL_DEBIAN_MIRROR"
+                    format!(
+                        "check the suite's name and the network, or set {} or {}",
+                        mirror::SETTING,
+                        mirror::SECURITY_SETTING
+                    )
                 };
                 miette!(help = help, "{cause}")
             })
@@ -99,14 +128,12 @@ impl Index<'_> {
     fn update(&self, state: &Path, keyring: &Path) -> Result<()> {
         let trusted = state.join("keyring.gpg");
         files::copy(keyring, &trusted)?;
-        let line = format!(
-            "{} [signed-by={}] {} {} main contrib non-free non-free-firmware\n",
-            self.line_type(),
-            trusted.display(),
-            self.mirror,
-            self.suite
-        );
-        files::write(&state.join("sources.list"), line)?;
+        let line = |archive: &String| {
+            let (kind, keys) = (self.line_type(), trusted.display());
+            format!("{kind} [signed-by={keys}] {archive} main contrib non-free non-free-firmware\n")
+        };
+        let lines: String = self.archives().iter().map(line).collect();
+        files::write(&state.join("sources.list"), lines)?;
         files::write(&state.join("status"), "")?;
         for folder in ["lists/partial", "cache/archives/partial", "empty"] {
             files::create_folder(&state.join(folder))?;
@@ -133,12 +160,7 @@ impl Index<'_> {
 
     fn fetch_with(&self, state: &Path, names: &[&str]) -> Result<Vec<PathBuf>> {
         let apt = Apt::new(self, state)?;
-        let action = match self.selection {
-            Selection::Binary(Dependencies::Included) => "install",
-            Selection::Binary(Dependencies::Omitted) => "download",
-            Selection::Source => "source",
-        };
-        let listing = apt.run(&[action, "--print-uris"], names)?;
+        let listing = apt.list(self.selection, names)?;
         let wanted = listed_files(&listing);
         let downloads = self.cache.downloads()?;
         let is_missing = |(file, _): &(&str, u64)| !downloads.join(file).exists();
@@ -175,6 +197,16 @@ impl Apt {
         let settings = settings(&host_settings, state, index.arch);
         files::write(&scratch.path().join("apt.conf"), settings)?;
         Ok(Self { scratch })
+    }
+
+    /// What fetching `names` would download, for [`listed_files`].
+    fn list(&self, selection: Selection, names: &[&str]) -> Result<String> {
+        let action = match selection {
+            Selection::Binary(Dependencies::Included) => "install",
+            Selection::Binary(Dependencies::Omitted) => "download",
+            Selection::Source => "source",
+        };
+        self.run(&[action, "--print-uris"], names)
     }
 
     fn run(&self, arguments: &[&str], names: &[&str]) -> Result<String> {
@@ -255,6 +287,15 @@ Dir::Etc::sourceparts "sources.list.d";"#;
         let settings = settings(host, Path::new("/state"), "arm64");
         let inherited: Vec<_> = host.lines().map(|line| settings.contains(line)).collect();
         assert_eq!(inherited, [true, false, false, false]);
+    }
+
+    #[test]
+    fn a_release_has_its_security_updates_and_no_other_suite_has_any() {
+        let mirror = &Mirror { main: "m".into(), security: Some("s".into()) };
+        let (cache, selection) = (&Cache::at("/cache".as_ref()).unwrap(), Selection::Source);
+        let archives = |suite| Index { cache, mirror, suite, arch: "arm64", selection }.archives();
+        assert_eq!(archives("trixie"), ["m trixie", "s trixie-security"]);
+        assert_eq!(["sid", "trixie-backports"].map(archives), [["m sid"], ["m trixie-backports"]]);
     }
 
     #[test]

@@ -9,23 +9,24 @@ use super::host;
 use crate::cache::Cache;
 use crate::{files, process};
 
-const SETTING: &str = "LULL_DEBIAN_MIRROR";
+pub(super) const SETTING: &str = "LULL_DEBIAN_MIRROR";
+pub(super) const SECURITY_SETTING: &str = "LULL_DEBIAN_SECURITY_MIRROR";
 const CODE_NAMES: [&str; 6] = ["bullseye", "bookworm", "trixie", "forky", "duke", "sid"];
 /// Other vendors use these suite names too.
 const ALIASES: [&str; 3] = ["oldstable", "stable", "testing"];
 
+/// Where Debian's archives are.
+pub(super) struct Mirror {
+    pub main: String,
+    /// Absent only if the user says that there is none.
+    pub security: Option<String>,
+}
+
 /// The mirror's address and where it came from, if one is known without installing anything.
 pub fn known() -> Result<Option<(String, &'static str)>> {
     host::check_distribution()?;
-    if let Some(address) = std::env::var(SETTING).ok().filter(|a| !a.is_empty()) {
-        let address = address.trim();
-        if !address.contains(":/") || address.contains(char::is_whitespace) {
-            bail!(
-                help = "give the address of the folder that holds dists/ and pool/",
-                "{SETTING} is {address:?}, which is not an address"
-            );
-        }
-        return Ok(Some((address.to_owned(), SETTING)));
+    if let Some(address) = setting(SETTING) {
+        return Ok(Some((checked(SETTING, address)?, SETTING)));
     }
     let from_apt = from_host_apt().map(|address| (address, "the host's apt"));
     Ok(from_apt.or_else(|| {
@@ -34,34 +35,73 @@ pub fn known() -> Result<Option<(String, &'static str)>> {
     }))
 }
 
-/// The mirror's address, installing mmdebstrap for its default if no other is known.
-pub(super) fn find(cache: &Cache) -> Result<String> {
-    if let Some((address, _origin)) = known()? {
-        return Ok(address);
+fn setting(name: &str) -> Option<String> {
+    Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn checked(setting: &str, address: String) -> Result<String> {
+    if !address.contains(":/") || address.contains(char::is_whitespace) {
+        bail!(
+            help = "give the address of the folder that holds dists/ and pool/",
+            "{setting} is {address:?}, which is not an address"
+        );
     }
-    host::require(cache, &[host::KEYRING, host::MMDEBSTRAP])?;
-    let address = known()?.map(|(address, _origin)| address);
-    address.ok_or_else(|| miette!(help = format!("set {SETTING}"), "no Debian mirror is known"))
+    Ok(address)
+}
+
+/// The mirror, installing mmdebstrap for its default if no other is known.
+pub(super) fn find(cache: &Cache) -> Result<Mirror> {
+    let mut found = known()?;
+    if found.is_none() {
+        host::require(cache, &[host::KEYRING, host::MMDEBSTRAP])?;
+        found = known()?;
+    }
+    let (main, origin) = found
+        .ok_or_else(|| miette!(help = format!("set {SETTING}"), "no Debian mirror is known"))?;
+    let security = match setting(SECURITY_SETTING) {
+        Some(word) if word == "none" => None,
+        Some(address) => Some(checked(SECURITY_SETTING, address)?),
+        None => {
+            // Whoever names a mirror may reach no other.
+            let hosts = host_sources(&["--no-release-info"]).filter(|_| origin != SETTING);
+            Some(security_beside(&main, &hosts.unwrap_or_default()))
+        }
+    };
+    Ok(Mirror { main, security })
+}
+
+/// The security archive among `ADDRESS SUITE` lines, or else where Debian's mirrors keep it.
+fn security_beside(main: &str, sources: &str) -> String {
+    let listed = sources
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .find(|(_, suite)| suite.strip_suffix("-security").is_some_and(is_debians));
+    let usual = || format!("{}-security", main.trim_end_matches('/'));
+    listed.map_or_else(usual, |(address, _suite)| address.to_owned())
+}
+
+fn is_debians(suite: &str) -> bool {
+    CODE_NAMES.contains(&suite) || ALIASES.contains(&suite)
+}
+
+/// An `ADDRESS SUITE` line for each of the host's sources.
+fn host_sources(arguments: &[&str]) -> Option<String> {
+    let mut apt = Command::new("apt-get");
+    apt.args(["indextargets", "--format", "$(REPO_URI) $(RELEASE)"]);
+    process::run(apt.args(arguments).arg("Component: main")).ok()
 }
 
 fn from_host_apt() -> Option<String> {
-    let sources = |arguments: &[&str]| {
-        let mut apt = Command::new("apt-get");
-        apt.args(["indextargets", "--format", "$(REPO_URI) $(RELEASE)"]);
-        process::run(apt.args(arguments).arg("Component: main")).ok()
-    };
-    let confirmed = sources(&["Origin: Debian", "Label: Debian"])?;
+    let confirmed = host_sources(&["Origin: Debian", "Label: Debian"])?;
     let confirmed = confirmed.split_whitespace().next().map(String::from);
-    confirmed.or_else(|| guess(&sources(&["--no-release-info"])?))
+    confirmed.or_else(|| guess(&host_sources(&["--no-release-info"])?))
 }
 
 /// Picks Debian's archive from `ADDRESS SUITE` lines, for hosts that have fetched no index yet.
 fn guess(sources: &str) -> Option<String> {
     let sources: Vec<_> = sources.lines().filter_map(|l| l.split_once(' ')).collect();
-    let with_updates = sources.iter().find(|(_, suite)| {
-        let base = suite.strip_suffix("-updates").unwrap_or_default();
-        CODE_NAMES.contains(&base) || ALIASES.contains(&base)
-    });
+    let with_updates =
+        sources.iter().find(|(_, suite)| suite.strip_suffix("-updates").is_some_and(is_debians));
     let named_debian = sources.iter().find(|(address, suite)| {
         address.trim_end_matches('/').ends_with("/debian") && CODE_NAMES.contains(suite)
     });
@@ -96,6 +136,14 @@ mod tests {
             let sources = format!("{VENDORS}{address} {suite}\n");
             assert_eq!(guess(&sources).as_deref(), Some(address));
         }
+    }
+
+    #[test]
+    fn security_updates_come_from_the_hosts_source_or_from_beside_the_mirror() {
+        let ubuntu = "http://mirror.example/ubuntu/ noble-security\n";
+        let beside = |sources| security_beside("http://near.example/debian/", sources);
+        assert_eq!(beside(VENDORS), "http://mirror.example/debian-security/");
+        assert_eq!(beside(ubuntu), "http://near.example/debian-security");
     }
 
     #[test]

@@ -3,6 +3,7 @@
 mod apt;
 pub mod host;
 pub mod mirror;
+pub mod refresh;
 mod relocate;
 mod tools;
 
@@ -12,7 +13,7 @@ use std::process::Command;
 
 use miette::{Result, bail, miette};
 
-use crate::cache::{Cache, Recipe};
+use crate::cache::{Cache, Recipe, inputs};
 use crate::{files, process};
 use apt::{Index, Selection};
 pub use tools::Tools;
@@ -139,7 +140,9 @@ impl<'a> Debian<'a> {
         let _one_apt_at_a_time = self.cache.lock("apt")?;
         let mirror = mirror::find(self.cache)?;
         let index = Index { cache: self.cache, mirror: &mirror, suite, arch, selection };
-        index.fetch(names)
+        // A new keyring or index changes nothing in the packages that it vouches for.
+        let (paths, _) = inputs::collect(|| index.fetch(names));
+        paths.inspect(|paths| refresh::note(&index, names, paths))
     }
 }
 
