@@ -4,6 +4,7 @@ mod calls;
 mod faults;
 mod first_use;
 mod machines;
+mod reproducible;
 mod signing;
 mod soak;
 mod tool;

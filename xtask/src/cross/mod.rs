@@ -10,8 +10,12 @@ use std::str::FromStr;
 use miette::{Report, Result, bail, miette};
 use serde_json::Value;
 
+use crate::cache::Recipe;
 use crate::workspace::{self, Workspace};
 use crate::{Toolchain, dist, files, process, progress, text};
+use sysroot::Rustc;
+
+const WRAPPER: &str = include_str!("rustc.sh");
 
 /// A Rust target on the Arm machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -195,10 +199,11 @@ impl Toolchain {
     pub fn cross_cargo(&self, target: Target, folder: &Path) -> Result<Command> {
         let target_folder = Workspace::of(folder)?.target_folder.join("cross");
         let mut flags = vec![format!("-Clink-arg={}", target.erratum_fix())];
-        if let Some(sysroot) = sysroot::provide(self, target)? {
+        let rustc = Rustc::find()?;
+        if let Some(sysroot) = sysroot::provide(self, &rustc, target)? {
             flags.push(format!("--sysroot={}", sysroot.display()));
         }
-        let mut cargo = self.cargo_with_c_tools(target, &flags)?;
+        let mut cargo = self.cargo_with_c_tools(&rustc, target, flags)?;
         cargo.env("CARGO_TARGET_DIR", target_folder);
         Ok(cargo)
     }
@@ -214,12 +219,26 @@ impl Toolchain {
         Ok(cargo)
     }
 
-    fn cargo_with_c_tools(&self, target: Target, rust_flags: &[String]) -> Result<Command> {
+    fn cargo_with_c_tools(
+        &self,
+        rustc: &Rustc,
+        target: Target,
+        mut rust_flags: Vec<String>,
+    ) -> Result<Command> {
+        let recipe = Recipe::new("rustc-wrapper", 1).with(WRAPPER);
+        let write = |entry: &Path| files::write_script(&entry.join("rustc"), WRAPPER);
+        let wrapper = self.cache().entry(&recipe, "Setting rustc up", write)?.join("rustc");
+        // Cargo rebuilds for other flags, and not for another wrapper.
+        rust_flags
+            .push(format!("--cfg=lull_wrapper=\"{:x}\"", crc32fast::hash(WRAPPER.as_bytes())));
+        // Debuggers and `symbolize` need the true paths, which are not in what is loaded.
+        rust_flags.extend(rustc.has_remap_scope().then(|| "--remap-path-scope=macro".into()));
         let compiler = self.c_compiler()?;
         let archiver = self.c_tools()?.program("aarch64-linux-gnu-ar");
         let suffix = target.triple().replace('-', "_");
         let mut cargo = workspace::cargo();
         cargo
+            .env("RUSTC_WRAPPER", wrapper)
             .env("CARGO_BUILD_TARGET", target.triple())
             // This form overrides every other source of flags, which are meant for the host.
             .env("CARGO_ENCODED_RUSTFLAGS", rust_flags.join("\x1f"))

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use miette::{Result, miette};
 
-use super::Target;
+use super::{Target, WRAPPER};
 use crate::cache::Recipe;
 use crate::debian::VERSIONS;
 use crate::{Toolchain, files, process, progress, workspace};
@@ -63,7 +63,12 @@ impl Rustc {
 
     /// The recipe of the sysroot that is built when `target` is not installed.
     pub fn recipe(&self, target: Target) -> Recipe {
-        Recipe::new(&format!("sysroot-{target}"), 1).with(&self.version)
+        Recipe::new(&format!("sysroot-{target}"), 1).with(&self.version).with(WRAPPER)
+    }
+
+    /// Whether it takes `--remap-path-scope`, which came with Rust 1.95.
+    pub(super) fn has_remap_scope(&self) -> bool {
+        self.release().split('.').nth(1).and_then(|minor| minor.parse().ok()) >= Some(95)
     }
 
     fn release(&self) -> &str {
@@ -72,8 +77,11 @@ impl Rustc {
 }
 
 /// Makes `target` usable. Returns the sysroot to use, unless the compiler's own will do.
-pub(super) fn provide(toolchain: &Toolchain, target: Target) -> Result<Option<PathBuf>> {
-    let rustc = Rustc::find()?;
+pub(super) fn provide(
+    toolchain: &Toolchain,
+    rustc: &Rustc,
+    target: Target,
+) -> Result<Option<PathBuf>> {
     if rustc.has_target(target) {
         return Ok(None);
     }
@@ -82,12 +90,12 @@ pub(super) fn provide(toolchain: &Toolchain, target: Target) -> Result<Option<Pa
         return Ok(Some(sysroot));
     }
     let installed_source = rustc.library_source();
-    let Some(source) = installed_source.or_else(|| conda_source(toolchain, &rustc)) else {
+    let Some(source) = installed_source.or_else(|| conda_source(toolchain, rustc)) else {
         return add_with_rustup(toolchain, target).map(|()| None);
     };
     let label = format!("Building Rust's library for {target}");
     let sysroot = toolchain.cache().entry(&recipe, &label, |sysroot| {
-        build(toolchain, target, &source, sysroot)?;
+        build(toolchain, rustc, target, &source, sysroot)?;
         files::write(&sysroot.join(VERSIONS), format!("rustc {}\n", rustc.release()))
     })?;
     Ok(Some(sysroot))
@@ -144,7 +152,13 @@ fn time_limited(program: &Path) -> Command {
 }
 
 /// Has Cargo build the library for an empty crate, and lays the result out as a sysroot.
-fn build(toolchain: &Toolchain, target: Target, source: &Path, sysroot: &Path) -> Result<()> {
+fn build(
+    toolchain: &Toolchain,
+    rustc: &Rustc,
+    target: Target,
+    source: &Path,
+    sysroot: &Path,
+) -> Result<()> {
     let scratch = toolchain.cache().run_folder()?;
     let manifest = scratch.path().join("Cargo.toml");
     files::write(&manifest, EMPTY_CRATE)?;
@@ -153,11 +167,12 @@ fn build(toolchain: &Toolchain, target: Target, source: &Path, sysroot: &Path) -
         Target::Linux => ("std,panic_abort,test", "panic-unwind"),
         Target::SoftFloat | Target::BareMetal => ("core,alloc", "compiler-builtins-mem"),
     };
-    // Link-time optimisation needs the bitcode.
-    let flags = ["-Cembed-bitcode=yes".to_owned()];
+    // Link-time optimisation needs the bitcode. A program may have its own copy of one of the
+    // library's dependencies, whose symbols must differ.
+    let flags = ["-Cembed-bitcode=yes", "-Cmetadata=sysroot"].map(String::from).into();
     process::run(
         toolchain
-            .cargo_with_c_tools(target, &flags)?
+            .cargo_with_c_tools(rustc, target, flags)?
             .env("RUSTC_BOOTSTRAP", "1")
             .env("__CARGO_TESTS_ONLY_SRC_ROOT", source)
             .env("CARGO_TARGET_DIR", scratch.path())
