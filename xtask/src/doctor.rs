@@ -11,7 +11,7 @@ use crate::cache::Cache;
 use crate::cross::Target;
 use crate::cross::sysroot::Rustc;
 use crate::debian::{VERSIONS, host, mirror};
-use crate::{dist, files, process, python, text, workspace};
+use crate::{dist, files, process, python, text, user_keys, workspace};
 
 /// What a first run needs free for the cache.
 const SPACE_NEEDED: u64 = 2 << 30;
@@ -56,7 +56,7 @@ pub fn main() -> Result<bool> {
 }
 
 fn examine(cache: &Cache) -> Vec<(&'static str, Finding)> {
-    let mut findings = vec![("cache", cache_folder(cache.root()))];
+    let mut findings = vec![("cache", cache_folder(cache.root())), ("your keys", own_keys())];
     let is_prebuilt = dist::prebuilt::program("lull-runtime").is_some();
     match Rustc::find() {
         Ok(rustc) => {
@@ -81,6 +81,14 @@ fn examine(cache: &Cache) -> Vec<(&'static str, Finding)> {
     findings.push((host::KEYRING.name, host_package(host::KEYRING)));
     findings.extend(python::SETS.map(|set| (set.name, python_packages(cache, set))));
     findings
+}
+
+fn own_keys() -> Finding {
+    match user_keys::folder() {
+        Ok(folder) if user_keys::are_in(&folder) => Present(folder.display().to_string()),
+        Ok(folder) => Automatic(format!("will be made in {}", folder.display())),
+        Err(failure) => Missing(format!("{failure}: set XDG_DATA_HOME")),
+    }
 }
 
 fn python_packages(cache: &Cache, set: python::Packages) -> Finding {

@@ -32,6 +32,9 @@ pub struct Keygen {
 impl Keygen {
     /// Writes a new key, and prints its public half.
     pub fn run(&self) -> Result<()> {
+        if KeyChoice::new(&self.file) == KeyChoice::Development {
+            bail!(help = "choose another name", "`development` stands for the published key");
+        }
         let key = generate(&self.file)?;
         let file = text::shell_word(&self.file.to_string_lossy());
         eprintln!(

@@ -51,22 +51,30 @@ fn provide(name: &str) -> Result<PathBuf> {
     Ok(folder.join(name))
 }
 
+/// Whether `folder` has both keys.
+pub fn are_in(folder: &Path) -> bool {
+    !lacks(folder, SIGNING_KEY) && !lacks(folder, TA_KEY)
+}
+
+/// A link to a disk that is not plugged in is no reason for a new key.
+fn lacks(folder: &Path, name: &str) -> bool {
+    folder.join(name).symlink_metadata().is_err()
+}
+
 /// Makes the keys that `folder` lacks, and returns what to tell the user if it made any.
 fn complete(folder: &Path) -> Result<Option<String>> {
-    // A link to a disk that is not plugged in is no reason for a new key.
-    let lacks = |name| folder.join(name).symlink_metadata().is_err();
-    if !lacks(SIGNING_KEY) && !lacks(TA_KEY) {
+    if are_in(folder) {
         return Ok(None);
     }
     files::create_private_folder(folder)?;
     let _lock = File::open(folder).and_then(|it| it.lock().map(|()| it)).cannot("lock", folder)?;
     let mut made = Vec::new();
     // The slow one is first, so that an interrupted run leaves no key of which the user is not told.
-    if lacks(TA_KEY) {
+    if lacks(folder, TA_KEY) {
         generate_ta_key(&folder.join(TA_KEY))?;
         made.push(format!("  {:?} signs your TAs", folder.join(TA_KEY)));
     }
-    if lacks(SIGNING_KEY) {
+    if lacks(folder, SIGNING_KEY) {
         signing::generate(&folder.join(SIGNING_KEY))?;
         made.push(format!("  {:?} signs your systems", folder.join(SIGNING_KEY)));
     }

@@ -30,6 +30,7 @@ fn a_new_key_signs_what_check_shows_and_saves() {
 
     let signer = run("keygen").unwrap();
     assert_contains(&run("keygen").unwrap_err(), "never replaces");
+    assert_contains(&run("keygen development").unwrap_err(), "the published key");
     let shown = run("check lull.toml --save-bundle lull.img").unwrap();
     assert_contains(&shown, &format!("Signer: {signer}Security version: 3\n"));
     assert_contains(&shown, &hex::encode(lull_bundle::sha256(MANIFEST.as_bytes())));
@@ -40,6 +41,8 @@ fn a_new_key_signs_what_check_shows_and_saves() {
     let other = run("keygen other.pem").unwrap();
     let again = run("check lull.toml --signing-key other.pem").unwrap();
     assert_eq!(again, shown.replace(&signer, &other), "only the signer may differ");
+    let published = run("check lull.toml --signing-key development").unwrap();
+    assert_contains(&published, "Signer: the development key");
     for command in ["qemu", "check", "image --board rpi4 --out ."] {
         let refusal = self::run(folder.path(), &format!("{command} --signing-key lull.toml"));
         assert_contains(&refusal.unwrap_err(), "is not a private key");
