@@ -4,7 +4,9 @@ use crate::format::{ANY_ADDRESS, Header, LinuxEntry, SMALL_PAGES};
 use crate::image_header::{ImageHeader, kernel_size};
 use crate::table::{Row, Table};
 use crate::{Contents, Error, IsolatedLinux, Tee};
+use alloc::vec::Vec;
 use lull_abi::{BLOCK, Kind, Region};
+use zerocopy::IntoBytes;
 
 /// A checked bundle.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -50,6 +52,14 @@ pub fn table_offset(bundle: &[u8]) -> Result<u64, Error> {
 }
 
 impl<'a> Bundle<'a> {
+    /// The loader of the bundle in `bytes`, as [`write_signed`](crate::write_signed) takes one.
+    pub fn loader(bytes: &[u8]) -> Result<Vec<u8>, Error> {
+        let mut header = ImageHeader::read(bytes).ok_or(Error::NotABundle)?;
+        header.image_size = table_offset(bytes)?;
+        let code = bytes.get(size_of::<ImageHeader>()..header.image_size as usize);
+        Ok([header.as_bytes(), code.ok_or(Error::Damaged("loader"))?].concat())
+    }
+
     /// Reads `bytes`, which may run on past the end of the file, and checks all but who made them.
     /// [`verify`](crate::verify) checks that too.
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {

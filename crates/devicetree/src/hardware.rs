@@ -102,6 +102,14 @@ pub fn find_board(tree: &Tree) -> Option<&'static Board> {
     BOARDS.iter().copied().find(|board| tree.root.is_any_of(&[board.compatible]))
 }
 
+/// Where the firmware has loaded an initrd, if it has.
+pub fn find_initrd(tree: &Tree) -> Option<Region> {
+    let chosen = tree.root.child("chosen")?;
+    let [start, end] = ["linux,initrd-start", "linux,initrd-end"].map(|name| chosen.get(name));
+    let (start, end) = (decode(start?), decode(end?));
+    Some(Region::new(start, end.checked_sub(start)?))
+}
+
 /// Whether firmware answers PSCI calls.
 pub fn has_psci(tree: &Tree) -> bool {
     let psci = Bus::root(&tree.root).find(&tree.root, PSCI);

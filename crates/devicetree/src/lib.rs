@@ -17,7 +17,7 @@ mod tree;
 
 pub use bus::Bus;
 pub use console::find_console;
-pub use hardware::{Gic, Hardware, Start, find_board, has_psci};
+pub use hardware::{Gic, Hardware, Start, find_board, find_initrd, has_psci};
 pub use isolated::isolated_tree;
 pub use linux::{Chosen, linux_tree};
 pub use tree::{Node, Tree};

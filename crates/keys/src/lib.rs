@@ -5,7 +5,9 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod device_file;
 pub mod otp;
+pub mod sources;
 
 use lull_ring::hkdf::{HKDF_SHA256, Salt};
 
@@ -28,6 +30,11 @@ pub fn vm_key(device_secret: &Secret, signer: &[u8; 32], name: &str) -> Secret {
 /// The secret that the VM `name` shares with the vault whose key is `vault_key`.
 pub fn vault_link(vault_key: &Secret, name: &str) -> Secret {
     derive(b"lull vault link v1", vault_key, &[name.as_bytes()])
+}
+
+/// A public name for the keys of `signer`'s bundles on this device. A data partition records it.
+pub fn data_owner(device_secret: &Secret, signer: &[u8; 32]) -> [u8; 32] {
+    derive(b"lull data owner v1", device_secret, &[signer])
 }
 
 /// A seed for `user` that tells nothing about `entropy`, or about any other user's seed.

@@ -1,9 +1,13 @@
 //! Takes the Raspberry Pi's private key from its firmware, and has the firmware lock it.
 //!
-//! Linux will have the same mailbox, so a key that does not lock is not used.
+//! Linux will have the same mailbox, so a key that does not lock is an error. So is a firmware
+//! that will not say whether there is a key: another secret must never stand in for one.
 
 use crate::Secret;
 
+const GET_USER_OTP: u32 = 0x0003_0024;
+/// The private key's block, in that.
+const PRIVATE_BLOCK: u32 = 3;
 const GET_PRIVATE_KEY: u32 = 0x0003_0081;
 const GET_KEY_STATUS: u32 = 0x0003_0090;
 const SET_KEY_STATUS: u32 = 0x0003_8090;
@@ -17,11 +21,11 @@ const ANSWERED: u32 = 1 << 31;
 const REFUSED: u32 = 1 << 31;
 
 const KEY_ROWS: usize = 8;
-/// The first row and the count, then the rows.
-type Values = [u32; 2 + KEY_ROWS];
+/// The most that a tag carries: a block, its first row and the count, then the rows.
+type Values = [u32; 3 + KEY_ROWS];
 
 /// A message with one tag: its size and code, the tag's number, room and length, values and an end.
-pub type Message = [u32; 16];
+pub type Message = [u32; 17];
 const VALUES: usize = 5;
 
 /// The firmware's property channel.
@@ -30,34 +34,45 @@ pub trait Mailbox {
     fn exchange(&mut self, message: Message) -> Option<Message>;
 }
 
-/// What the OTP has to offer.
+/// Why the OTP can be neither used nor passed over.
 #[derive(Debug, Eq, PartialEq)]
-pub enum Otp {
-    /// The key is blank, or the firmware does not give it.
-    NotProvisioned,
-    /// The firmware would give it to Linux too.
+pub enum Error {
+    /// The firmware does not answer, or has locked the key already.
+    Withheld,
+    /// There is a key, and the firmware would give it to Linux too.
     Unlocked,
-    /// The key, which the firmware now gives to nobody.
-    Locked(Secret),
 }
 
-/// Reads the key, locks it, and checks that it can no longer be read.
-pub fn take_key(mailbox: &mut impl Mailbox) -> Otp {
-    let rows = read_rows(mailbox).filter(|rows| *rows != [0; _]);
-    // Whatever came of that: the next boot may get an answer where this one did not.
+/// Reads the key, locks it, and checks that it can no longer be read. `None` if it is blank.
+pub fn take_key(mailbox: &mut impl Mailbox) -> Result<Option<Secret>, Error> {
+    // A locked key may read as zeros.
+    let rows = if says_locked(mailbox) { None } else { read_rows(mailbox) };
+    // Whatever came of that, Linux must not get it.
     ask(mailbox, SET_KEY_STATUS, &[DEVICE_KEY, LOCKED], 2);
-    let Some(rows) = rows else { return Otp::NotProvisioned };
-
-    let status = ask(mailbox, GET_KEY_STATUS, &[DEVICE_KEY], 1);
-    let says_locked = status.is_some_and(|[status, ..]| status & (LOCKED | REFUSED) == LOCKED);
-    if !says_locked || read_rows(mailbox) == Some(rows) {
-        return Otp::Unlocked;
+    let rows = rows.ok_or(Error::Withheld)?;
+    if rows == [0; _] {
+        return Ok(None);
     }
-    Otp::Locked(core::array::from_fn(|index| rows[index / 4].to_be_bytes()[index % 4]))
+    if !says_locked(mailbox) || [read_rows(mailbox), read_block(mailbox)].contains(&Some(rows)) {
+        return Err(Error::Unlocked);
+    }
+    Ok(Some(core::array::from_fn(|index| rows[index / 4].to_be_bytes()[index % 4])))
+}
+
+fn says_locked(mailbox: &mut impl Mailbox) -> bool {
+    let status = ask(mailbox, GET_KEY_STATUS, &[DEVICE_KEY], 1);
+    status.is_some_and(|[status, ..]| status & (LOCKED | REFUSED) == LOCKED)
+}
+
+/// The other way to the key, which the lock did not close before January 2026.
+fn read_block(mailbox: &mut impl Mailbox) -> Option<[u32; KEY_ROWS]> {
+    let request = [PRIVATE_BLOCK, 0, KEY_ROWS as u32];
+    ask(mailbox, GET_USER_OTP, &request, 3 + KEY_ROWS).map(|[_, _, _, rows @ ..]| rows)
 }
 
 fn read_rows(mailbox: &mut impl Mailbox) -> Option<[u32; KEY_ROWS]> {
-    let [first, _, rows @ ..] = ask(mailbox, GET_PRIVATE_KEY, &[0, KEY_ROWS as u32], 2 + KEY_ROWS)?;
+    let [first, _, rows @ .., _] =
+        ask(mailbox, GET_PRIVATE_KEY, &[0, KEY_ROWS as u32], 2 + KEY_ROWS)?;
     (first & REFUSED == 0).then_some(rows)
 }
 

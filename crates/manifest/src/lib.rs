@@ -14,6 +14,7 @@ mod fit;
 mod linux;
 mod linux_vm;
 mod loans;
+mod login;
 mod machine;
 mod optee;
 mod pals;
@@ -27,6 +28,7 @@ pub use error::{Error, Located, Location};
 pub use fit::{BootImage, LinuxImage, MIN_HEAP};
 pub use linux::Linux;
 pub use linux_vm::{LinuxVm, Sandbox, USB_CLASSES};
+pub use login::{Login, Password};
 pub use machine::{DEFAULT_MACHINE_MEMORY, Machine, parse_machine_memory};
 pub use optee::Optee;
 pub use source::{FileBytes, MAX_MANIFEST_SIZE};
@@ -53,6 +55,8 @@ pub struct Manifest {
     pub machine: Machine,
     /// The main Linux.
     pub linux: Linux,
+    /// Who may log in to a board's image.
+    pub login: Login,
     /// The TEEs, in the file's order. The first is VM 1.
     pub tees: Vec<Tee>,
     /// The registers that Linux cannot write freely.
@@ -75,7 +79,7 @@ impl Manifest {
 
         // A later version has other keys, and the version is the better thing to complain of.
         let version = root.read("version", check_version)?;
-        root.allow(&["version", "boot", "machine", "linux", "tee", "pals", "watch"])?;
+        root.allow(&["version", "boot", "machine", "linux", "login", "tee", "pals", "watch"])?;
         if version.is_none() {
             let help = format!("add `version = {VERSION}` as its first line");
             return Err(root.location().error("the manifest has no `version`", help));
@@ -83,6 +87,7 @@ impl Manifest {
         let boot = root.read("boot", Boot::read)?.unwrap_or_default();
         let machine = root.read("machine", Machine::read)?.unwrap_or_default();
         let linux = root.read("linux", Linux::read)?.unwrap_or_default();
+        let login = root.read("login", |value| Login::read(value, &linux))?.unwrap_or_default();
         let mut tees = root.read("tee", tee::read_all)?.unwrap_or_default();
         let watches = devices::read_watches(&root, &mut tees)?;
         root.read("pals", |value| pals::add_slots(value, &mut tees))?;
@@ -92,6 +97,7 @@ impl Manifest {
             boot,
             machine,
             linux,
+            login,
             tees,
             watches,
         })

@@ -2,6 +2,7 @@
 
 use alloc::string::String;
 use lull_abi::Region;
+use lull_keys::device_file;
 use lull_paging::PHYSICAL_BITS;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +25,20 @@ pub enum Error {
     SmmuSilent,
     #[error("the device secret has {0} bytes, and must have 32")]
     DeviceSecretSize(u32),
+    #[error(
+        "the firmware does not say whether the OTP has a key; use the start4.elf that `image` writes, without lock_device_private_key in config.txt"
+    )]
+    OtpWithheld,
+    #[error(
+        "the firmware cannot lock the OTP's key against Linux; use the start4.elf that `image` writes"
+    )]
+    OtpUnlocked,
+    #[error("the secret's file, {name}, {0}; put back a copy, or start anew with `flash --erase`", name = device_file::NAME)]
+    DeviceFile(device_file::Error),
+    #[error(
+        "there is no entropy to make keys from; the firmware must give an rng-seed, or pass the {name} that one boot without Lull makes on HiKey", name = device_file::NAME
+    )]
+    NoEntropy,
     #[error("the bundle's runtime is damaged, or too large for the hypervisor's memory")]
     BadRuntime,
     #[error("the TEEs' memory is in too many pieces; fix fewer of their addresses")]

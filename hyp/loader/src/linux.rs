@@ -3,10 +3,11 @@
 use crate::error::Error;
 use crate::secrets::Secrets;
 use crate::{cpu, memory};
+use alloc::string::ToString;
 use lull_abi::{BLOCK, Region};
 use lull_arch::cache;
 use lull_boards::STATE_DISK_ARGUMENT;
-use lull_bundle::Bundle;
+use lull_bundle::{Bundle, Hex};
 use lull_devicetree::{Chosen, Hardware, Tree};
 use lull_plan::{Io, Plan};
 
@@ -67,9 +68,13 @@ pub fn write_tree(
         seeds: secrets.linux_seeds("linux"),
     };
 
-    let blob =
-        lull_devicetree::linux_tree(firmware, hardware, io, plan, &bundle.contents.tees, chosen)
-            .flatten();
+    let mut tree =
+        lull_devicetree::linux_tree(firmware, hardware, io, plan, &bundle.contents.tees, chosen);
+    // Init mounts a board's data only under the keys that it was written with.
+    if let Some(owner) = &secrets.data_owner {
+        tree.root = tree.root.with_strings("lull,data-owner", &[&Hex(owner).to_string()]);
+    }
+    let blob = tree.flatten();
     let room = loaded(bundle.layout.device_tree);
     if blob.len() as u64 > room.size {
         return Err(Error::TreeTooLarge("linux".into()));

@@ -105,7 +105,8 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
         verify::bundle(unsafe { memory::bytes(loaded) })?;
     let tees = &bundle.contents.tees;
     let dedicated = isolated::dedicated_cores(tees, hardware.mpidrs.len(), core)?;
-    let occupied = hardware.reserved.iter().chain([loaded, firmware_blob]).collect();
+    let device_file = secrets::place_of_file(&firmware, &hardware);
+    let occupied = hardware.reserved.iter().chain([loaded, firmware_blob, device_file]).collect();
     let small_pages = bundle.contents.small_pages;
     let plan =
         lull_plan::plan(&Machine { ram: hardware.ram.clone(), occupied, small_pages }, tees)?;
@@ -130,7 +131,8 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
         flags |= BootInfo::UNCONFINED_DMA;
     }
 
-    let secrets = secrets::Secrets::gather(memory, board, &hardware, measurements.signer)?;
+    let (cmdline, signer) = (bundle.contents.cmdline, measurements.signer);
+    let secrets = secrets::Secrets::gather(memory, board, &hardware, device_file, cmdline, signer)?;
     for region in plan.tee_memory().iter().chain([plan.hypervisor]) {
         memory.map(region, Access::Data)?;
     }

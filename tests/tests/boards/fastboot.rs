@@ -55,6 +55,16 @@ fn both_partitions_are_written_and_read_back_where_that_can_be_done() {
 }
 
 #[test]
+fn the_secret_and_the_data_are_written_only_to_erase_them() {
+    let board = Board::with(&[]);
+    let kept = || ["reserved.partition", "cache.partition"].map(|name| board.read(name));
+    succeeds(&mut board.flash(&["--yes"]));
+    assert_eq!(kept(), [None, None]);
+    assert_contains(&succeeds(&mut board.flash(&["--yes", "--erase"])), "its secret and its data");
+    assert!(kept().iter().all(|partition| *partition == Some(vec![0; 1 << 20])));
+}
+
+#[test]
 fn it_shows_the_board_and_asks() {
     let board = Board::with(&[("devices", "0123\n4567\n")]);
     let printed = fails(&mut board.flash(&["--device", "4567"]));

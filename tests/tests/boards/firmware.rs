@@ -2,7 +2,7 @@
 
 use crate::{small_system, succeeds};
 use lull::Toolchain;
-use lull::qemu::{Firmware, Options};
+use lull::qemu::{Firmware, Guest, Options};
 use lull_devicetree::{Node, Tree};
 use lull_system_tests::checks::{check_cores, check_exits, check_hotplug};
 use lull_system_tests::{Machine, PATIENCE, assert_contains, is_full};
@@ -82,6 +82,13 @@ fn u_boots_booti_starts_the_bundle() {
     let mut linux = Machine::boot(&Options { firmware: Some(Firmware::UBoot), ..small_system() });
     assert_contains(&linux.guest.console(), "U-Boot 20");
     check_cores(&mut linux, 2);
+}
+
+#[test]
+fn a_machine_with_no_entropy_does_not_boot() {
+    let qemu_args = ["-M", "dtb-randomness=off"].map(Into::into).into();
+    let mut guest = Guest::start(&Options { qemu_args, ..small_system() }).unwrap();
+    guest.wait_for_console("lull: boot failed: there is no entropy", PATIENCE).unwrap();
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod fastboot;
 mod firmware;
 mod hikey_images;
 mod otp;
+mod pi_device;
 mod pi_images;
 mod radios;
 mod raspi4b;
@@ -13,8 +14,9 @@ mod trees;
 
 use lull::Toolchain;
 use lull::image::fat;
-use lull::qemu::Options;
-use lull_system_tests::{fixture, system, tool};
+use lull::image::login::PASSWORD_FILE;
+use lull::qemu::{Guest, Options};
+use lull_system_tests::{PATIENCE, fixture, system, tool};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
@@ -28,6 +30,16 @@ fn image(arguments: &[&str]) -> tempfile::TempDir {
     let folder = tempfile::Builder::new().prefix("my @@ images").tempdir().unwrap();
     succeeds(tool().arg("image").args(arguments).arg("--out").arg(folder.path()));
     folder
+}
+
+/// Logs in with the password that `image` left in `folder`, once the console shows `prompt`.
+fn log_in(guest: &mut Guest, folder: &Path, prompt: &str) {
+    guest.wait_for_console("lull login: ", PATIENCE).unwrap();
+    assert!(!guest.console().contains("root@lull"));
+    guest.type_text("root\n").unwrap();
+    guest.wait_for_console(prompt, PATIENCE).unwrap();
+    guest.type_text(std::fs::read(folder.join(PASSWORD_FILE)).unwrap()).unwrap();
+    guest.wait_for_console("root@lull", PATIENCE).unwrap();
 }
 
 /// A FAT volume at some offset of a file.

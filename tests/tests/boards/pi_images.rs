@@ -27,7 +27,7 @@ fn settings(card: &Volume, text: &str) -> BTreeMap<String, String> {
     all
 }
 
-fn small_image(arguments: &[&str]) -> tempfile::TempDir {
+pub fn small_image(arguments: &[&str]) -> tempfile::TempDir {
     let system = fixture("systems/echo.toml");
     image(&[&["--board", "rpi4", "--system", system.to_str().unwrap()], arguments].concat())
 }
@@ -42,7 +42,8 @@ fn one_line_switches_between_lull_and_the_same_linux_without_it() {
     for name in ["arm_64bit", "enable_gic", "enable_uart"] {
         assert_eq!([&on_lull[name], &native[name]], ["1"; 2]);
     }
-    assert!(!on_lull.contains_key("initramfs"));
+    assert_eq!(on_lull["initramfs"], "device.bin 0x2d000000");
+    assert_eq!([&on_lull["kernel_address"], &native["kernel_address"]], ["0x200000"; 2]);
 
     let bundle = card.read(&on_lull["kernel"]);
     let bundle = Bundle::parse(&bundle).unwrap().contents;
@@ -53,6 +54,18 @@ fn one_line_switches_between_lull_and_the_same_linux_without_it() {
     let stock = std::fs::read(rpi4::stock_tree(&Toolchain::new().unwrap()).unwrap()).unwrap();
     assert!(card.read(rpi4::TREE) == stock);
     assert!(card.read("start4.elf").starts_with(b"\x7fELF") && !card.read("fixup4.dat").is_empty());
+    let setting = b"lock_device_private_key";
+    assert!(card.read("start4.elf").windows(setting.len()).any(|bytes| bytes == setting));
+}
+
+#[test]
+fn u_boot_is_loaded_where_it_was_linked() {
+    let folder = small_image(&["--firmware", "u-boot"]);
+    let card = volume(folder.path());
+    let settings = settings(&card, &card.text("config.txt"));
+    // Its `_TEXT_BASE`.
+    let linked = u64::from_le_bytes(card.read(&settings["kernel"])[8..16].try_into().unwrap());
+    assert_eq!(settings["kernel_address"], format!("{linked:#x}"));
 }
 
 #[test]

@@ -12,6 +12,13 @@ fn pi(options: Options) -> Options {
     Options { board: Some(Model::Rpi4), ..options }
 }
 
+/// The memory that the tool's plan for the Pi's system leaves to Linux. A card carries no plan.
+fn planned_for_linux() -> u64 {
+    let manifest = lull::system::load("rpi4".as_ref()).unwrap();
+    let built = lull::system::build(&Toolchain::new().unwrap(), &manifest, &Default::default());
+    built.unwrap().bundle.unwrap().plan.linux.size()
+}
+
 #[test]
 fn the_pis_system_runs_on_spin_table_cores_with_its_card_and_usb() {
     let images = crate::image(&["--board", "rpi4"]);
@@ -21,14 +28,16 @@ fn the_pis_system_runs_on_spin_table_cores_with_its_card_and_usb() {
         qemu_args: ["-drive", &card].map(Into::into).into(),
         ..Options::default()
     }));
-    let planned = format!("on rpi4: 4 cores, 9 TEEs, {} MiB", linux.plan().linux.size() >> 20);
+    let planned = format!("on rpi4: 4 cores, 9 TEEs, {} MiB", planned_for_linux() >> 20);
     assert_contains(&linux.guest.console(), &planned);
+    assert_contains(&linux.guest.console(), "the device's secret is on its boot medium");
+    assert_contains(&linux.ok("grep ' /var/lib ' /proc/mounts"), "p2 /var/lib ext4 rw");
     check_cores(&mut linux, 4);
     check_exits(&mut linux);
     (1..4).for_each(|core| check_hotplug(&mut linux, core));
 
     // Calls, parameters, a TA, hashes and storage.
-    let xtest = linux.ok("xtest -t regression 1001 1002 1004 4001 6001 | tail");
+    let xtest = linux.ok("xtest -t regression 1004 1005 1009 4001 6001 | tail");
     assert_contains(&xtest, "\n5 test cases of which 0 failed");
     assert_contains(&linux.ok("ENOUGH=5000 lat_syscall -N 1 null 2>&1"), "Simple syscall");
     assert_contains(&linux.ok("lull-bench --version"), "lull-bench");
@@ -50,7 +59,7 @@ fn the_mini_uart_is_a_console_and_the_watchdog_reboots() {
     assert_contains(&linux.ok("cat /proc/consoles"), "ttyS1");
     let console = linux.guest.console();
     assert_contains(&console, "no flash for counters");
-    assert!(console.contains("has no secret") && !console.contains(crate::otp::NOT_USED));
+    assert!(console.contains("has no secret") && !console.contains("no entropy"));
     linux.ok("touch /tmp/before");
     linux.guest.reboot(PATIENCE).unwrap();
     linux.fails("ls /tmp/before");
@@ -79,7 +88,7 @@ fn u_boot_starts_the_bundle_on_the_card() {
         timeout: Some(Duration::from_secs(30 * 60)),
         ..small_system()
     }));
-    assert_contains(&linux.guest.console(), "bytes read in");
+    assert_contains(&linux.guest.console(), "1024 bytes read in");
     check_cores(&mut linux, 4);
 }
 

@@ -129,8 +129,11 @@ impl Bench {
     fn system(&mut self, peer: Peer) -> Result<Arc<BuiltSystem>> {
         let manifest = peer.manifest();
         if !self.systems.contains_key(&manifest) {
-            let extras =
-                Extras { host_folders: vec![self.folder.path().join("host")], agent: true };
+            let extras = Extras {
+                host_folders: vec![self.folder.path().join("host")],
+                agent: true,
+                ..Extras::default()
+            };
             let options = system::Options { extras, ..system::Options::default() };
             let built = system::build(&self.toolchain, &system::load(&manifest)?, &options)?;
             self.systems.insert(manifest.clone(), Arc::new(built));

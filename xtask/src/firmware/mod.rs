@@ -26,6 +26,10 @@ pub enum Firmware {
 
 /// The file or folder at `path` in one of Debian's packages for the Arm machine.
 pub fn packaged(toolchain: &Toolchain, package: &str, path: &str) -> Result<PathBuf> {
-    let root = toolchain.debian().unpacked(SUITE, GUEST_ARCH, &[package], Dependencies::Omitted)?;
-    Ok(root.join(path))
+    Ok(unpacked(toolchain, SUITE, package)?.join(path))
+}
+
+/// The folder that holds such a package from `suite`.
+pub fn unpacked(toolchain: &Toolchain, suite: &str, package: &str) -> Result<PathBuf> {
+    toolchain.debian().unpacked(suite, GUEST_ARCH, &[package], Dependencies::Omitted)
 }

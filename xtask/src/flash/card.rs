@@ -1,23 +1,29 @@
 //! Writes an image to an SD card, or to a file that stands for one.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Seek, SeekFrom};
+use std::io::{ErrorKind, Seek, SeekFrom};
 use std::os::unix::fs::{FileTypeExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use indicatif::HumanBytes;
 use mbrman::MBR;
 use miette::{Result, bail, miette};
-use rustix::fs::{Advice, OFlags, fadvise, major, minor};
+use rustix::fs::{OFlags, major, minor};
 
+use super::Writes;
 use super::disks::Host;
 use crate::files::FileContext;
+use crate::image::card::{self, Card};
+use crate::image::data::DATA;
 use crate::image::fat::SECTOR;
-use crate::{progress, text};
+use crate::text;
+
+const WAY_OUT: &str = "give --erase, which loses the card's secret and data";
 
 pub(super) fn flash(
     image: &Path,
     device: Option<&Path>,
+    erase: bool,
     confirm: impl FnOnce(&str) -> Result<()>,
 ) -> Result<()> {
     let host = Host::at("/".as_ref());
@@ -26,45 +32,69 @@ pub(super) fn flash(
         let found = if cards.is_empty() { "none".into() } else { cards.join("; ") };
         bail!(help = format!("cards on this machine: {found}"), "name the card with --device");
     };
-    let size = check_image(image)?;
+    let source = open_image(image)?;
     let kind = fs::metadata(device).cannot("find", device)?;
     let description = describe(&host, device, &kind, image)?;
     // It stays open, so that its name cannot pass to another disk while the user thinks.
     let mut card = open(device, &kind)?;
+    card::lock(&card, device)?;
+    let old = if erase { None } else { Card::read(&card, device, WAY_OUT)? };
+    let (writes, is_update) = plan(image, source, old)?;
+    let size = writes.end();
     let capacity = card.seek(SeekFrom::End(0)).cannot("measure", device)?;
     let (shown, needed) = (HumanBytes(capacity), HumanBytes(size));
     if capacity < size && !(kind.is_file() && capacity == 0) {
         bail!(help = "use a larger card", "{device:?} holds {shown}, and the image takes {needed}");
     }
-    confirm(&format!(
-        "All that is on {} ({description}, {shown}) will be lost.",
-        device.display()
-    ))?;
-
-    write(image, &mut card).cannot("write", device)?;
-    let difference = {
-        let _step = progress::step("Reading it back");
-        super::first_difference(image, &card).cannot("read back", device)?
-    };
-    if let Some(offset) = difference {
-        bail!(
-            help = "try another card or reader",
-            "{device:?} did not keep what was written: it differs at byte {offset}"
-        );
-    }
+    let target = format!("{} ({description}, {shown})", device.display());
+    confirm(&if is_update {
+        format!("The boot partition of {target} will be replaced. Its secret and its data stay.")
+    } else {
+        format!("All that is on {target} will be lost.")
+    })?;
+    writes.apply(&card, device)?;
     text::print(&format!("Wrote and verified {needed}. The card can be taken out."))
 }
 
-/// Returns the size of a whole card's image.
-fn check_image(image: &Path) -> Result<u64> {
+/// What to write, and whether that updates a device.
+fn plan(path: &Path, source: File, old: Option<Card>) -> Result<(Writes, bool)> {
+    let image = Card::read(&source, path, "make it again with `image`")?;
+    let device = old.as_ref().map(|old| old.device(WAY_OUT)).transpose()?.flatten();
+    match (image, old.zip(device)) {
+        (Some(image), Some((old, device))) => {
+            old.check_owner(image.layout.owner, WAY_OUT)?;
+            Ok((Writes::update(&image, &old, &device)?, true))
+        }
+        (Some(image), None) => {
+            // The image's own may have been used, in QEMU.
+            let path = path.with_file_name(DATA);
+            let is_whole = |file: &File| {
+                file.metadata().is_ok_and(|found| found.len() == image.layout.data.size)
+            };
+            let data = File::open(&path).ok().filter(is_whole);
+            Ok((Writes::new_device(&image, data.ok_or_else(|| super::damaged(&path))?)?, false))
+        }
+        (None, Some((old, _))) => bail!(
+            help = format!("make it again with `image`; or {WAY_OUT}"),
+            "{path:?} has no data partition, and would overwrite that of {:?}",
+            old.path
+        ),
+        (None, None) => Ok((Writes::whole(source), false)),
+    }
+}
+
+/// Opens a card's image, unless it is shorter than its partitions.
+fn open_image(image: &Path) -> Result<File> {
     let mut file = File::open(image).cannot("read", image)?;
     let size = file.metadata().cannot("read", image)?.len();
-    let first = MBR::read_from(&mut file, SECTOR as u32).ok().map(|table| table[1].clone());
-    let sectors = first.map(|first| u64::from(first.starting_lba) + u64::from(first.sectors));
+    let sectors = MBR::read_from(&mut file, SECTOR as u32).ok().and_then(|table| {
+        let ends = table.iter().map(|(_, it)| u64::from(it.starting_lba) + u64::from(it.sectors));
+        ends.max()
+    });
     if !sectors.is_some_and(|sectors| sectors > 0 && sectors * SECTOR <= size) {
         return Err(super::damaged(image));
     }
-    Ok(size)
+    Ok(file)
 }
 
 /// Says what `device` is, unless it must not be written.
@@ -99,13 +129,4 @@ fn open(device: &Path, kind: &Metadata) -> Result<File> {
         };
         miette!(help = help, "cannot open {device:?}: {cause}")
     })
-}
-
-fn write(image: &Path, card: &mut File) -> io::Result<()> {
-    let _step = progress::step("Writing the card");
-    card.rewind()?;
-    io::copy(&mut File::open(image)?, card)?;
-    card.sync_all()?;
-    // Otherwise reading back would get Linux's copy, and not the card's.
-    Ok(fadvise(card, 0, None, Advice::DontNeed)?)
 }

@@ -9,11 +9,13 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 
 use crate::files::FileContext;
 use crate::image::fat::SECTOR;
-use crate::image::hikey::{PARTITIONS, file_of};
-use crate::{process, progress, text};
+use crate::image::hikey::{KEPT_PARTITIONS, PARTITIONS, file_of};
+use crate::{files, process, progress, text};
 
 /// Where a FAT32 volume gives its number of sectors.
 const SECTOR_COUNT_OFFSET: u64 = 32;
+/// More than a file system's first block, by which the board knows that it has been set up.
+const ERASED: usize = 1 << 20;
 
 /// One connected board.
 struct Fastboot {
@@ -24,6 +26,7 @@ struct Fastboot {
 pub(super) fn flash(
     folder: &Path,
     serial: Option<&Path>,
+    erase: bool,
     confirm: impl FnOnce(&str) -> Result<()>,
 ) -> Result<()> {
     // An absolute path cannot pass for one of fastboot's options.
@@ -41,8 +44,16 @@ pub(super) fn flash(
     for partition in PARTITIONS {
         board.check_fit(partition, &image_of(partition))?;
     }
+    let kept = KEPT_PARTITIONS.join(" and ");
+    let fate = if erase {
+        format!("So will its secret and its data, in {kept}.")
+    } else {
+        format!(
+            "Lull's secret and data in {kept} stay; anything else there is lost at its first boot."
+        )
+    };
     confirm(&format!(
-        "All that is in the partitions {} of the device {} ({}) will be lost.",
+        "All that is in the partitions {} of the device {} ({}) will be lost. {fate}",
         PARTITIONS.join(" and "),
         board.serial,
         product.as_deref().unwrap_or("it does not say what it is"),
@@ -55,6 +66,15 @@ pub(super) fn flash(
         written.wrap_err_with(|| format!("cannot write the partition {partition}"))?;
         if can_read_back {
             board.verify(partition, &image_of(partition))?;
+        }
+    }
+    if erase {
+        let scratch = tempfile::tempdir().into_diagnostic()?;
+        let zeros = scratch.path().join("zeros.img");
+        files::write(&zeros, vec![0; ERASED])?;
+        for partition in KEPT_PARTITIONS {
+            let written = process::run(board.command("flash").arg(partition).arg(&zeros));
+            written.wrap_err_with(|| format!("cannot erase the partition {partition}"))?;
         }
     }
     text::print(if can_read_back {
@@ -128,7 +148,8 @@ impl Fastboot {
         let folder = tempfile::tempdir().into_diagnostic()?;
         let copy = folder.path().join(partition);
         process::run(self.command("fetch").arg(partition).arg(&copy))?;
-        let difference = File::open(&copy).and_then(|copy| super::first_difference(image, &copy));
+        let difference = File::open(&copy)
+            .and_then(|copy| super::first_difference(&File::open(image)?, &copy, 0));
         if let Some(offset) = difference.cannot("compare the board's partition with", image)? {
             bail!(
                 "the partition {partition} did not keep what was written: it differs at byte {offset}"

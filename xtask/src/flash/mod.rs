@@ -3,6 +3,7 @@
 mod card;
 mod disks;
 mod fastboot;
+mod update;
 
 use std::fs::File;
 use std::io::{self, BufRead, Read};
@@ -14,6 +15,7 @@ use miette::{IntoDiagnostic, Report, Result, bail, miette};
 use crate::boards::Model;
 use crate::image::{hikey, rpi4};
 use crate::{text, workspace};
+pub use update::Writes;
 
 /// How much is written or compared at once.
 const CHUNK: u64 = 1 << 20;
@@ -30,6 +32,9 @@ pub struct Flash {
     /// rpi4 or hikey [default: the one whose images are in DIR]
     #[arg(long, value_enum, hide_possible_values = true)]
     board: Option<Model>,
+    /// Makes a new device of it: its secret and its data are lost [default: both are kept]
+    #[arg(long)]
+    erase: bool,
     /// Does not ask before it writes
     #[arg(long, short)]
     yes: bool,
@@ -40,9 +45,11 @@ impl Flash {
     pub fn run(&self) -> Result<()> {
         let device = self.device.as_deref();
         if self.find_board()? == Model::Rpi4 {
-            card::flash(&self.images.join(rpi4::CARD), device, |what| self.confirm(what))
+            card::flash(&self.images.join(rpi4::CARD), device, self.erase, |what| {
+                self.confirm(what)
+            })
         } else {
-            fastboot::flash(&self.images, device, |what| self.confirm(what))
+            fastboot::flash(&self.images, device, self.erase, |what| self.confirm(what))
         }
     }
 
@@ -85,21 +92,20 @@ impl Flash {
 
 fn damaged(image: &Path) -> Report {
     let help = format!("make it again with `{} image`", workspace::tool_command());
-    miette!(help = help, "{image:?} is cut short or damaged")
+    miette!(help = help, "{image:?} is missing, cut short or damaged")
 }
 
-/// The offset of the first byte of `image` that `copy` does not have.
-fn first_difference(image: &Path, copy: &File) -> io::Result<Option<u64>> {
-    let image = File::open(image)?;
+/// The offset of the first byte in `copy` that is not as in `image`, which was put at `place`.
+fn first_difference(image: &File, copy: &File, place: u64) -> io::Result<Option<u64>> {
     let size = image.metadata()?.len();
     for start in (0..size).step_by(CHUNK as usize) {
         let mut wanted = vec![0; CHUNK.min(size - start) as usize];
         let mut found = wanted.clone();
         image.read_exact_at(&mut wanted, start)?;
-        copy.read_exact_at(&mut found, start)?;
+        copy.read_exact_at(&mut found, place + start)?;
         if wanted != found {
             let same = wanted.iter().zip(found).take_while(|&(&a, b)| a == b).count();
-            return Ok(Some(start + same as u64));
+            return Ok(Some(place + start + same as u64));
         }
     }
     Ok(None)
@@ -112,7 +118,7 @@ mod tests {
     #[test]
     fn one_wrong_bit_or_a_short_copy_is_noticed() {
         let [image, copy] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
-        let compare = || first_difference(image.path(), copy.as_file());
+        let compare = || first_difference(image.as_file(), copy.as_file(), 0);
         image.as_file().set_len(CHUNK + 10).unwrap();
         copy.as_file().set_len(CHUNK + 9).unwrap();
         assert!(compare().is_err());

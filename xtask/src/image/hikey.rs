@@ -3,17 +3,23 @@
 use std::path::Path;
 
 use lull_abi::MIB;
+use lull_keys::device_file;
+use lull_keys::sources::{ON_EMMC, has_word};
+use lull_manifest::Manifest;
 use miette::{Result, bail};
 use sha2::{Digest, Sha256};
 
 use super::fat::Contents;
-use super::{BUNDLE, INITRD, KERNEL};
+use super::{BUNDLE, INITRD, KERNEL, data};
 use crate::boards::hikey::{TREE, stock_tree};
 use crate::system::BuiltSystem;
 use crate::{Toolchain, files, firmware, progress};
 
 /// The partitions' names for fastboot.
 pub const PARTITIONS: [&str; 2] = ["boot", "system"];
+/// Those that the first boot takes for the secret's file and for `/var/lib`. Every usual table has
+/// them, with 256 MiB each.
+pub const KEPT_PARTITIONS: [&str; 2] = ["reserved", "cache"];
 
 const BOOT_SIZE: u64 = 64 * MIB;
 /// The size of `system` in the smallest of the board's partition tables.
@@ -26,10 +32,27 @@ pub fn file_of(partition: &str) -> String {
     format!("{partition}.img")
 }
 
+/// Refuses an init of the user's that would leave the stored seed as it is.
+pub(super) fn check_own_init(manifest: &Manifest) -> Result<()> {
+    let cmdline = manifest.linux.cmdline.as_ref().map_or("", |words| words.as_str());
+    match &manifest.linux.initrd {
+        Some(initrd) if !has_word(cmdline, ON_EMMC) => {
+            let message = "HiKey has no source of entropy but a seed that init must renew";
+            let help = format!(
+                "have your init do as /etc/lull/mount-board does, and say so with `{ON_EMMC}` in \
+                 `cmdline`; or give `--device-secret development`"
+            );
+            Err(initrd.at.error(message, help).into())
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Writes the images that boot `system` into `folder`.
 pub fn write(toolchain: &Toolchain, system: &BuiltSystem, folder: &Path) -> Result<()> {
     let payload = super::files_of(toolchain, system)?;
     payload.copy(TREE, &stock_tree(toolchain)?)?;
+    add_empty_partitions(toolchain, &payload)?;
     let size = payload.volume_size()?;
     if size > SYSTEM_LIMIT {
         bail!(
@@ -47,6 +70,18 @@ pub fn write(toolchain: &Toolchain, system: &BuiltSystem, folder: &Path) -> Resu
         grub.format(toolchain, "LULLBOOT", image, 0, BOOT_SIZE)?;
         files::replace(&system, |image| payload.format(toolchain, "LULLSYSTEM", image, 0, size))
     })
+}
+
+/// Fastboot cannot read, so only the board can tell whether it is new. It then writes these.
+fn add_empty_partitions(toolchain: &Toolchain, payload: &Contents) -> Result<()> {
+    let data = data::packed(toolchain, "empty-data", |image| data::format(toolchain, image))?;
+    let device = data::packed(toolchain, "blank-device", |image| {
+        let contents = Contents::new(toolchain)?;
+        contents.write(device_file::NAME, device_file::blank())?;
+        contents.format(toolchain, "LULLDEVICE", image, 0, contents.volume_size()?)
+    })?;
+    payload.copy("data.img.gz", &data)?;
+    payload.copy("device.img.gz", &device)
 }
 
 fn grub(toolchain: &Toolchain, cmdline: &str, payload: &Contents) -> Result<Contents> {
@@ -73,6 +108,8 @@ fn grub(toolchain: &Toolchain, cmdline: &str, payload: &Contents) -> Result<Cont
         .replace("@BUNDLE@", BUNDLE)
         .replace("@KERNEL@", KERNEL)
         .replace("@INITRD@", INITRD)
+        .replace("@DEVICE@", device_file::NAME)
+        .replace("@NEW_BOARD@", if has_word(cmdline, ON_EMMC) { "native" } else { "lull" })
         .replace("@CMDLINE@", &quoted(cmdline));
     contents.write(&format!("{GRUB_FOLDER}/grub.cfg"), settings)?;
     Ok(contents)

@@ -1,23 +1,30 @@
 //! The `image` command: writes what a board boots from.
 
+pub mod card;
+pub mod config;
+pub mod data;
 pub mod fat;
 pub mod hikey;
+pub mod login;
 pub mod rpi4;
 
 use std::path::PathBuf;
 
+use lull_keys::sources::{ON_CARD, ON_EMMC, PUBLISHED_SECRET};
 use miette::{Result, bail};
 
 use crate::boards::{self, Model, rpi4::Uart};
 use crate::firmware::Firmware;
+use crate::qemu::DeviceSecret;
 use crate::rootfs::{self, Extras};
 use crate::system::{self, BuiltSystem};
 use crate::{Toolchain, files, text, workspace};
+use login::Login;
 
 /// The names of the bundle, and of the same Linux without Lull, on every board.
-const BUNDLE: &str = "lull.img";
-const KERNEL: &str = "Image";
-const INITRD: &str = "initrd.img";
+pub(crate) const BUNDLE: &str = "lull.img";
+pub(crate) const KERNEL: &str = "Image";
+pub(crate) const INITRD: &str = "initrd.img";
 
 /// The command's arguments.
 #[derive(Debug, clap::Args)]
@@ -34,9 +41,12 @@ pub struct Image {
     /// Copies a folder's contents to /host; may be repeated
     #[arg(long, value_name = "DIR")]
     add: Vec<PathBuf>,
-    /// Signs the bundle with this key [default: the manifest's, or the development key]
+    /// Signs the bundle with this key, or `development` [default: the manifest's, or your own]
     #[arg(long, value_name = "FILE")]
     signing_key: Option<PathBuf>,
+    /// Gives every device the published secret [default: each has its own]
+    #[arg(long, value_enum)]
+    device_secret: Option<DeviceSecret>,
     /// On the Pi, starts Lull from tf-a or u-boot [default: the Pi's firmware starts it]
     #[arg(long, value_enum)]
     firmware: Option<Firmware>,
@@ -48,33 +58,49 @@ pub struct Image {
 impl Image {
     /// Builds the system, writes its images and says how to flash them.
     pub fn run(&self) -> Result<()> {
-        let (manifest, model) = boards::choose(self.system.as_deref(), self.board)?;
+        let (mut manifest, model) = boards::choose(self.system.as_deref(), self.board)?;
         self.check(model)?;
         let uart = Uart::choose(self.uart, self.firmware, Uart::Mini)?;
         if model == Model::Rpi4 {
             uart.check_is_free(&manifest)?;
         }
+        let has_own_init = manifest.linux.initrd.is_some();
+        let medium = if model == Model::Rpi4 { ON_CARD } else { ON_EMMC };
+        let words = [(!has_own_init, medium), (self.device_secret.is_some(), PUBLISHED_SECRET)];
+        let words = words.into_iter().filter_map(|(applies, word)| applies.then_some(word.into()));
+        if model == Model::Hikey && self.device_secret.is_none() {
+            hikey::check_own_init(&manifest)?;
+        }
+        let toolchain = Toolchain::new()?;
+        let scratch = toolchain.cache().run_folder()?;
         files::create_folder(&self.out)?;
-        let extras = Extras { host_folders: self.add.clone(), agent: false };
+        let Login { files, mut advice } = Login::prepare(&mut manifest, &self.out, scratch.path())?;
+        let extras = Extras { host_folders: self.add.clone(), agent: false, files };
         let options = system::Options {
             board: Some(model.board()),
+            kernel_arguments: words.collect(),
             extras,
             signing_key: self.signing_key.clone(),
             ..Default::default()
         };
 
-        let toolchain = Toolchain::new()?;
         let system = system::build(&toolchain, &manifest, &options)?;
         let (names, device) = if model == Model::Rpi4 {
             rpi4::write(&toolchain, &system, self.firmware, uart, &self.out.join(rpi4::CARD))?;
-            (rpi4::CARD.to_owned(), " --device /dev/CARD")
+            if rpi4::hides_the_card(&manifest) && !has_own_init {
+                advice += "This system takes the SD slot from Linux, so it boots from USB.\n";
+                (rpi4::CARD.to_owned(), " --device /dev/USB-DISK")
+            } else {
+                (rpi4::CARD.to_owned(), " --device /dev/CARD")
+            }
         } else {
             hikey::write(&toolchain, &system, &self.out)?;
             (hikey::PARTITIONS.map(hikey::file_of).join(" and "), "")
         };
         let (tool, out) =
             (workspace::tool_command(), text::shell_word(&self.out.to_string_lossy()));
-        text::print(&format!("Wrote {names}. To flash:\n\n    {tool} flash {out}{device}"))
+        let flash = format!("To flash:\n\n    {tool} flash {out}{device}");
+        text::print(&format!("Wrote {names}.\n{advice}{flash}"))
     }
 
     fn check(&self, model: Model) -> Result<()> {

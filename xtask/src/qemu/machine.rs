@@ -5,11 +5,12 @@ use std::process::Command;
 
 use lull_boards::STATE_DISK_ARGUMENT;
 use lull_bundle::SigningKey;
+use lull_keys::sources::PUBLISHED_SECRET;
 use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
 use super::emulator::{self, Operator};
-use super::{Options, device, raspi4b, screen, virt};
+use super::{Options, card, device, raspi4b, screen, virt};
 use crate::Toolchain;
 use crate::boards::{self, Model};
 use crate::peers::{Peers, usb_proxy};
@@ -28,6 +29,14 @@ pub(super) fn prepare(
     operator: Operator,
     agent: bool,
 ) -> Result<(Command, BuiltSystem, Peers)> {
+    if let Some(card) = card::find(options)? {
+        let (mut qemu, system) = card::prepare(toolchain, options, agent, card)?;
+        qemu.args(NOTHING_UNASKED);
+        if options.gdb {
+            await_debugger(&mut qemu)?;
+        }
+        return Ok((qemu, system, Peers::default()));
+    }
     let saved = options.bundle.as_deref().map(SavedBundle::read).transpose()?;
     let (manifest, model) = match &saved {
         Some(saved) => boards::with_model(saved.manifest(), options.board),
@@ -57,11 +66,8 @@ pub(super) fn prepare(
         memory: if model == Model::Rpi4 { Some(raspi4b::MEMORY) } else { options.memory },
         cpus: options.cpus,
         native: options.native,
-        kernel_arguments: Vec::from_iter(
-            // Otherwise the loader adds it, so that one bundle suits any machine.
-            (options.native && state.is_some()).then(|| STATE_DISK_ARGUMENT.into()),
-        ),
-        extras: Extras { host_folders: options.add.clone(), agent },
+        kernel_arguments: kernel_arguments(options, model, state.is_some()),
+        extras: Extras { host_folders: options.add.clone(), agent, ..Extras::default() },
         ..system::Options::default()
     };
     let system = match saved {
@@ -101,6 +107,14 @@ pub(super) fn prepare(
         await_debugger(&mut qemu)?;
     }
     Ok((qemu, system, peers))
+}
+
+fn kernel_arguments(options: &Options, model: Model, has_state: bool) -> Vec<String> {
+    // Otherwise the loader adds it, so that one bundle suits any machine.
+    let disk = (options.native && has_state).then_some(STATE_DISK_ARGUMENT);
+    // Only `virt` can be handed a secret.
+    let secret = options.device_secret.filter(|_| model == Model::Rpi4).map(|_| PUBLISHED_SECRET);
+    disk.into_iter().chain(secret).map(String::from).collect()
 }
 
 /// Refuses what it can before anything slow starts.

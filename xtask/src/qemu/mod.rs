@@ -11,6 +11,7 @@
 //! ```
 
 mod agent;
+mod card;
 pub mod command;
 mod console;
 mod device;

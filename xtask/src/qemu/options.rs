@@ -20,6 +20,9 @@ pub struct Options {
     /// The machine to emulate: qemu-virt or rpi4 [default: qemu-virt]
     #[arg(long, value_enum, hide_possible_values = true)]
     pub board: Option<Model>,
+    /// Boots the Pi's card in this file, with its secret and its data
+    #[arg(long, value_name = "FILE")]
+    pub card: Option<PathBuf>,
     /// On the Pi, the console [default: pl011]
     #[arg(long, value_enum)]
     pub uart: Option<Uart>,

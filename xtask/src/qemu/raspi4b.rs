@@ -1,18 +1,23 @@
 //! QEMU's `raspi4b` machine, which lacks the GPU's firmware and several devices.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use lull_abi::MIB;
+use lull_abi::{BLOCK, MIB};
 use lull_boards::RPI4;
 use lull_devicetree::Tree;
 use lull_manifest::Manifest;
 use miette::{Result, bail};
 
 use super::Options;
+use super::card::copy_out;
 use super::emulator::preload;
 use crate::boards::rpi4::{self, Uart, childless, disabled, edit};
+use crate::files::FileContext;
 use crate::firmware::Firmware;
+use crate::image::card::Card;
+use crate::image::config::Config;
+use crate::image::rpi4::{CMDLINE, U_BOOT};
 use crate::system::BuiltSystem;
 use crate::{Toolchain, files, image};
 
@@ -63,39 +68,144 @@ fn console(options: &Options) -> Result<Uart> {
     Uart::choose(options.uart, options.firmware, Uart::Pl011)
 }
 
-/// Makes `qemu` this machine, booting `system`.
+/// What the GPU's firmware puts in memory, each file with its address.
+pub(super) struct Load {
+    /// BL31, in place of the firmware's own stub.
+    pub stub: Option<PathBuf>,
+    pub kernel: (PathBuf, u64),
+    pub initramfs: Option<(PathBuf, u64)>,
+    /// Only a native Linux heeds one.
+    pub cmdline: Option<String>,
+    pub is_u_boot: bool,
+}
+
+impl Load {
+    pub fn at(kernel: PathBuf, address: u64) -> Self {
+        let kernel = (kernel, address);
+        Self { stub: None, kernel, initramfs: None, cmdline: None, is_u_boot: false }
+    }
+
+    pub fn linux(kernel: PathBuf, initrd: PathBuf, cmdline: String) -> Result<Self> {
+        let load = Self::at(kernel, RPI4.load_address);
+        let initramfs = Some((initrd, load.after_kernel()?));
+        Ok(Self { initramfs, cmdline: Some(cmdline), ..load })
+    }
+
+    /// What the `config.txt` of `card` names, copied into `folder`.
+    pub fn of(card: &Card, folder: &Path) -> Result<Self> {
+        let copy = |name: &str| copy_out(card, name, folder);
+        let text = |name: &str| Ok(String::from_utf8_lossy(&files::read(&copy(name)?)?).into());
+        let config = Config::read(&text)?;
+        let mut load = Self::at(copy(&config.kernel)?, config.kernel_address.into());
+        load.stub = config.armstub.as_deref().map(copy).transpose()?;
+        load.is_u_boot = config.kernel == U_BOOT;
+        if let Some((name, address)) = config.initramfs {
+            let address = address.map_or_else(|| load.after_kernel(), |at| Ok(at.into()))?;
+            load.initramfs = Some((copy(&name)?, address));
+        }
+        if !load.is_u_boot && lull_bundle::table_offset(&files::read(&load.kernel.0)?).is_err() {
+            load.cmdline = Some(text(CMDLINE)?.trim_start_matches('\u{feff}').trim().into());
+        }
+        Ok(load)
+    }
+
+    fn after_kernel(&self) -> Result<u64> {
+        let (path, address) = &self.kernel;
+        let size = lull_bundle::kernel_size(&files::read(path)?).cannot("load", path)?;
+        Ok((address + size).next_multiple_of(BLOCK))
+    }
+}
+
+/// Makes `qemu` this machine, booting `system` with no card of the user's.
 pub(super) fn boot(
     qemu: &mut Command,
     toolchain: &Toolchain,
     options: &Options,
     system: &BuiltSystem,
 ) -> Result<()> {
+    let mut load = match system.bundle_file() {
+        Some(bundle) => Load::at(bundle.into(), RPI4.load_address),
+        None => Load::linux(system.kernel.clone(), system.initrd.clone(), system.cmdline.clone())?,
+    };
+    match options.firmware {
+        Some(Firmware::TfA) => load.stub = Some(rpi4::bl31(toolchain)?),
+        Some(Firmware::UBoot) => {
+            let (path, uart) = (system.folder().join(image::rpi4::CARD), console(options)?);
+            let card = image::rpi4::write(toolchain, system, options.firmware, uart, &path)?;
+            load = Load::of(&card, system.folder())?;
+            qemu.args(["-drive", &format!("if=sd,format=raw,file={}", path.display())]);
+        }
+        Some(Firmware::Uefi) | None => {}
+    }
+    start(qemu, toolchain, options, &load, system.folder())
+}
+
+/// Makes `qemu` this machine, and does the GPU firmware's part with `load`.
+pub(super) fn start(
+    qemu: &mut Command,
+    toolchain: &Toolchain,
+    options: &Options,
+    load: &Load,
+    folder: &Path,
+) -> Result<()> {
     qemu.args(["-M", "raspi4b", "-global", &format!("bcm2835-fb.vcram-size={GPU_MEMORY}")]);
-    let uart = console(options)?;
+    let firmware = load.stub.as_ref().map(|_| Firmware::TfA);
+    let uart = Uart::choose(options.uart, firmware, Uart::Pl011)?;
     if uart == Uart::Mini {
         // The PL011 takes the first `-serial`.
         qemu.args(["-serial", "null"]);
     }
-    let tree = system.folder().join(rpi4::TREE);
-    files::write(&tree, emulated_tree(toolchain, uart)?.flatten())?;
-    match options.firmware {
-        Some(Firmware::TfA) => return start_from_bl31(qemu, toolchain, &tree, system),
-        Some(Firmware::UBoot) => {
-            let card = system.folder().join(image::rpi4::CARD);
-            image::rpi4::write(toolchain, system, options.firmware, uart, &card)?;
-            qemu.arg("-kernel").arg(rpi4::u_boot(toolchain)?);
-            // With a thread each, the three waiting cores would spin for as long as the card is read.
-            qemu.args(["-accel", "tcg,thread=single"]);
-            qemu.args(["-drive", &format!("if=sd,format=raw,file={}", card.display())])
+    if load.is_u_boot {
+        // With a thread each, the three waiting cores would spin for as long as the card is read.
+        qemu.args(["-accel", "tcg,thread=single"]);
+    }
+    for (file, address) in [&load.kernel].into_iter().chain(&load.initramfs) {
+        preload(qemu, file, *address);
+    }
+    let tree = folder.join(rpi4::TREE);
+    files::write(&tree, with_chosen(emulated_tree(toolchain, uart)?, load)?.flatten())?;
+    match &load.stub {
+        Some(stub) => start_from_bl31(qemu, stub, &tree, load.kernel.1),
+        None => {
+            let jump = folder.join("jump.img");
+            qemu.arg("-kernel").arg(&jump).arg("-dtb").arg(tree);
+            files::write(&jump, jump_to(load.kernel.1))
         }
-        _ => qemu.args(system.qemu_arguments()),
-    };
-    qemu.arg("-dtb").arg(tree);
-    Ok(())
+    }
+}
+
+/// An arm64 `Image` that only branches to `entry`. QEMU chooses where its `-kernel` goes, and puts
+/// the tree in the next 2 MiB, so this stands in for the real one.
+fn jump_to(entry: u64) -> Vec<u8> {
+    // `ldr x4, .+40` and `br x4`.
+    let code = 0xd61f_0080_5800_0144;
+    let (text_offset, image_size) = (u64::from(TREE_ADDRESS) - BLOCK, 64);
+    let magic = u32::from_le_bytes(*b"ARM\x64").into();
+    [code, text_offset, image_size, 0, 0, entry, 0, magic].map(u64::to_le_bytes).concat()
+}
+
+/// Adds what the firmware tells the kernel. QEMU makes another seed at each reset.
+fn with_chosen(mut tree: Tree, load: &Load) -> Result<Tree> {
+    let mut seed = [0; 64];
+    getrandom::fill(&mut seed).cannot("get random bytes for", rpi4::TREE.as_ref())?;
+    edit(&mut tree, "chosen", |node| node.with("rng-seed", seed))?;
+    if let Some((file, start)) = &load.initramfs {
+        let end = start + files::size(file)?;
+        edit(&mut tree, "chosen", |node| {
+            let node = node.with_numbers("linux,initrd-start", 2, &[*start]);
+            node.with_numbers("linux,initrd-end", 2, &[end])
+        })?;
+    }
+    if let Some(cmdline) = &load.cmdline {
+        edit(&mut tree, "chosen", |node| node.with_strings("bootargs", &[cmdline]))?;
+    }
+    Ok(tree)
 }
 
 fn emulated_tree(toolchain: &Toolchain, uart: Uart) -> Result<Tree> {
     let mut tree = rpi4::tree(toolchain, uart)?;
+    // Without this, init takes a secret that was made for QEMU for a copy, and replaces it.
+    tree.root = tree.root.with("lull,emulated", []);
     for path in MISSING_DEVICES {
         edit(&mut tree, path, disabled)?;
     }
@@ -113,25 +223,21 @@ fn emulated_tree(toolchain: &Toolchain, uart: Uart) -> Result<Tree> {
 }
 
 /// Does what the GPU's firmware does for `armstub=`. Every core then starts in BL31, at EL3.
-fn start_from_bl31(
-    qemu: &mut Command,
-    toolchain: &Toolchain,
-    tree: &Path,
-    system: &BuiltSystem,
-) -> Result<()> {
+fn start_from_bl31(qemu: &mut Command, bl31: &Path, tree: &Path, entry: u64) -> Result<()> {
     let (magic, version) = (0, 0);
-    let settings = [magic, version, TREE_ADDRESS, RPI4.load_address as u32].map(u32::to_le_bytes);
+    let settings = [magic, version, TREE_ADDRESS, entry as u32].map(u32::to_le_bytes);
     let settings = settings.as_flattened();
-    let mut bl31 = files::read(&rpi4::bl31(toolchain)?)?;
-    bl31[STUB_SETTINGS..][..settings.len()].copy_from_slice(settings);
-    let stub = system.folder().join("bl31.bin");
-    files::write(&stub, bl31)?;
+    let mut bytes = files::read(bl31)?;
+    let place = bytes.get_mut(STUB_SETTINGS..STUB_SETTINGS + settings.len());
+    place.ok_or("it is cut short").cannot("load", bl31)?.copy_from_slice(settings);
+    let stub = tree.with_file_name("bl31.bin");
+    files::write(&stub, bytes)?;
 
-    let bundle = system.bundle_file().expect("`check` refuses a native boot");
     preload(qemu, &stub, 0);
-    preload(qemu, bundle, RPI4.load_address);
     preload(qemu, tree, TREE_ADDRESS.into());
     // A real GIC-400 has them, and BL31 relies on it.
     qemu.args(["-global", "arm_gic.has-security-extensions=on"]);
+    // A reset would bring this tree back with the same seed.
+    qemu.arg("-no-reboot");
     Ok(())
 }

@@ -54,6 +54,8 @@ pub struct Extras {
     pub host_folders: Vec<PathBuf>,
     /// Puts the command agent on the console in place of a shell.
     pub agent: bool,
+    /// As [`Rootfs::files`].
+    pub files: Vec<(String, PathBuf)>,
 }
 
 /// The contents of a root file system.
@@ -100,6 +102,9 @@ impl Toolchain {
         if extras.agent {
             let agent = self.build(&Build::package("lull-agent", Target::Linux))?;
             archive.add(AGENT_PATH, &agent)?;
+        }
+        for (path, source) in &extras.files {
+            archive.add(path, source)?;
         }
         archive.keeps_dates = true;
         for folder in &extras.host_folders {

@@ -20,7 +20,7 @@ pub(super) const UUID_OFFSET: usize = 0x468;
 pub(super) const MAGIC: [u8; 2] = [0x53, 0xef];
 
 /// Makes a file system in the empty file `image`.
-pub(super) fn format(toolchain: &Toolchain, image: &Path, uuid: Uuid) -> Result<()> {
+pub(crate) fn format(toolchain: &Toolchain, image: &Path, uuid: Uuid) -> Result<()> {
     let tools = toolchain.debian().tools("e2fsprogs", &["e2fsprogs"])?;
     let mut mke2fs = Command::new(tools.root().join("usr/sbin/mke2fs"));
     // The host's settings might leave out the journal.

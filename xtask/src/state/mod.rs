@@ -25,6 +25,7 @@ use miette::Result;
 use uuid::Uuid;
 
 use crate::Toolchain;
+pub(crate) use disk::format as format_disk;
 pub use flash::SIZE as FLASH_SIZE;
 use folder::Folder;
 pub use folder::InUse;

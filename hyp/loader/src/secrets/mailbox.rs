@@ -1,12 +1,11 @@
 //! The mailbox of the Raspberry Pi's firmware, through which the loader reads the OTP's key.
 
-use crate::console::say;
 use crate::error::Error;
 use crate::memory::Memory;
 use lull_abi::{PAGE, Region};
 use lull_arch::{cache, dsb, isb, mrs};
 use lull_keys::Secret;
-use lull_keys::otp::{self, Mailbox, Message, Otp};
+use lull_keys::otp::{self, Mailbox, Message};
 use lull_paging::Access;
 
 const READ: u64 = 0x00;
@@ -29,15 +28,9 @@ static mut BUFFER: Buffer = Buffer([0; _]);
 
 pub fn device_secret(memory: &mut Memory, address: u64) -> Result<Option<Secret>, Error> {
     memory.map(Region::new(address, 1).rounded_out(PAGE), Access::Device)?;
-    Ok(match otp::take_key(&mut Registers(address)) {
-        Otp::Locked(secret) => Some(secret),
-        Otp::NotProvisioned => None,
-        Otp::Unlocked => {
-            say!(
-                "warning: the firmware cannot lock the OTP's key against Linux, so it is not used"
-            );
-            None
-        }
+    otp::take_key(&mut Registers(address)).map_err(|error| match error {
+        otp::Error::Withheld => Error::OtpWithheld,
+        otp::Error::Unlocked => Error::OtpUnlocked,
     })
 }
 

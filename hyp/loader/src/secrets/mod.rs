@@ -2,21 +2,21 @@
 
 mod fw_cfg;
 mod mailbox;
+mod medium;
 
 use crate::console::say;
 use crate::error::Error;
 use crate::memory::Memory;
 use crate::uefi;
 use alloc::{format, vec::Vec};
-use lull_abi::BootInfo;
+use lull_abi::{BootInfo, Region};
 use lull_arch::mrs;
 use lull_boards::{Board, SecretSource};
 use lull_bundle::PublicKey;
 use lull_devicetree::Hardware;
-use lull_keys::{DEVELOPMENT_SECRET, Secret};
-
-/// Fewer bytes than this from the firmware count as no entropy.
-const ENOUGH_ENTROPY: usize = 16;
+use lull_keys::Secret;
+use lull_keys::sources::{self, Offer, Origin};
+pub use medium::place_of_file;
 
 pub struct Secrets {
     device: Secret,
@@ -26,6 +26,8 @@ pub struct Secrets {
     pub flags: u32,
     /// Whether the secret comes with a disk, whose data the counters guard.
     pub has_state_disk: bool,
+    /// What a board's data partition must have been written under. `None` if nothing lasts.
+    pub data_owner: Option<[u8; 32]>,
 }
 
 impl Secrets {
@@ -33,39 +35,46 @@ impl Secrets {
         memory: &mut Memory,
         board: &Board,
         hardware: &Hardware,
+        file: Region,
+        cmdline: &str,
         signer: PublicKey,
     ) -> Result<Self, Error> {
-        let device = match board.device_secret {
-            SecretSource::None => None,
-            SecretSource::FwCfg(address) => fw_cfg::device_secret(memory, address)?,
+        let stored = match board.device_secret {
+            SecretSource::None => Ok(None),
+            SecretSource::FwCfg(address) => fw_cfg::device_secret(memory, address),
             SecretSource::PiMailbox(address) => {
-                mailbox::device_secret(memory, address)?.map(|secret| (secret, true))
+                mailbox::device_secret(memory, address).map(|key| key.map(|secret| (secret, true)))
             }
         };
-        let mut flags = 0;
-        let is_lasting = matches!(device, Some((_, true)));
+        // Nothing falls back to the published secret: the bundle's signer has asked for it.
+        let is_named = sources::has_word(cmdline, sources::PUBLISHED_SECRET);
+        let stored = if is_named { stored.unwrap_or(None) } else { stored? };
+        let file = medium::take_file(memory, file)?;
+        let mut offered = hardware.entropy.clone();
+        offered.extend(uefi::entropy().into_iter().flatten());
+        let hardware = stored.map(|(secret, _)| secret);
+        let offer = Offer { hardware, file: file.as_ref(), entropy: &offered, cmdline };
+        let choice = offer.choose().ok_or(Error::NoEntropy)?;
+
+        let mut flags = announce(choice.origin);
+        let is_lasting = choice.origin != Origin::ThisBoot && !matches!(stored, Some((_, false)));
         if !is_lasting {
             flags |= BootInfo::TEMPORARY_SECRET;
             say!("this machine has no secret that lasts, so nothing that it seals will");
         }
-        if matches!(device, Some((DEVELOPMENT_SECRET, _))) {
-            flags |= BootInfo::DEVELOPMENT_KEY;
-            say!("warning: the secret is published, so the TEEs have public development keys");
-        }
-        let mut offered = hardware.entropy.clone();
-        offered.extend(uefi::entropy().into_iter().flatten());
-        if offered.len() < ENOUGH_ENTROPY {
+        if choice.entropy.is_none() {
             flags |= BootInfo::WEAK_SEED;
             say!(
                 "warning: the firmware gave no entropy, so the TEEs' random numbers can be guessed"
             );
         }
-        let device =
-            device.map_or_else(|| lull_keys::seed(&offered, "no device"), |(kept, _)| kept);
-        // The last two only help where the firmware's seed is poor.
-        let entropy = [&offered[..], &device, &mrs!(cntpct_el0).to_le_bytes()].concat();
-        let has_state_disk = is_lasting && matches!(board.device_secret, SecretSource::FwCfg(_));
-        Ok(Self { device, signer, entropy, flags, has_state_disk })
+        let (device, fresh) = (choice.secret, choice.entropy.unwrap_or_default());
+        // The last two only help where the seed is poor.
+        let entropy = [&fresh[..], &device, &mrs!(cntpct_el0).to_le_bytes()].concat();
+        let is_on_virt = matches!(board.device_secret, SecretSource::FwCfg(_));
+        let has_state_disk = is_on_virt && matches!(stored, Some((_, true)));
+        let data_owner = is_lasting.then(|| lull_keys::data_owner(&device, &signer));
+        Ok(Self { device, signer, entropy, flags, has_state_disk, data_owner })
     }
 
     pub fn tee_key(&self, name: &str) -> Secret {
@@ -82,5 +91,20 @@ impl Secrets {
         let [rng, kaslr] = ["rng", "kaslr"].map(|seed| self.tee_seed(&format!("{name} {seed}")));
         let kaslr = u64::from_le_bytes(*kaslr.first_chunk()?);
         (self.flags & BootInfo::WEAK_SEED == 0).then_some((rng, kaslr))
+    }
+}
+
+/// Says who else can know the secret, and returns what follows for [`BootInfo::flags`].
+fn announce(origin: Origin) -> u32 {
+    match origin {
+        Origin::Hardware | Origin::ThisBoot => 0,
+        Origin::Medium => {
+            say!("the device's secret is on its boot medium, where Linux can read it too");
+            BootInfo::READABLE_SECRET
+        }
+        Origin::Published => {
+            say!("warning: the secret is published, so the TEEs have public development keys");
+            BootInfo::DEVELOPMENT_KEY
+        }
     }
 }

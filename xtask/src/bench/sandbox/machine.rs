@@ -132,7 +132,7 @@ fn build(toolchain: &Toolchain, peer: Peer, folder: &Path) -> Result<BuiltSystem
     }
     let path = folder.join("system.toml");
     files::write(&path, text)?;
-    let extras = Extras { host_folders: vec![host], agent: true };
+    let extras = Extras { host_folders: vec![host], agent: true, ..Extras::default() };
     let native = peer == Peer::Unsandboxed;
     let options = system::Options { extras, native, ..system::Options::default() };
     system::build(toolchain, &Manifest::load(&path)?, &options)
