@@ -27,13 +27,14 @@ fn any_step(input: &mut Unstructured) -> Result<Step> {
         Request::Call(length),
         Request::Resume,
         Request::Forward(client),
+        Request::Decline,
         Request::Restart,
         Request::Optee,
     ];
     let reasons = [
         Leave::Preempted,
         Leave::Replied { length, code: first },
-        Leave::CallsService { service: first, length },
+        Leave::CallsService { service: first, length, patience_ms: length as u32 },
         Leave::Loan { is_wanted: first % 2 == 0 },
         Leave::Faulted,
     ];

@@ -3,7 +3,7 @@
 #ifndef LULL_ABI_H
 #define LULL_ABI_H
 
-#define LULL_ABI_VERSION	2
+#define LULL_ABI_VERSION	3
 
 #define LULL_UID_0		0x6c6c756c
 #define LULL_UID_1		0x4a8e41d7
@@ -23,6 +23,7 @@
 #define LULL_FN_RUN		0xc6000009
 #define LULL_FN_NOTIFY		0xc600000a
 #define LULL_FN_LEND		0xc600000b
+#define LULL_FN_DECLINE		0xc600000c
 #define LULL_FN_START_DMA	0xc6000104
 
 #define LULL_DONE		0

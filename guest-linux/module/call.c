@@ -1,155 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* Running a TEE: calls, interrupts, the services that they need, and restarts. */
+/* What Linux asks of a TEE: calls, interrupts and restarts. */
 
 #include <linux/delay.h>
 #include <linux/minmax.h>
+#include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "driver.h"
 
-/* Lets other threads run, then says whether @caller must give up. */
-static int lull_pause(const struct lull_caller *caller)
-{
-	cond_resched();
-	return lull_must_give_up(caller);
-}
-
-static void lull_resume(struct lull_vm *tee, struct arm_smccc_res *res)
-{
-	lull_hypercall(LULL_FN_RESUME, tee->id, 0, res);
-}
-
-static void lull_forward(struct lull_vm *service, struct arm_smccc_res *res)
-{
-	service->unfinished = true;
-	service->forward_again = false;
-	lull_hypercall(LULL_FN_FORWARD, service->id, service->client->id, res);
-}
-
-/* Takes the service that *@tee has asked for, and makes it the one that runs. */
-static int lull_enter_service(struct lull_caller *caller, struct lull_vm **tee,
-			      unsigned long id)
-{
-	struct lull_vm *service = lull_find_vm(id);
-	int err;
-
-	if (!service || service->kind != LULL_KIND_NATIVE)
-		return -EIO;
-
-	err = lull_lock(service, caller);
-	if (err)
-		return err;
-
-	service->client = *tee;
-	*tee = service;
-	return 0;
-}
-
-/* Releases @service and returns its client. */
-static struct lull_vm *lull_leave_service(struct lull_vm *service)
-{
-	struct lull_vm *client = service->client;
-
-	lull_unlock(service);
-	return client;
-}
-
-/* Makes the hypercall that follows from @res, the last result of *@tee. */
-static int lull_step(struct lull_caller *caller, struct lull_vm **tee,
-		     struct arm_smccc_res *res)
-{
-	int err;
-
-	switch ((long)res->a0) {
-	case LULL_PREEMPTED:
-		lull_resume(*tee, res);
-		return 0;
-	case LULL_NEEDS_SERVICE:
-		err = lull_enter_service(caller, tee, res->a1);
-		if (!err)
-			lull_forward(*tee, res);
-		return err;
-	case LULL_LOAN:
-		if (!res->a1)
-			lull_take_back(*tee);
-		err = res->a1 ? lull_lend(*tee) : 0;
-		if (!err)
-			lull_resume(*tee, res);
-		return err;
-	/* Only services get further: lull_run() returns the rest. */
-	case LULL_UNFINISHED:
-		(*tee)->forward_again = true;
-		lull_resume(*tee, res);
-		return 0;
-	case LULL_BUSY:
-		lull_forward(*tee, res);
-		return 0;
-	case LULL_DONE:
-		(*tee)->unfinished = false;
-		fallthrough;
-	case LULL_STOPPED:
-	case LULL_NOTHING_TO_DO:
-		if ((*tee)->forward_again) {
-			lull_forward(*tee, res);
-			return 0;
-		}
-		/* The hypervisor has told the client how its request ended. */
-		*tee = lull_leave_service(*tee);
-		lull_resume(*tee, res);
-		return 0;
-	default:
-		return lull_errno(res->a0);
-	}
-}
-
-static bool lull_wants_more(long status)
-{
-	return status == LULL_PREEMPTED || status == LULL_NEEDS_SERVICE ||
-	       status == LULL_LOAN;
-}
-
-/*
- * Carries on from @res until it holds the final result of @called.
- *
- * The services in use are chained through their client fields, so depth costs
- * no stack. A TEE cannot be locked twice, which bounds the chain.
- */
-static int lull_run(struct lull_caller *caller, struct lull_vm *called,
-		    struct arm_smccc_res *res)
-{
-	struct lull_vm *running = called;
-	int err = 0;
-
-	while (!err && (running != called || lull_wants_more(res->a0)))
-		err = lull_pause(caller) ?: lull_step(caller, &running, res);
-
-	while (running != called)
-		running = lull_leave_service(running);
-
-	return err;
-}
-
-/* Ends the TEE's start-up, or a call whose caller left, and drops the reply. */
+/* Ends the TEE's start-up, or a call whose caller has left or is away. */
 static int lull_finish(struct lull_caller *caller, struct lull_vm *tee)
 {
-	struct arm_smccc_res res;
+	struct arm_smccc_res res = { .a0 = LULL_PREEMPTED };
 	long status;
 	int err;
 
-	lull_resume(tee, &res);
-	err = lull_run(caller, tee, &res);
+	err = lull_run(caller, tee, tee->restarts, &res);
 	if (err)
 		return err;
 
 	status = res.a0;
 	/* Another core is asking it about a write to a watched register. */
 	if (status == LULL_BUSY)
-		return lull_pause(caller);
+		return 0;
+
+	lull_deliver(tee, &res);
 	if (status != LULL_DONE && status != LULL_NOTHING_TO_DO)
 		return lull_errno(status);
 
 	tee->unfinished = false;
-	return lull_pause(caller);
+	return 0;
 }
 
 /* Brings a TEE that @caller holds to wait for a request. */
@@ -163,19 +43,51 @@ int lull_settle(struct lull_caller *caller, struct lull_vm *tee)
 	return err;
 }
 
+/*
+ * Gives a TEE that has settled a request or an event, and runs it to the end.
+ * If another thread ran the end, @caller->answer is then to be freed.
+ */
+static __always_inline int lull_exchange(struct lull_caller *caller,
+					 struct lull_vm *tee,
+					 unsigned long function,
+					 unsigned long argument,
+					 struct arm_smccc_res *res)
+{
+	unsigned long restarts = tee->restarts;
+	int err;
+
+	tee->unfinished = true;
+	WRITE_ONCE(tee->awaited, caller);
+	lull_turn(caller, function, tee, argument, res);
+	if (unlikely(lull_wants_more(res->a0))) {
+		err = lull_run(caller, tee, restarts, res);
+		if (err || caller->answer)
+			return err;
+		/* That thread had no memory in which to keep it. */
+		if (tee->awaited != caller) {
+			lull_deliver(tee, res);
+			return -ENOMEM;
+		}
+	}
+
+	WRITE_ONCE(tee->awaited, NULL);
+	tee->unfinished = res->a0 != LULL_DONE;
+	return 0;
+}
+
 /* Calls a TEE that has settled, with the @length bytes that are in its window. */
 int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
 		     unsigned long length, struct arm_smccc_res *res)
 {
-	int err;
+	int err = lull_exchange(caller, tee, LULL_FN_CALL, length, res);
 
-	tee->unfinished = true;
-	lull_hypercall(LULL_FN_CALL, tee->id, length, res);
-	err = lull_run(caller, tee, res) ?: lull_errno(res->a0);
-	if (!err)
-		tee->unfinished = false;
+	/* After an error, another thread may yet leave an answer. */
+	if (err)
+		lull_unlock(tee, caller);
+	kvfree(caller->answer);
+	caller->answer = NULL;
 
-	return err;
+	return err ?: lull_errno(res->a0);
 }
 
 /* Runs LULL_FN_CALL with @argument bytes of @request, or LULL_FN_INTERRUPT. */
@@ -191,33 +103,27 @@ static __always_inline int lull_send(struct lull_caller *caller,
 
 	do {
 		/* An earlier call may not have read its own request yet. */
-		if (unlikely(tee->unfinished)) {
-			err = lull_finish(caller, tee);
-			if (err)
-				return err;
-		}
+		err = unlikely(tee->unfinished) ? lull_settle(caller, tee) : 0;
+		if (err)
+			return err;
 
 		if (length && copy_from_user(tee->window, request, length))
 			return -EFAULT;
 
-		tee->unfinished = true;
-		lull_hypercall(function, tee->id, argument, res);
-		err = lull_run(caller, tee, res);
+		err = lull_exchange(caller, tee, function, argument, res);
 		if (err)
 			return err;
 	} while (res->a0 == LULL_UNFINISHED || res->a0 == LULL_BUSY);
 
-	if (res->a0 != LULL_DONE)
-		return lull_errno(res->a0);
-
-	tee->unfinished = false;
-	return 0;
+	return res->a0 == LULL_DONE ? 0 : lull_errno(res->a0);
 }
 
-static int lull_receive(const struct lull_vm *tee, struct lull_call *call,
+static int lull_receive(const struct lull_caller *caller,
+			const struct lull_vm *tee, struct lull_call *call,
 			const struct arm_smccc_res *res)
 {
-	void __user *reply = u64_to_user_ptr(call->reply);
+	const void *reply = unlikely(caller->answer) ? caller->answer->reply :
+			    tee->window + LULL_REPLY_OFFSET;
 	unsigned long length = res->a1;
 
 	call->reply_length = length;
@@ -229,11 +135,18 @@ static int lull_receive(const struct lull_vm *tee, struct lull_call *call,
 		return -EPROTO;
 	if (length > call->reply_capacity)
 		return -EOVERFLOW;
-	if (length &&
-	    copy_to_user(reply, tee->window + LULL_REPLY_OFFSET, length))
+	if (length && copy_to_user(u64_to_user_ptr(call->reply), reply, length))
 		return -EFAULT;
 
 	return call->error ? -EREMOTEIO : 0;
+}
+
+static __always_inline void lull_leave(struct lull_vm *tee,
+				       struct lull_caller *caller)
+{
+	lull_unlock(tee, caller);
+	if (unlikely(caller->answer))
+		kvfree(caller->answer);
 }
 
 int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call)
@@ -249,7 +162,9 @@ int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call)
 	if (call->request_length > LULL_MAX_MESSAGE)
 		return -EMSGSIZE;
 
-	err = lull_lock(tee, &caller);
+	err = unlikely(tee->loan) ?
+	      lull_lock_borrower(tee, &caller, call->wait_ms, false) :
+	      lull_lock_within(tee, &caller, call->wait_ms);
 	if (err)
 		return err;
 
@@ -258,8 +173,8 @@ int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call)
 	else
 		err = lull_send(&caller, tee, LULL_FN_CALL, call->request_length,
 				u64_to_user_ptr(call->request), &res) ?:
-		      lull_receive(tee, call, &res);
-	lull_unlock(tee);
+		      lull_receive(&caller, tee, call, &res);
+	lull_leave(tee, &caller);
 
 	return err;
 }
@@ -275,7 +190,7 @@ int lull_interrupt(struct lull_vm *tee, u32 id)
 		return err;
 
 	err = lull_send(&caller, tee, LULL_FN_INTERRUPT, id, NULL, &res);
-	lull_unlock(tee);
+	lull_leave(tee, &caller);
 
 	return err;
 }
@@ -287,6 +202,9 @@ int lull_restart_locked(struct lull_caller *caller, struct lull_vm *tee)
 	bool begun = false;
 	long status;
 
+	scoped_guard(spinlock, &tee->lock)
+		WRITE_ONCE(tee->awaited, NULL);
+	tee->restarts++;
 	tee->unfinished = true;
 	if (tee->is_slot)
 		tee->tenant = tee;
@@ -326,7 +244,7 @@ int lull_restart(struct lull_vm *tee)
 	err = lull_restart_locked(&caller, tee);
 	if (!err)
 		lull_unpark_lines(tee);
-	lull_unlock(tee);
+	lull_unlock(tee, &caller);
 
 	return err;
 }

@@ -21,18 +21,45 @@
 /* Linux's number. Its device is /dev/lull/control. */
 #define LULL_LINUX 0
 
+/* Whether a caller is using the TEEs that it holds. See lock.c. */
+enum lull_presence {
+	LULL_PRESENT,
+	LULL_AWAY,
+	LULL_DISPLACED,
+};
+
 /**
  * struct lull_caller - a thread inside a call or a restart
  * @task: the thread
  * @link: its place in the queue of the TEE that it waits for
+ * @presence: an enum lull_presence
+ * @seen: while it is away, when it last ran, in jiffies
  * @restarter: it is here to restart a TEE, so other restarts leave it alone
  * @cancelled: a TEE that it holds or waits for is about to be restarted
+ * @pinned: it is never away, since a TEE that it holds has borrowed devices
+ * @displaced: it has come back, and may have lost some of its TEEs
+ * @answer: the end of its call, if another thread has run that
  */
 struct lull_caller {
 	struct task_struct *task;
 	struct list_head link;
+	unsigned long seen;
+	int presence;
 	bool restarter;
 	bool cancelled;
+	bool pinned;
+	bool displaced;
+	struct lull_answer *answer;
+};
+
+/**
+ * struct lull_answer - the end of a call, kept for a caller that was away
+ * @res: the hypervisor's result
+ * @reply: a copy of the reply
+ */
+struct lull_answer {
+	struct arm_smccc_res res;
+	u8 reply[];
 };
 
 /**
@@ -93,9 +120,11 @@ struct lull_function {
  * @kicked: something has changed since @runner last entered the VM
  * @is_slot: it runs PALs
  * @loan: the devices that it borrows, or NULL
- * @lock: guards @owner and @queue
+ * @lock: guards @owner and @queue, and @awaited once its caller is away
  * @owner: the one caller that may run the TEE and use the fields after @queue
  * @queue: the callers that wait, oldest first
+ * @awaited: the caller of Linux's whose request it is working on, if that waits
+ * @restarts: how often it has been restarted
  * @tenant: what a call must present: NULL for a TEE; for a slot the file whose
  *	PAL it runs, or else its own address
  * @unfinished: it may be starting, or inside a call that nobody waits for
@@ -124,13 +153,18 @@ struct lull_vm {
 	struct lull_caller *owner;
 	struct list_head queue;
 
+	struct lull_caller *awaited;
+	unsigned long restarts;
 	const void *tenant;
 	bool unfinished;
 	struct lull_vm *client;
 	bool forward_again;
 };
 
-/* Returns the status, which is also in @res->a0. */
+/*
+ * Returns the status, which is also in @res->a0. Not for LULL_FN_READ_LOG, whose
+ * answer goes beyond x3.
+ */
 static inline long lull_hypercall(unsigned long function, unsigned long first,
 				  unsigned long second,
 				  struct arm_smccc_res *res)
@@ -138,6 +172,9 @@ static inline long lull_hypercall(unsigned long function, unsigned long first,
 	arm_smccc_1_1_hvc(function, first, second, res);
 	return res->a0;
 }
+
+/* buffer.c */
+int lull_reclaim_buffer(const struct lull_vm *optee, unsigned int fd);
 
 /* call.c */
 int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call);
@@ -166,7 +203,9 @@ void lull_guest_exit(void);
 int lull_errno(long status);
 int lull_identify(unsigned int *tee_count);
 int lull_describe(const struct lull_vm *tee, struct lull_info *info);
-int lull_read_log(const struct lull_vm *vm, struct lull_log *log);
+u64 lull_end_of_log(const struct lull_vm *vm);
+int lull_read_log(const struct lull_vm *vm, const u64 *end,
+		  struct lull_log *log);
 int lull_count_exits(const struct lull_vm *vm, struct lull_exits *exits);
 
 /* interrupt.c */
@@ -177,7 +216,8 @@ void lull_unpark_lines(struct lull_vm *tee);
 /* ioctl.c */
 extern const struct file_operations lull_fops;
 int lull_ioctl_call(struct lull_vm *tee, const void *tenant, void __user *arg);
-int lull_ioctl_read_log(const struct lull_vm *vm, u64 first, void __user *arg);
+int lull_ioctl_read_log(const struct lull_vm *vm, u64 start, const u64 *end,
+			void __user *arg);
 
 /* isolated.c */
 void lull_kick(struct lull_vm *vm);
@@ -188,15 +228,27 @@ int lull_run_isolated(struct lull_vm *vm);
 /* loan.c */
 int lull_open_loan(struct lull_vm *tee, struct device_node *node);
 void lull_close_loan(struct lull_vm *tee);
+int lull_lock_borrower(struct lull_vm *tee, struct lull_caller *caller,
+		       u64 wait_ms, bool for_pal);
 int lull_lend(struct lull_vm *tee);
+bool lull_has_devices(const struct lull_vm *tee);
 void lull_take_back(struct lull_vm *tee);
 void lull_loan_restarted(struct lull_vm *tee);
 void lull_recall(struct lull_vm *tee);
 
 /* lock.c */
 int lull_must_give_up(const struct lull_caller *caller);
-int lull_lock(struct lull_vm *tee, struct lull_caller *caller);
-void lull_unlock(struct lull_vm *tee);
+void lull_step_away(struct lull_caller *caller);
+int lull_pause(struct lull_caller *caller);
+int lull_lock_within(struct lull_vm *tee, struct lull_caller *caller,
+		     u64 wait_ms);
+bool lull_holds(struct lull_vm *tee, const struct lull_caller *caller);
+void lull_unlock(struct lull_vm *tee, struct lull_caller *caller);
+
+static inline int lull_lock(struct lull_vm *tee, struct lull_caller *caller)
+{
+	return lull_lock_within(tee, caller, 0);
+}
 
 /* main.c */
 struct lull_vm *lull_find_vm(unsigned long id);
@@ -204,13 +256,47 @@ struct lull_vm *lull_find_vm(unsigned long id);
 /* pal.c */
 int lull_pal_init(void);
 void lull_pal_exit(void);
+int lull_evict(struct lull_vm *vm);
+ssize_t lull_show_owner(const struct lull_vm *vm, char *buf);
 
 /* park.c */
 bool lull_is_reachable(const struct lull_function *function);
 void lull_park_function(struct lull_function *function);
 void lull_unpark_function(struct lull_function *function);
 
+/* run.c */
+int lull_run(struct lull_caller *caller, struct lull_vm *called,
+	     unsigned long restarts, struct arm_smccc_res *res);
+void lull_deliver(struct lull_vm *tee, const struct arm_smccc_res *res);
+
+/* supplicant.c */
+int lull_attend(unsigned int fd);
+
 /* sysfs.c */
 extern const struct attribute_group *lull_tee_groups[];
+
+/*
+ * Lends @tee this core until its turn ends. An interrupt that ends it may well
+ * preempt the caller too, which must by then be away.
+ */
+static __always_inline void lull_turn(struct lull_caller *caller,
+				      unsigned long function,
+				      const struct lull_vm *tee,
+				      unsigned long argument,
+				      struct arm_smccc_res *res)
+{
+	preempt_disable();
+	if (unlikely(lull_hypercall(function, tee->id, argument, res) ==
+		     LULL_PREEMPTED))
+		lull_step_away(caller);
+	preempt_enable();
+}
+
+/* Whether the TEE that gave @status is in the middle of its work. */
+static inline bool lull_wants_more(long status)
+{
+	return status == LULL_PREEMPTED || status == LULL_NEEDS_SERVICE ||
+	       status == LULL_LOAN;
+}
 
 #endif /* LULL_DRIVER_H */

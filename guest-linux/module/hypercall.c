@@ -100,7 +100,19 @@ static int lull_read_chunk(const struct lull_vm *vm, u64 *position,
 	return min_t(unsigned long, res.a2, LULL_LOG_CHUNK);
 }
 
-int lull_read_log(const struct lull_vm *vm, struct lull_log *log)
+u64 lull_end_of_log(const struct lull_vm *vm)
+{
+	__le64 chunk[LULL_LOG_CHUNK / sizeof(__le64)];
+	u64 position = U64_MAX;
+
+	lull_read_chunk(vm, &position, chunk);
+
+	return position;
+}
+
+/* Stops at *@end, if that is given. It may fall while this reads. */
+int lull_read_log(const struct lull_vm *vm, const u64 *end,
+		  struct lull_log *log)
 {
 	u32 limit = min_t(u32, log->capacity, LULL_LOG_SIZE);
 	u8 __user *buffer = u64_to_user_ptr(log->buffer);
@@ -111,6 +123,9 @@ int lull_read_log(const struct lull_vm *vm, struct lull_log *log)
 		u64 position = log->position + log->length;
 		int count = lull_read_chunk(vm, &position, chunk);
 
+		if (count > 0 && end)
+			count = min_t(u64, count,
+				      max(READ_ONCE(*end), position) - position);
 		if (count <= 0)
 			return count;
 

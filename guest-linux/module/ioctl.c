@@ -17,7 +17,7 @@ int lull_ioctl_call(struct lull_vm *tee, const void *tenant, void __user *arg)
 
 	if (copy_from_user(&call, arg, sizeof(call)))
 		return -EFAULT;
-	if (call.flags | call.reserved[0] | call.reserved[1] | call.reserved[2])
+	if (call.flags | call.reserved[0] | call.reserved[1])
 		return -EINVAL;
 
 	/* Some errors have outputs too. */
@@ -62,8 +62,9 @@ static int lull_ioctl_list(void __user *arg)
 	return copy_to_user(arg, &list, sizeof(list)) ? -EFAULT : 0;
 }
 
-/* The log before position @first is not for this reader. */
-int lull_ioctl_read_log(const struct lull_vm *vm, u64 first, void __user *arg)
+/* Only the log from @start up to *@end, if that is given, is for this reader. */
+int lull_ioctl_read_log(const struct lull_vm *vm, u64 start, const u64 *end,
+			void __user *arg)
 {
 	struct lull_log log;
 	int err;
@@ -73,8 +74,8 @@ int lull_ioctl_read_log(const struct lull_vm *vm, u64 first, void __user *arg)
 	if (memchr_inv(log.reserved, 0, sizeof(log.reserved)))
 		return -EINVAL;
 
-	log.position = max(log.position, first);
-	err = lull_read_log(vm, &log);
+	log.position = max(log.position, start);
+	err = lull_read_log(vm, end, &log);
 	if (err)
 		return err;
 
@@ -114,13 +115,23 @@ static long lull_ioctl(struct file *file, unsigned int cmd, unsigned long value)
 	case LULL_IOC_LIST:
 		return is_tee ? -ENOTTY : lull_ioctl_list(arg);
 	case LULL_IOC_READ_LOG:
-		return lull_ioctl_read_log(vm, 0, arg);
+		return lull_ioctl_read_log(vm, 0, NULL, arg);
 	case LULL_IOC_COUNT_EXITS:
 		return lull_ioctl_count_exits(vm, arg);
 	case LULL_IOC_RESTART:
 		if (!is_tee)
 			return -ENOTTY;
-		return capable(CAP_SYS_ADMIN) ? lull_restart(vm) : -EPERM;
+		if (!capable(CAP_SYS_ADMIN))
+			return -EPERM;
+		return vm->is_slot ? lull_evict(vm) : lull_restart(vm);
+	case LULL_IOC_ATTEND:
+	case LULL_IOC_RECLAIM:
+		if (vm->kind != LULL_KIND_OPTEE)
+			return -ENOTTY;
+		if (!capable(CAP_SYS_ADMIN))
+			return -EPERM;
+		return cmd == LULL_IOC_ATTEND ? lull_attend(value) :
+						lull_reclaim_buffer(vm, value);
 	case LULL_IOC_RUN:
 		if (!is_tee)
 			return -ENOTTY;

@@ -107,7 +107,7 @@ int lull_run_isolated(struct lull_vm *vm)
 	err = lull_lock(vm, &caller);
 	if (!err) {
 		err = lull_donate(vm, &caller);
-		lull_unlock(vm);
+		lull_unlock(vm, &caller);
 	}
 	RCU_INIT_POINTER(vm->runner, NULL);
 

@@ -5,15 +5,23 @@
  * This is a killable mutex whose holder and waiters a restart can send away.
  * With struct mutex, a caller that held one TEE and slept on a spinning
  * service could not be woken, and the first TEE could never be restarted.
+ *
+ * A holder is "away" while it is preempted, frozen or waiting for another TEE.
+ * If it stays away, a waiter takes its place and runs the TEE on its own time,
+ * which it can since the hypervisor has all the state. Inheriting a priority
+ * would not do: that changes no nice value, affinity or quota.
  */
 
+#include <linux/freezer.h>
 #include <linux/jiffies.h>
 #include <linux/sched/signal.h>
 
 #include "driver.h"
 
-/* How soon a waiter notices a fatal signal that does not wake it. */
-#define LULL_SIGNAL_POLL (HZ / 10)
+/* How often a waiter looks at the holder, and for signals that do not wake it. */
+#define LULL_POLL	msecs_to_jiffies(10)
+/* How long a holder may go without running. */
+#define LULL_GRACE	(2 * LULL_POLL + 1)
 
 /*
  * fatal_signal_pending() misses the signals that dump core, such as SIGQUIT,
@@ -68,39 +76,93 @@ static void lull_cancel_all(struct lull_vm *tee)
 		lull_cancel(waiter);
 }
 
-static int lull_wait(struct lull_vm *tee, struct lull_caller *caller)
+/* From now on, @caller touches none of its TEEs until it has come back. */
+void lull_step_away(struct lull_caller *caller)
 {
-	bool granted;
-	int err;
+	if (caller->pinned)
+		return;
 
-	for (;;) {
-		set_current_state(TASK_KILLABLE);
-		if (READ_ONCE(tee->owner) == caller ||
-		    READ_ONCE(caller->cancelled))
-			break;
-		schedule_timeout(LULL_SIGNAL_POLL);
-		if (lull_must_give_up(caller))
-			break;
+	WRITE_ONCE(caller->seen, jiffies);
+	cmpxchg(&caller->presence, LULL_PRESENT, LULL_AWAY);
+}
+
+static void lull_come_back(struct lull_caller *caller)
+{
+	if (READ_ONCE(caller->presence) != LULL_PRESENT &&
+	    xchg(&caller->presence, LULL_PRESENT) == LULL_DISPLACED)
+		caller->displaced = true;
+}
+
+/* Lets other threads run, then says whether @caller must give up. */
+int lull_pause(struct lull_caller *caller)
+{
+	if (need_resched() || freezing(current)) {
+		lull_step_away(caller);
+		cond_resched();
+		/* Devices must be back before Linux suspends; see loan.c. */
+		if (!caller->pinned)
+			try_to_freeze();
 	}
-	__set_current_state(TASK_RUNNING);
+	lull_come_back(caller);
 
-	spin_lock(&tee->lock);
-	granted = tee->owner == caller;
-	if (!granted)
-		list_del(&caller->link);
+	return lull_must_give_up(caller);
+}
+
+/* Makes @caller the holder if the present one has been away for too long. */
+static void lull_displace(struct lull_vm *tee, struct lull_caller *caller)
+{
+	struct lull_caller *owner = tee->owner;
+
+	if (!owner ||
+	    (time_after(jiffies, READ_ONCE(owner->seen) + LULL_GRACE) &&
+	     cmpxchg(&owner->presence, LULL_AWAY, LULL_DISPLACED) != LULL_PRESENT))
+		WRITE_ONCE(tee->owner, caller);
+}
+
+/* Is called with @tee->lock held, and drops it. */
+static int lull_wait(struct lull_vm *tee, struct lull_caller *caller,
+		     u64 wait_ms)
+{
+	unsigned long end = jiffies +
+			    msecs_to_jiffies(min_t(u64, wait_ms, INT_MAX));
+	int err = 0;
+
+	list_add_tail(&caller->link, &tee->queue);
+	for (;;) {
+		if (tee->owner != caller && !err)
+			lull_displace(tee, caller);
+		if (tee->owner == caller || err)
+			break;
+		/* It was its turn, and it came too late. */
+		if (list_empty(&caller->link))
+			list_add(&caller->link, &tee->queue);
+
+		lull_step_away(caller);
+		set_current_state(TASK_KILLABLE | TASK_FREEZABLE);
+		spin_unlock(&tee->lock);
+		schedule_timeout(LULL_POLL);
+
+		err = lull_must_give_up(caller);
+		if (!err && wait_ms && time_after(jiffies, end))
+			err = -ETIMEDOUT;
+		spin_lock(&tee->lock);
+	}
+	list_del(&caller->link);
+	lull_come_back(caller);
 	spin_unlock(&tee->lock);
 
-	err = lull_must_give_up(caller);
-	if (!granted)
-		return err ?: -EINTR;
 	if (err)
-		lull_unlock(tee);
+		lull_unlock(tee, caller);
 
 	return err;
 }
 
-/* A restarter first cancels every call that holds or waits for @tee. */
-int lull_lock(struct lull_vm *tee, struct lull_caller *caller)
+/*
+ * Waits for at most @wait_ms, unless that is 0. A restarter first cancels every
+ * call that holds or waits for @tee.
+ */
+int lull_lock_within(struct lull_vm *tee, struct lull_caller *caller,
+		     u64 wait_ms)
 {
 	spin_lock(&tee->lock);
 	if (likely(!tee->owner)) {
@@ -116,25 +178,38 @@ int lull_lock(struct lull_vm *tee, struct lull_caller *caller)
 
 	if (caller->restarter)
 		lull_cancel_all(tee);
-	list_add_tail(&caller->link, &tee->queue);
-	spin_unlock(&tee->lock);
 
-	return lull_wait(tee, caller);
+	return lull_wait(tee, caller, wait_ms);
 }
 
-void lull_unlock(struct lull_vm *tee)
+/* For a caller that has been displaced. */
+bool lull_holds(struct lull_vm *tee, const struct lull_caller *caller)
+{
+	guard(spinlock)(&tee->lock);
+
+	return tee->owner == caller;
+}
+
+/* Ends all that @caller has to do with @tee, which it may no longer hold. */
+void lull_unlock(struct lull_vm *tee, struct lull_caller *caller)
 {
 	struct lull_caller *next;
 
-	if (unlikely(tee->loan))
-		lull_recall(tee);
-
 	spin_lock(&tee->lock);
-	next = list_first_entry_or_null(&tee->queue, struct lull_caller, link);
-	WRITE_ONCE(tee->owner, next);
-	if (next) {
-		list_del(&next->link);
-		wake_up_process(next->task);
+	if (unlikely(READ_ONCE(tee->awaited) == caller))
+		WRITE_ONCE(tee->awaited, NULL);
+
+	if (likely(tee->owner == caller)) {
+		if (unlikely(tee->loan))
+			lull_recall(tee);
+
+		next = list_first_entry_or_null(&tee->queue, struct lull_caller,
+						link);
+		WRITE_ONCE(tee->owner, next);
+		if (next) {
+			list_del_init(&next->link);
+			wake_up_process(next->task);
+		}
 	}
 	spin_unlock(&tee->lock);
 }

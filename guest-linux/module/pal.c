@@ -12,7 +12,7 @@
 #include <linux/miscdevice.h>
 #include <linux/mm.h>
 #include <linux/module.h>
-#include <linux/mutex.h>
+#include <linux/pid.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <linux/user_namespace.h>
@@ -24,29 +24,62 @@
 
 /**
  * struct lull_tenant - an open file
- * @lock: lets one registration in
- * @slot: the slot that it has taken, if any
+ * @is_registering: bit 0 lets one registration in
+ * @slot: the slot that it has taken, if any, even once it has been evicted
  * @log_start: where the log of the slot's earlier PALs ends
- * @scrub: gives the slot back
+ * @log_end: where that of later ones starts
+ * @user: who has registered the PAL
+ * @process: and in which process
  */
 struct lull_tenant {
-	struct mutex lock;
+	unsigned long is_registering;
 	struct lull_vm *slot;
 	u64 log_start;
+	u64 log_end;
+	kuid_t user;
+	struct pid *process;
+};
+
+/**
+ * struct lull_slot - a place in the pool
+ * @vm: its TEE
+ * @tenant: the file that has it
+ * @is_free: it has no tenant, and has been scrubbed
+ * @scrub: makes it free
+ */
+struct lull_slot {
+	struct lull_vm *vm;
+	struct lull_tenant *tenant;
+	bool is_free;
 	struct work_struct scrub;
 };
 
-static DECLARE_BITMAP(lull_slots, LULL_MAX_TEES + 1);
-static DECLARE_BITMAP(lull_free_slots, LULL_MAX_TEES + 1);
+/* Guards each slot's @tenant and @is_free. */
+static DEFINE_SPINLOCK(lull_pool_lock);
+/* By the TEE's number. */
+static struct lull_slot lull_pool[LULL_MAX_TEES + 1];
+static unsigned int lull_slot_count;
 static u64 lull_longest_image;
 
-static struct lull_vm *lull_take_slot(void)
+/* From here on the file keeps the slot, so that it can read why it failed. */
+static struct lull_slot *lull_take_slot(struct lull_tenant *tenant)
 {
-	unsigned int id;
+	struct lull_slot *slot;
 
-	for_each_set_bit(id, lull_slots, LULL_MAX_TEES + 1)
-		if (test_and_clear_bit(id, lull_free_slots))
-			return lull_find_vm(id);
+	guard(spinlock)(&lull_pool_lock);
+	for (slot = lull_pool; slot < lull_pool + ARRAY_SIZE(lull_pool); slot++) {
+		if (!slot->is_free)
+			continue;
+
+		tenant->log_start = lull_end_of_log(slot->vm);
+		tenant->log_end = U64_MAX;
+		tenant->user = current_euid();
+		tenant->process = get_task_pid(current, PIDTYPE_TGID);
+		smp_store_release(&tenant->slot, slot->vm);
+		slot->is_free = false;
+		WRITE_ONCE(slot->tenant, tenant);
+		return slot;
+	}
 
 	return NULL;
 }
@@ -54,25 +87,57 @@ static struct lull_vm *lull_take_slot(void)
 /* The restart scrubs the slot's memory, and the stub's start its windows. */
 static void lull_scrub(struct work_struct *work)
 {
-	struct lull_vm *slot = container_of(work, struct lull_tenant, scrub)->slot;
+	struct lull_slot *slot = container_of(work, struct lull_slot, scrub);
 	struct lull_caller caller = { .task = current };
 
-	if (lull_restart(slot))
+	if (lull_restart(slot->vm))
 		return;
 
-	if (!lull_lock(slot, &caller)) {
-		lull_settle(&caller, slot);
-		lull_unlock(slot);
+	if (!lull_lock(slot->vm, &caller)) {
+		lull_settle(&caller, slot->vm);
+		lull_unlock(slot->vm, &caller);
 	}
-	smp_mb__before_atomic();
-	set_bit(slot->id, lull_free_slots);
+	scoped_guard(spinlock, &lull_pool_lock)
+		slot->is_free = true;
 }
 
-/* A dying thread would give up half way, so another does the work. */
-static void lull_give_back(struct lull_tenant *tenant)
+/*
+ * Frees a slot of @tenant, or of whoever has it if that is NULL. Returns whether
+ * it had to. A dying thread would give up half way, so another does the work.
+ */
+static bool lull_give_back(struct lull_slot *slot, struct lull_tenant *tenant)
 {
-	queue_work(system_unbound_wq, &tenant->scrub);
-	flush_work(&tenant->scrub);
+	scoped_guard(spinlock, &lull_pool_lock) {
+		if (!slot->tenant || (tenant && slot->tenant != tenant))
+			return false;
+		WRITE_ONCE(slot->tenant->log_end, lull_end_of_log(slot->vm));
+		WRITE_ONCE(slot->tenant, NULL);
+	}
+	queue_work(system_unbound_wq, &slot->scrub);
+	flush_work(&slot->scrub);
+
+	return true;
+}
+
+/* Restarts a slot. The file that had it gets errors from then on. */
+int lull_evict(struct lull_vm *vm)
+{
+	return lull_give_back(&lull_pool[vm->id], NULL) ? 0 : lull_restart(vm);
+}
+
+/* The user's and the process's numbers as the reader knows them, or nothing. */
+ssize_t lull_show_owner(const struct lull_vm *vm, char *buf)
+{
+	const struct lull_tenant *tenant;
+
+	guard(spinlock)(&lull_pool_lock);
+	tenant = lull_pool[vm->id].tenant;
+	if (!tenant)
+		return 0;
+
+	return sysfs_emit(buf, "%u %d\n",
+			  from_kuid_munged(current_user_ns(), tenant->user),
+			  pid_vnr(tenant->process));
 }
 
 /*
@@ -158,8 +223,7 @@ static int lull_register(struct lull_tenant *tenant, const struct lull_pal *pal)
 {
 	struct lull_caller caller = { .task = current };
 	void __user *image = u64_to_user_ptr(pal->image);
-	struct arm_smccc_res res;
-	struct lull_vm *slot;
+	struct lull_slot *slot;
 	int err;
 
 	if (tenant->slot)
@@ -173,23 +237,23 @@ static int lull_register(struct lull_tenant *tenant, const struct lull_pal *pal)
 	if (pal->length > pal->limit)
 		return -EFBIG;
 
-	slot = lull_take_slot();
+	slot = lull_take_slot(tenant);
 	if (!slot)
 		return -ENOSPC;
 
-	/* From here on the file keeps the slot, so that it can read why it failed. */
-	lull_hypercall(LULL_FN_READ_LOG, slot->id, U64_MAX, &res);
-	tenant->log_start = res.a1;
-	smp_store_release(&tenant->slot, slot);
-
-	err = lull_lock(slot, &caller);
+	err = lull_lock(slot->vm, &caller);
 	if (err)
 		return err;
 
-	err = lull_load(&caller, slot, untagged_addr(pal->image), pal->length);
+	/* Root may have evicted it already. */
+	if (READ_ONCE(slot->tenant) != tenant)
+		err = -ECONNRESET;
+	else
+		err = lull_load(&caller, slot->vm, untagged_addr(pal->image),
+				pal->length);
 	if (!err)
-		slot->tenant = tenant;
-	lull_unlock(slot);
+		slot->vm->tenant = tenant;
+	lull_unlock(slot->vm, &caller);
 
 	return err;
 }
@@ -205,11 +269,13 @@ static int lull_ioctl_register(struct lull_tenant *tenant, void __user *arg)
 		return -EINVAL;
 
 	pal.limit = lull_longest_image;
-	pal.slots = bitmap_weight(lull_slots, LULL_MAX_TEES + 1);
-	if (mutex_lock_killable(&tenant->lock))
-		return -EINTR;
-	err = lull_register(tenant, &pal);
-	mutex_unlock(&tenant->lock);
+	pal.slots = lull_slot_count;
+	if (test_and_set_bit_lock(0, &tenant->is_registering)) {
+		err = -EALREADY;
+	} else {
+		err = lull_register(tenant, &pal);
+		clear_bit_unlock(0, &tenant->is_registering);
+	}
 
 	return copy_to_user(arg, &pal, sizeof(pal)) ? -EFAULT : err;
 }
@@ -228,7 +294,8 @@ static long lull_pal_ioctl(struct file *file, unsigned int cmd,
 	case LULL_IOC_CALL:
 		return slot ? lull_ioctl_call(slot, tenant, arg) : -ENOTCONN;
 	case LULL_IOC_READ_LOG:
-		return slot ? lull_ioctl_read_log(slot, tenant->log_start, arg) :
+		return slot ? lull_ioctl_read_log(slot, tenant->log_start,
+						  &tenant->log_end, arg) :
 			      -ENOTCONN;
 	case LULL_IOC_REGISTER:
 		return lull_ioctl_register(tenant, arg);
@@ -244,8 +311,6 @@ static int lull_pal_open(struct inode *inode, struct file *file)
 	if (!tenant)
 		return -ENOMEM;
 
-	mutex_init(&tenant->lock);
-	INIT_WORK(&tenant->scrub, lull_scrub);
 	file->private_data = tenant;
 
 	return nonseekable_open(inode, file);
@@ -256,7 +321,8 @@ static int lull_pal_release(struct inode *inode, struct file *file)
 	struct lull_tenant *tenant = file->private_data;
 
 	if (tenant->slot)
-		lull_give_back(tenant);
+		lull_give_back(&lull_pool[tenant->slot->id], tenant);
+	put_pid(tenant->process);
 	kfree(tenant);
 
 	return 0;
@@ -286,8 +352,10 @@ int __init lull_pal_init(void)
 		if (!vm->is_slot || !vm->window)
 			continue;
 
-		set_bit(id, lull_slots);
-		set_bit(id, lull_free_slots);
+		lull_pool[id].vm = vm;
+		lull_pool[id].is_free = true;
+		INIT_WORK(&lull_pool[id].scrub, lull_scrub);
+		lull_slot_count++;
 		lull_longest_image = vm->memory - LULL_PAL_RESERVE;
 	}
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/* /sys/class/lull/NAME: what any user may know about a TEE. */
+/* /sys/class/lull/NAME: what a user may know about a TEE. */
 
 #include <linux/device.h>
 
@@ -58,6 +58,21 @@ LULL_LIVE_ATTR(state, "%s", lull_state_name(info.state));
 LULL_LIVE_ATTR(generation, "%llu", info.generation);
 LULL_LIVE_ATTR(calls, "%llu", info.calls);
 
+static ssize_t owner_show(struct device *dev, struct device_attribute *attr,
+			  char *buf)
+{
+	return lull_show_owner(dev_get_drvdata(dev), buf);
+}
+static DEVICE_ATTR_ADMIN_RO(owner);
+
+static umode_t lull_is_visible(struct kobject *kobj, struct attribute *attr,
+			       int index)
+{
+	const struct lull_vm *tee = dev_get_drvdata(kobj_to_dev(kobj));
+
+	return attr != &dev_attr_owner.attr || tee->is_slot ? attr->mode : 0;
+}
+
 static struct attribute *lull_tee_attrs[] = {
 	&dev_attr_id.attr,
 	&dev_attr_kind.attr,
@@ -65,11 +80,13 @@ static struct attribute *lull_tee_attrs[] = {
 	&dev_attr_state.attr,
 	&dev_attr_generation.attr,
 	&dev_attr_calls.attr,
+	&dev_attr_owner.attr,
 	NULL
 };
 
 static const struct attribute_group lull_tee_group = {
 	.attrs = lull_tee_attrs,
+	.is_visible = lull_is_visible,
 };
 
 const struct attribute_group *lull_tee_groups[] = { &lull_tee_group, NULL };

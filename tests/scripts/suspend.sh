@@ -3,9 +3,11 @@
 set -e
 alarm=/sys/class/rtc/rtc0/wakealarm
 
-# On a busy host the alarm can come before Linux is asleep, which calls the suspend off.
+# The alarm can come before Linux is asleep. Writing the count back makes that call the suspend off.
 for seconds in 4 10 30; do
 	echo 0 >"$alarm"
+	count=$(cat /sys/power/wakeup_count)
+	echo "$count" >/sys/power/wakeup_count
 	echo "+$seconds" >"$alarm"
 	echo mem >/sys/power/state && break
 done

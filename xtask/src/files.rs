@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use lull_program::MAX_SIZE;
 use miette::{Result, miette};
 use walkdir::{DirEntry, WalkDir};
 
@@ -20,14 +21,14 @@ impl<T, E: std::fmt::Display> FileContext<T> for Result<T, E> {
     }
 }
 
-/// Reads a whole file.
+/// Reads a whole file, of at most [`MAX_SIZE`] bytes.
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).cannot("read", path)
+    lull_text::read(path, MAX_SIZE).cannot("read", path)
 }
 
 /// Reads a whole text file.
 pub fn read_text(path: &Path) -> Result<String> {
-    fs::read_to_string(path).cannot("read", path)
+    lull_text::read_text(path, MAX_SIZE).cannot("read", path)
 }
 
 /// The length of a file, in bytes.

@@ -57,7 +57,7 @@ pub fn main(arguments: &Arguments) -> Result<bool> {
         if *passed {
             println!("{target}: passed");
         } else {
-            println!("{target}: FAILED; the input is in {}", failures.display());
+            println!("{target}: FAILED; the input is in {}", crate::text::path(failures));
         }
     }
     Ok(verdicts.iter().all(|(.., passed)| *passed))

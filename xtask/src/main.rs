@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use lull::cross::Target;
 use lull::{Toolchain, process, workspace};
-use miette::{MietteHandlerOpts, Result};
+use miette::Result;
 
 /// Builds, boots and tests Lull systems.
 #[derive(Parser)]
@@ -65,9 +65,8 @@ enum Command {
 }
 
 fn main() -> Result<ExitCode> {
-    // Wrapping would break up paths, commands and the output of other programs.
-    miette::set_hook(Box::new(|_| Box::new(MietteHandlerOpts::new().wrap_lines(false).build())))?;
-    let command = Cli::parse().command;
+    miette::set_hook(Box::new(|_| Box::new(lull::text::EscapingHandler)))?;
+    let Cli { command } = lull_text::parse_arguments(2);
     // These two leave the cache alone: one changes nothing, and the other may run under sudo.
     if !matches!(command, Command::Doctor | Command::Flash(_)) {
         lull::dist::source::unpack()?;

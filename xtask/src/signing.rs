@@ -1,11 +1,9 @@
 //! The keys that sign bundles, and the `keygen` command.
 
-use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use lull_bundle::{Hex, SigningKey};
 use lull_manifest::{KeyChoice, Manifest};
 use miette::{Result, bail, miette};
@@ -16,8 +14,7 @@ use crate::{text, user_keys, workspace};
 /// PKCS#8 up to an Ed25519 key's 32 bytes, in the form that OpenSSL writes (RFC 8410).
 const PKCS8_PREFIX: [u8; 16] =
     [0x30, 0x2e, 2, 1, 0, 0x30, 5, 6, 3, 0x2b, 0x65, 0x70, 4, 0x22, 4, 0x20];
-const BEGIN: &str = "-----BEGIN PRIVATE KEY-----";
-const END: &str = "-----END PRIVATE KEY-----";
+const LABEL: &str = "PRIVATE KEY";
 /// Far more than any PEM key takes.
 const LONGEST_FILE: u64 = 1 << 16;
 
@@ -50,9 +47,7 @@ impl Keygen {
 pub fn generate(path: &Path) -> Result<SigningKey> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).cannot("get random bytes for", path)?;
-    let base64 = BASE64_STANDARD.encode([&PKCS8_PREFIX[..], &seed].concat());
-
-    if !files::create_private(path, format!("{BEGIN}\n{base64}\n{END}\n"))? {
+    if !files::create_private(path, text::pem(LABEL, &[&PKCS8_PREFIX[..], &seed].concat()))? {
         bail!(
             help = "name a new file; a key that is lost takes the TEEs' data with it",
             "{path:?} exists, and a key never replaces a file"
@@ -101,13 +96,11 @@ fn load(choice: &KeyChoice) -> Result<SigningKey, String> {
 
 /// An error continues the sentence "the key ...", and never quotes the file.
 fn read(path: &Path) -> Result<SigningKey, String> {
-    let mut bytes = Vec::new();
-    match File::open(path).and_then(|file| file.take(LONGEST_FILE).read_to_end(&mut bytes)) {
+    let key = match lull_text::read(path, LONGEST_FILE) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Err("does not exist".into()),
         Err(cause) => return Err(format!("cannot be read: {cause}")),
-        Ok(_) => {}
-    }
-    let key = parse(&bytes)?;
+        Ok(bytes) => parse(&bytes)?,
+    };
     if path.metadata().is_ok_and(|found| found.permissions().mode() & 0o077 != 0) {
         eprintln!("warning: other users have access to {path:?}; give it mode 0600");
     }
@@ -115,31 +108,27 @@ fn read(path: &Path) -> Result<SigningKey, String> {
 }
 
 fn parse(bytes: &[u8]) -> Result<SigningKey, &'static str> {
-    let text = String::from_utf8_lossy(bytes);
-    let Some((_, rest)) = text.split_once(BEGIN) else {
-        let others = [
-            ("ENCRYPTED", "has a passphrase; `openssl pkey` can write it without"),
-            ("OPENSSH PRIVATE KEY", "is in OpenSSH's format, not PKCS#8"),
-            ("PRIVATE KEY", "is not an Ed25519 key"),
-            ("PUBLIC KEY", "is a public key, and signing takes the private one"),
-            ("", if bytes.is_empty() { "is empty" } else { "is not a private key in PEM" }),
-        ];
-        let problem = others.iter().find(|(label, _)| text.contains(label));
-        return SigningKey::from_pkcs8(bytes).ok_or(problem.map_or("", |(_, problem)| problem));
-    };
-    let (body, _) = rest.split_once(END).ok_or("is cut short")?;
-    let der = BASE64_STANDARD.decode(body.split_whitespace().collect::<String>());
-    SigningKey::from_pkcs8(&der.map_err(|_| "is damaged")?).ok_or("is not an Ed25519 key")
+    let text = lull_text::decode(bytes).text;
+    let blocks = pem::parse_many(&text).map_err(|_| "is damaged")?;
+    if let Some(block) = blocks.iter().find(|block| block.tag() == LABEL) {
+        return SigningKey::from_pkcs8(block.contents()).ok_or("is not an Ed25519 key");
+    }
+    let others = [
+        ("ENCRYPTED", "has a passphrase; `openssl pkey` can write it without"),
+        ("OPENSSH PRIVATE KEY", "is in OpenSSH's format, not PKCS#8"),
+        ("BEGIN PRIVATE KEY", "is cut short"),
+        ("PRIVATE KEY", "is not an Ed25519 key"),
+        ("PUBLIC KEY", "is a public key, and signing takes the private one"),
+        ("", if bytes.is_empty() { "is empty" } else { "is not a private key in PEM" }),
+    ];
+    let problem = others.iter().find(|(label, _)| text.contains(label));
+    SigningKey::from_pkcs8(bytes).ok_or(problem.map_or("", |(_, problem)| problem))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn pem(label: &str, der: &[u8]) -> String {
-        let body = BASE64_STANDARD.encode(der);
-        format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n")
-    }
+    use crate::text::pem;
 
     #[test]
     fn a_new_key_is_private_reads_back_and_replaces_nothing() {
@@ -159,7 +148,8 @@ mod tests {
         let der = [&PKCS8_PREFIX[..], &[7; 32]].concat();
         let text = pem("PRIVATE KEY", &der);
         let forms = [text.replace('\n', "\r\n"), format!("\u{feff}Our key\n{text}\n\n"), text];
-        for bytes in forms.map(String::into_bytes).into_iter().chain([der]) {
+        let wide = forms[1].encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in forms.map(String::into_bytes).into_iter().chain([der, wide]) {
             assert_eq!(
                 Hex(&parse(&bytes).unwrap().public_key()).to_string(),
                 "ea4a6c63e29c520abef5507b132ec5f9954776aebebe7b92421eea691446d22c"
@@ -179,8 +169,8 @@ mod tests {
             (pem("OPENSSH PRIVATE KEY", b"key"), "OpenSSH"),
             (pem("RSA PRIVATE KEY", b"key"), "not an Ed25519"),
             (pem("PRIVATE KEY", &x25519), "not an Ed25519"),
-            (format!("{BEGIN}\nMC4C"), "cut short"),
-            (format!("{BEGIN}\n!\n{END}"), "damaged"),
+            (pem(LABEL, b"key")[..32].into(), "cut short"),
+            (pem(LABEL, b"key").replace("a2V5", "!"), "damaged"),
         ] {
             let found = parse(file.as_bytes()).unwrap_err();
             assert!(found.contains(problem), "{file}: {found}");

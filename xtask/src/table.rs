@@ -102,8 +102,8 @@ mod tests {
     fn cells_stay_text() {
         let mut table = Table::new("T", &["Name"], &["Cost"]);
         table.push(vec!["<b>|\x1b[2J\nx".into(), "7".into()]);
-        assert_eq!(table.to_text(), "T\n  Name             Cost\n  <b>|\\u{1b}[2J x     7\n");
-        let row = r"| \<b\>\|\\u{1b}\[2J x | 7 |";
+        assert_eq!(table.to_text(), "T\n  Name           Cost\n  <b>|\\x1b[2J x     7\n");
+        let row = r"| \<b\>\|\\x1b\[2J x | 7 |";
         assert_eq!(table.to_markdown(), format!("### T\n\n| Name | Cost |\n|---|--:|\n{row}\n"));
     }
 

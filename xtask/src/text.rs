@@ -1,20 +1,40 @@
 //! Makes text from guests and other programs safe to show.
 
+use std::fmt;
 use std::io::{ErrorKind, Write};
+use std::path::Path;
 
-use miette::bail;
+use lull_text::Escaped;
+use miette::{Diagnostic, GraphicalReportHandler, GraphicalTheme, ReportHandler, bail};
+use pem::{EncodeConfig, LineEnding, Pem};
 
-/// Replaces control characters with visible escapes, so that they cannot drive a terminal.
-pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for character in text.replace("\r\n", "\n").chars() {
-        if character.is_control() && !matches!(character, '\n' | '\t') {
-            escaped.extend(character.escape_default());
-        } else {
-            escaped.push(character);
-        }
+/// Words the tool's errors, which may quote any file's name or contents.
+pub struct EscapingHandler;
+
+impl ReportHandler for EscapingHandler {
+    fn debug(&self, error: &dyn Diagnostic, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Wrapping would break up paths, commands and the output of other programs.
+        let plain = GraphicalReportHandler::new_themed(GraphicalTheme::unicode_nocolor());
+        let mut report = String::new();
+        plain.with_links(false).with_wrap_lines(false).render_report(&mut report, error)?;
+        f.write_str(&escape(&report))
     }
-    escaped
+}
+
+/// `text` with its line ends and tabs, and nothing that could drive a terminal.
+pub fn escape(text: &str) -> String {
+    Escaped::lines(text.as_bytes()).to_string()
+}
+
+/// A path that is safe to show.
+pub fn path(path: &Path) -> Escaped<'_> {
+    Escaped::line(path.as_os_str().as_encoded_bytes())
+}
+
+/// A PEM file of one block.
+pub fn pem(label: &str, der: &[u8]) -> String {
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    pem::encode_config(&Pem::new(label, der), config)
 }
 
 /// The last `count` lines of `bytes`, escaped.
@@ -46,7 +66,7 @@ mod tests {
 
     #[test]
     fn terminal_controls_become_visible() {
-        assert_eq!(escape("a\x1b[2J\u{9b}\rb\r\n\té"), "a\\u{1b}[2J\\u{9b}\\rb\n\té");
+        assert_eq!(escape("a\x1b[2J\u{9b}\rb\r\n\té"), "a\\x1b[2J\\u{9b}\\rb\n\té");
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use miette::{Result, miette};
 use rsa::RsaPrivateKey;
-use rsa::pkcs8::{EncodePrivateKey, LineEnding};
+use rsa::pkcs8::EncodePrivateKey;
 use rsa::rand_core::OsRng;
 
 use crate::files::{self, FileContext};
@@ -85,8 +85,8 @@ fn complete(folder: &Path) -> Result<Option<String>> {
 
 fn generate_ta_key(path: &Path) -> Result<()> {
     let key = RsaPrivateKey::new(&mut OsRng, TA_KEY_BITS).cannot("make", path)?;
-    let pem = key.to_pkcs8_pem(LineEnding::LF).cannot("write", path)?;
-    files::create_private(path, pem.as_bytes()).map(drop)
+    let der = key.to_pkcs8_der().cannot("write", path)?;
+    files::create_private(path, crate::text::pem("PRIVATE KEY", der.as_bytes())).map(drop)
 }
 
 #[cfg(test)]

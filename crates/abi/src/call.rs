@@ -3,7 +3,7 @@
 use num_enum::TryFromPrimitive;
 
 /// The revision of this interface. It rises when a function is added.
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 
 /// What [`Function::Uid`] returns in w0-w3.
 pub const UID: [u32; 4] = [0x6c6c_756c, 0x4a8e_41d7, 0x93b1_5c02, 0xe7f4_68ad];
@@ -48,6 +48,9 @@ pub enum Function {
     Notify = 0xc600_000a,
     /// Linux: `(borrower)`. Gives up the devices that this TEE borrows, until it gives them back.
     Lend = 0xc600_000b,
+    /// Linux: `(client)`. Fails the request that `client` has for a service with `Busy`, unless
+    /// it has been forwarded.
+    Decline = 0xc600_000c,
 
     /// TEE: `(reply length, error code) -> (caller, request length, is first)`.
     ///
@@ -67,6 +70,9 @@ pub enum Function {
     Borrow = 0xc600_0105,
     /// Borrower: `()`. Hands its devices to Linux as they are, so it must scrub them first.
     GiveBack = 0xc600_0106,
+    /// TEE: `(service, request length, milliseconds)`. As `CallService`, and asks Linux to
+    /// decline the request if others keep the service busy for that long.
+    CallServiceWithin = 0xc600_0107,
 }
 
 /// The outcome of a call. Positive values ask for more work; negative ones are errors.
@@ -78,6 +84,7 @@ pub enum Status {
     /// An interrupt ended the TEE's turn. `Resume` it.
     Preempted = 1,
     /// The TEE waits for the service in x1. `Forward` to that one, then `Resume` this one.
+    /// Unless x2 is 0, it wants to wait for its turn for only so many milliseconds.
     NeedsService = 2,
     /// The TEE is starting, or is inside an earlier call. `Resume` it until `Done`, then retry.
     Unfinished = 3,

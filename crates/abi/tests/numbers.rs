@@ -37,8 +37,8 @@ fn the_page_lists_every_function_and_status() {
 fn function_numbers_never_change() {
     use Function::*;
     let linux = [Version, Call, Resume, Forward, Restart, Describe, ReadLog, CountExits, Interrupt];
-    let linux = linux.into_iter().chain([Run, Notify, Lend]);
-    let tee = [Reply, CallService, WriteLog, Abort, StartDma, Borrow, GiveBack];
+    let linux = linux.into_iter().chain([Run, Notify, Lend, Decline]);
+    let tee = [Reply, CallService, WriteLog, Abort, StartDma, Borrow, GiveBack, CallServiceWithin];
     let pinned = (0xc600_0000..).zip(linux).chain((0xc600_0100..).zip(tee));
     for (number, function) in pinned.chain([(0x8600_ff01, Uid)]) {
         assert_eq!(function as u32, number);

@@ -78,7 +78,6 @@ impl Report {
         struct Header {
             format: u64,
         }
-        let text = text.trim_start_matches('\u{feff}');
         let damaged = |cause| format!("does not hold benchmark results: {cause}");
         let Header { format } = serde_json::from_str(text).map_err(damaged)?;
         if format != FORMAT {

@@ -6,6 +6,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 const MAGIC: [u8; 4] = *b"ARM\x64";
 const BIG_ENDIAN: u64 = 1;
+const PAGE_SIZE_SHIFT: u32 = 1;
 /// Far above any real image; it keeps sums of sizes from overflowing.
 const MAX_SIZE: u64 = 1 << 32;
 
@@ -43,4 +44,10 @@ pub fn kernel_size(kernel: &[u8]) -> Result<u64, Error> {
         Some(header) if header.image_size > 0 => Ok(header.image_size.max(kernel.len() as u64)),
         _ => Err(Error::NotAKernel),
     }
+}
+
+/// The size of the pages that `kernel` uses, if it says.
+pub fn kernel_page_size(kernel: &[u8]) -> Option<u64> {
+    let code = (ImageHeader::read(kernel)?.flags >> PAGE_SIZE_SHIFT) & 3;
+    (code != 0).then_some(1024 << (2 * code))
 }

@@ -28,7 +28,7 @@ mod table;
 mod verify;
 mod write;
 
-pub use image_header::kernel_size;
+pub use image_header::{kernel_page_size, kernel_size};
 pub use io::{Assignment, Devices, Watch};
 pub use isolated::{IsolatedLayout, IsolatedLinux};
 pub use part::{Part, parts};

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use std::ptr;
 
 use crate::{Window, uapi};
@@ -13,13 +13,19 @@ pub struct Device(pub File);
 
 impl Device {
     /// Replaces `reply` with the reply or the refusal's message, if it fits the capacity.
-    pub fn call(&self, request: &[u8], reply: &mut Vec<u8>) -> (io::Result<()>, uapi::Call) {
+    pub fn call(
+        &self,
+        request: &[u8],
+        reply: &mut Vec<u8>,
+        wait_ms: u64,
+    ) -> (io::Result<()>, uapi::Call) {
         reply.clear();
         let mut call = uapi::Call {
             request: request.as_ptr() as u64,
             request_length: request.len() as u64,
             reply: reply.as_mut_ptr() as u64,
             reply_capacity: reply.capacity() as u64,
+            wait_ms,
             ..Default::default()
         };
         // SAFETY: `call` is this ioctl's structure, and names two buffers that we have borrowed.
@@ -66,6 +72,23 @@ impl Device {
     pub fn restart(&self) -> io::Result<()> {
         // SAFETY: this ioctl ignores its argument.
         unsafe { self.ioctl(uapi::IOC_RESTART, &mut ()) }
+    }
+
+    pub fn reclaim(&self, buffer: BorrowedFd) -> io::Result<i32> {
+        self.ioctl_about(uapi::IOC_RECLAIM, buffer)
+    }
+
+    pub fn attend(&self, device: BorrowedFd) -> io::Result<OwnedFd> {
+        let number = self.ioctl_about(uapi::IOC_ATTEND, device)?;
+        // SAFETY: the module has just made this descriptor.
+        Ok(unsafe { std::os::fd::FromRawFd::from_raw_fd(number) })
+    }
+
+    fn ioctl_about(&self, request: libc::Ioctl, other: BorrowedFd) -> io::Result<i32> {
+        let (file, other) = (self.0.as_raw_fd(), other.as_raw_fd() as libc::c_ulong);
+        // SAFETY: both ioctls take a number by value.
+        let result = unsafe { libc::ioctl(file, request, other) };
+        if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
     }
 
     pub fn run(&self) -> io::Result<()> {

@@ -43,6 +43,15 @@ pub enum Error {
     )]
     NotNative { name: String },
 
+    #[error(
+        "`{name}` is a slot for PALs, which only the program that loaded one can call; \
+         see `lullctl load` and `lullctl pal list`"
+    )]
+    IsSlot { name: String },
+
+    #[error("`{name}` stayed busy with another call, and never got this one; try again later")]
+    Busy { name: String },
+
     #[error("the request for `{name}` is too large: the limit is 1 MiB; send it in parts")]
     TooLarge { name: String },
 
@@ -73,7 +82,7 @@ pub enum Error {
 
     #[error(
         "the pool for PALs is full: all {slots} slots are in use; \
-         wait for a program to unregister its PAL, or raise `slots` under `[pals]`"
+         see whose they are with `lullctl pal list`, or raise `slots` under `[pals]`"
     )]
     PoolFull { slots: u64 },
 
@@ -93,7 +102,9 @@ pub enum Error {
     #[error("the PAL has faulted; register it again. Its log:\n{}", Escaped::lines(log.trim_ascii_end()))]
     PalFaulted { log: Vec<u8> },
 
-    #[error("the PAL's slot or the vault was restarted; register the PAL again")]
+    #[error(
+        "the PAL was evicted, or a service that it was using was restarted; register the PAL again"
+    )]
     PalEvicted,
 
     #[error(

@@ -9,9 +9,9 @@
 mod channel;
 mod device;
 mod error;
-mod escape;
 mod info;
 mod log;
+mod optee;
 mod pal;
 mod storage;
 mod system;
@@ -20,11 +20,12 @@ pub mod uapi;
 
 pub use channel::{Channel, Window};
 pub use error::{Error, Result};
-pub use escape::Escaped;
 pub use info::{Exits, Info, kind_name, state_name};
 pub use log::Log;
 pub use lull_abi::{ExitCause, Kind, MAX_MESSAGE, State};
-pub use pal::Pal;
+pub use lull_text::Escaped;
+pub use optee::{Claim, Optee};
+pub use pal::{Pal, PalOwner};
 pub use storage::is_in_ram;
 pub use system::Lull;
 pub use tee::Tee;

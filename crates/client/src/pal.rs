@@ -14,6 +14,15 @@ use crate::{Error, Log, Result, Tee};
 #[derive(Debug)]
 pub struct Pal(Tee);
 
+/// Who has registered a PAL.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct PalOwner {
+    /// The user's number.
+    pub user: u32,
+    /// The process's, which may since have passed the PAL on. 0 if the reader cannot see it.
+    pub process: u32,
+}
+
 impl Pal {
     pub(crate) fn register(path: PathBuf, device: Device, program: &[u8]) -> Result<Self> {
         let (image, size) = flatten(program).map_err(|problem| Error::BadPal { problem })?;

@@ -7,13 +7,15 @@ use std::path::{Path, PathBuf};
 use lull_abi::Name;
 
 use crate::device::Device;
-use crate::{Channel, Error, Exits, Info, Log, Pal, Result, Tee, storage};
+use crate::{Channel, Error, Exits, Info, Log, Optee, Pal, PalOwner, Result, Tee, storage};
 
 const DEVICES: &str = "dev/lull";
 const PAL_DEVICE: &str = "dev/lull-pal";
 const CLASS: &str = "sys/class/lull";
 const COMPATIBLE: &str = "sys/firmware/devicetree/base/hypervisor/compatible";
 const COMMAND_LINE: &str = "proc/cmdline";
+/// The attribute that only a slot for PALs has.
+const OWNER: &str = "owner";
 /// The one device that is not a TEE.
 const CONTROL: &str = "control";
 
@@ -43,6 +45,9 @@ impl Lull {
     /// Opens a TEE for calls, which needs read and write access to `/dev/lull/NAME`.
     pub fn open(&self, name: &str) -> Result<Tee> {
         self.check_name(name)?;
+        if self.is_slot(name) {
+            return Err(Error::IsSlot { name: name.to_owned() });
+        }
         let path = self.device_path(name);
         match File::options().read(true).write(true).open(&path) {
             Ok(file) => Ok(Tee::new(name, path, Device(file))),
@@ -54,6 +59,28 @@ impl Lull {
     pub fn open_channel(&self, name: &str) -> Result<Channel> {
         self.check_name(name)?;
         Channel::open(&self.device_path(name)).map_err(|error| self.explain(name, error))
+    }
+
+    /// Opens an OP-TEE instance for the keeper of its supplicant.
+    pub fn open_optee(&self, name: &str) -> Result<Optee> {
+        self.check_name(name)?;
+        let open = |path| File::open(path).map_err(|error| self.explain(name, error));
+        let generation = open(self.root.join(CLASS).join(name).join("generation"))?;
+        Ok(Optee { device: Device(open(self.device_path(name))?), generation })
+    }
+
+    /// Whether the TEE `name` is a slot for PALs.
+    pub fn is_slot(&self, name: &str) -> bool {
+        self.root.join(CLASS).join(name).join(OWNER).exists()
+    }
+
+    /// Who has the slot `name`, unless it is free. Only root may ask.
+    pub fn pal_owner(&self, name: &str) -> Result<Option<PalOwner>> {
+        self.check_name(name)?;
+        let path = self.root.join(CLASS).join(name).join(OWNER);
+        let text = fs::read_to_string(&path).map_err(|error| Error::from_io(&path, error))?;
+        let mut numbers = text.split_whitespace().flat_map(str::parse);
+        Ok(numbers.next().zip(numbers.next()).map(|(user, process)| PalOwner { user, process }))
     }
 
     /// One TEE. Any user may ask.
@@ -107,7 +134,7 @@ impl Lull {
         self.ask(CONTROL, Device::count_exits).map(Exits::from)
     }
 
-    /// Wipes and reloads a TEE, and fails the calls that use or wait for it.
+    /// Wipes and reloads a TEE, and fails the calls that use or wait for it. A slot loses its PAL.
     pub fn restart(&self, name: &str) -> Result<()> {
         self.check_name(name)?;
         self.ask(name, |device| Ok(device.restart()))?.map_err(|error| match error.raw_os_error() {

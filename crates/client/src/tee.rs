@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::device::Device;
 use crate::{Error, MAX_MESSAGE, Result, uapi};
@@ -27,7 +28,16 @@ impl Tee {
     ///
     /// Only a fatal signal or a restart ends the wait early.
     pub fn call(&mut self, request: &[u8]) -> Result<&[u8]> {
-        let (result, call) = self.device.call(request, &mut self.reply);
+        self.send(request, 0)
+    }
+
+    /// The same, but gives [`Error::Busy`] if other callers keep the TEE for `patience`.
+    pub fn call_within(&mut self, patience: Duration, request: &[u8]) -> Result<&[u8]> {
+        self.send(request, patience.as_millis().clamp(1, u64::MAX.into()) as u64)
+    }
+
+    fn send(&mut self, request: &[u8], wait_ms: u64) -> Result<&[u8]> {
+        let (result, call) = self.device.call(request, &mut self.reply, wait_ms);
         if call.generation != 0 {
             self.generation = Some(call.generation);
         }
@@ -52,6 +62,7 @@ impl Tee {
             Some(libc::EPROTO) => Error::BadReplyLength { name, length: call.reply_length },
             Some(libc::ESHUTDOWN) => Error::Faulted { name },
             Some(libc::ECONNRESET) => Error::Restarted { name },
+            Some(libc::ETIMEDOUT) => Error::Busy { name },
             Some(libc::EMSGSIZE) => Error::TooLarge { name },
             Some(libc::ECONNREFUSED) => Error::NotAllowed { name },
             Some(libc::EOPNOTSUPP) => Error::NotNative { name },
@@ -76,6 +87,7 @@ mod tests {
             (libc::ESHUTDOWN, "`lullctl log echo`"),
             (libc::ESHUTDOWN, "`lullctl restart echo`"),
             (libc::ECONNRESET, "restarted"),
+            (libc::ETIMEDOUT, "busy"),
             (libc::EMSGSIZE, "1 MiB"),
             (libc::ECONNREFUSED, "manifest"),
             (libc::EOPNOTSUPP, "OP-TEE"),

@@ -15,6 +15,11 @@ pub const IOC_RESTART: Ioctl = _IO(MAGIC, 0x45);
 pub const IOC_RUN: Ioctl = _IO(MAGIC, 0x46);
 pub const IOC_START_DMA: Ioctl = _IO(MAGIC, 0x47);
 pub const IOC_REGISTER: Ioctl = _IOWR::<Pal>(MAGIC, 0x48);
+pub const IOC_RECLAIM: Ioctl = _IO(MAGIC, 0x49);
+pub const IOC_ATTEND: Ioctl = _IO(MAGIC, 0x4a);
+
+pub const BUFFER_ABANDONED: i32 = 0;
+pub const BUFFER_UNCLAIMED: i32 = 1;
 
 /// `struct lull_pal`.
 #[derive(Debug, Default)]
@@ -39,7 +44,8 @@ pub struct Call {
     pub generation: u64,
     pub error: u32,
     pub flags: u32,
-    pub reserved: [u64; 3],
+    pub wait_ms: u64,
+    pub reserved: [u64; 2],
 }
 
 /// `struct lull_log`.

@@ -11,7 +11,7 @@ mod statement;
 pub mod text;
 
 pub use refusal::Refusal;
-pub use request::{Request, Status};
+pub use request::{Request, Status, Ticket};
 pub use statement::{Asker, Statement};
 
 /// The console's name in every manifest.

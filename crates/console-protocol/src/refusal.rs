@@ -29,6 +29,8 @@ pub enum Refusal {
     UnusablePhrase,
     #[error("the phrase was enrolled by a newer console; update the system, or enrol it again")]
     NewerPhrase,
+    #[error("the user has yet to answer; Linux must have the console show the prompt")]
+    Pending,
 }
 
 impl Refusal {

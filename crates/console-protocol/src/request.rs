@@ -11,6 +11,11 @@ const ENROL: u8 = 2;
 const LOAD: u8 = 3;
 const STATUS: u8 = 4;
 const NEW_SECRET: u8 = 5;
+const DEFERRED: u8 = 6;
+const SHOW: u8 = 7;
+
+/// Names a deferred prompt.
+pub type Ticket = [u8; 32];
 
 /// A request. A prompt ends by itself after `seconds`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -26,6 +31,11 @@ pub enum Request<'a> {
     Load { file: &'a [u8] },
     /// The reply is a [`Status`].
     Status,
+    /// From a TEE that must not wait for the user. Leaves `prompt`, a `Confirm` with no nonce or a
+    /// `Secret`, and is refused as pending. Once the user has answered, it gets that reply instead.
+    Deferred { ticket: &'a Ticket, prompt: &'a [u8] },
+    /// From Linux. Shows the prompt that waits under `ticket`, if one does. The reply is empty.
+    Show { ticket: &'a Ticket },
 }
 
 impl<'a> Request<'a> {
@@ -40,6 +50,8 @@ impl<'a> Request<'a> {
             Self::Enrol { seconds } => (ENROL, seconds, None, &[][..]),
             Self::Load { file } => (LOAD, 0, None, file),
             Self::Status => (STATUS, 0, None, &[][..]),
+            Self::Deferred { ticket, prompt } => (DEFERRED, 0, Some(&ticket[..]), prompt),
+            Self::Show { ticket } => (SHOW, 0, Some(&ticket[..]), &[][..]),
         };
         let (nonce, [low, high]) = (nonce.unwrap_or_default(), seconds.to_le_bytes());
         Ok([&[operation, VERSION, low, high, nonce.len() as u8], nonce, rest].concat())
@@ -53,6 +65,7 @@ impl<'a> Request<'a> {
         let (nonce, rest) = rest.split_at_checked(nonce_size.into()).ok_or(Refusal::Malformed)?;
         let nonce = Some(nonce).filter(|nonce| !nonce.is_empty());
         let text = || str::from_utf8(rest).map_err(|_| Refusal::Unprintable);
+        let ticket = || nonce.and_then(|bytes| bytes.try_into().ok()).ok_or(Refusal::Malformed);
         let request = match (operation, u16::from_le_bytes([low, high]), nonce, rest) {
             (CONFIRM, seconds, ..) => Self::Confirm { text: text()?, seconds, nonce },
             (SECRET | NEW_SECRET, seconds, None, _) => {
@@ -61,6 +74,8 @@ impl<'a> Request<'a> {
             (ENROL, seconds, None, []) => Self::Enrol { seconds },
             (LOAD, 0, None, file) => Self::Load { file },
             (STATUS, 0, None, []) => Self::Status,
+            (DEFERRED, 0, _, prompt) => Self::Deferred { ticket: ticket()?, prompt },
+            (SHOW, 0, _, []) => Self::Show { ticket: ticket()? },
             _ => return Err(Refusal::Malformed),
         };
         request.check().map(|()| request)
@@ -80,6 +95,12 @@ impl<'a> Request<'a> {
             }
             Self::Confirm { text, .. } | Self::Secret { text, .. } => text::lines(text).map(drop),
             Self::Load { file } if file.len() > MAX_PHRASE_FILE => Err(Refusal::UnusablePhrase),
+            Self::Deferred { prompt, .. } => match prompt {
+                [CONFIRM | SECRET | NEW_SECRET, _, _, _, 0, ..] => {
+                    Request::decode(prompt).map(drop)
+                }
+                _ => Err(Refusal::Malformed),
+            },
             _ => Ok(()),
         }
     }

@@ -11,6 +11,8 @@ mod ending;
 pub mod keys;
 pub mod phrase;
 pub mod screen;
+mod tray;
 
 pub use dialog::{Dialog, Kind, Prompt, SETTLING, Terminal};
 pub use ending::{QUIET, outwait_typing};
+pub use tray::{Deferred, Tray};

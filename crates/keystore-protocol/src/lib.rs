@@ -20,6 +20,8 @@ pub const MAX_FILE: usize = 2048;
 pub const MAX_SIGNED: usize = lull_abi::MAX_MESSAGE - 4096;
 /// The error code that puts the blame on one key's file. Other keys may still work.
 pub const UNUSABLE_KEY: u32 = 2;
+/// How many keys one request can ask about.
+pub const MAX_DESCRIBED: usize = 480;
 /// How many keys with a PIN a device can have at once.
 pub const PIN_PLACES: u8 = 64;
 /// What [`is_name`] checks.
@@ -91,6 +93,12 @@ pub enum Request<'a> {
     Locate(Stored<'a>),
     /// Revokes the keys in all places but these, if the user approves. The reply is a `u8`: how many.
     Prune(u64),
+    /// As `Describe`, for an encoded `Vec<Stored>` of up to [`MAX_DESCRIBED`]. The reply is a
+    /// `Vec<Result<Description, String>>`, in which each error says why that key is unusable.
+    DescribeAll(&'a [u8]),
+    /// Another request, encoded, after some random bytes. The keystore does not wait for the user:
+    /// it refuses with the console's `Pending`, and the SHA-256 of this request is the ticket.
+    Deferring([u8; 16], &'a [u8]),
 }
 
 /// All that a key's owner may know about it.
@@ -135,6 +143,11 @@ pub fn encode(message: &impl Serialize) -> Vec<u8> {
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
     let (message, rest) = postcard::take_from_bytes(bytes.strip_prefix(&[VERSION])?).ok()?;
     rest.is_empty().then_some(message)
+}
+
+/// Reads the start of one, such as the length of a list.
+pub fn decode_start<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
+    postcard::from_bytes(bytes.strip_prefix(&[VERSION])?).ok()
 }
 
 /// Whether a key can be called `text`. Such a name is safe in a path and on a terminal.
@@ -217,7 +230,11 @@ mod tests {
         let (name, file) = ("n".repeat(MAX_NAME), [0; MAX_FILE]);
         let message = vec![0; MAX_SIGNED];
         let request = Request::Sign(Stored { name: &name, file: &file }, &message);
-        assert!(encode(&request).len() <= lull_abi::MAX_MESSAGE);
+        let keys = encode(&vec![Stored { name: &name, file: &file }; MAX_DESCRIBED]);
+        for request in [request, Request::DescribeAll(&keys)] {
+            let whole = encode(&Request::Deferring([0; 16], &encode(&request)));
+            assert!(whole.len() <= lull_abi::MAX_MESSAGE);
+        }
     }
 
     #[test]

@@ -13,13 +13,14 @@ mod wording;
 
 pub use approval::{MIN_PIN, PIN_TRIES, Unanswered, User};
 
-use alloc::{string::String, vec::Vec};
+use alloc::string::{String, ToString};
+use alloc::vec::Vec;
 use approval::Policy;
 use file::Record;
 use lull_abi::BootInfo;
 use lull_keystore_protocol::{
-    Algorithm, Approval, Created, Description, NAME_RULE, PIN_PLACES, Request, Stored,
-    UNUSABLE_KEY, decode, encode, is_name,
+    Algorithm, Approval, Created, Description, MAX_DESCRIBED, NAME_RULE, PIN_PLACES, Request,
+    Stored, UNUSABLE_KEY, decode, decode_start, encode, is_name,
 };
 use lull_ring::rand::SecureRandom;
 use lull_vault_protocol::Refusal;
@@ -135,15 +136,8 @@ impl<V: Vault, U: User, R: SecureRandom> Keystore<V, U, R> {
                 encode(&self.create(caller, name, algorithm, approval)?)
             }
             Request::Public(key) => encode(&self.open(caller, key)?.0.public()),
-            Request::Describe(key) => {
-                let (pair, policy) = self.open(caller, key)?;
-                let (public, approval) = (pair.public(), policy.approval());
-                let tries_left = match policy {
-                    Policy::Pin(_, place) => Some(tries_at(self.count(place, &public)?)),
-                    _ => None,
-                };
-                encode(&Description { tries_left, public, approval })
-            }
+            Request::Describe(key) => encode(&self.describe(caller, key)?),
+            Request::DescribeAll(keys) => encode(&self.describe_all(caller, keys)?),
             Request::Sign(key, message) => {
                 let (pair, policy) = self.open(caller, key)?;
                 self.approve(policy, key.name, &pair.public(), message)?;
@@ -157,7 +151,34 @@ impl<V: Vault, U: User, R: SecureRandom> Keystore<V, U, R> {
             Request::Revoke(key) => self.revoke(caller, key).map(|()| encode(&()))?,
             Request::Locate(key) => encode(&self.locate(caller, key)?),
             Request::Prune(kept) => encode(&self.prune(caller, kept)?),
+            // Whoever provides the `User` takes this apart.
+            Request::Deferring(..) => return Err(Error::Request),
         })
+    }
+
+    fn describe(&mut self, caller: &str, key: Stored) -> Result<Description, Error> {
+        let (pair, policy) = self.open(caller, key)?;
+        let (public, approval) = (pair.public(), policy.approval());
+        let tries_left = match policy {
+            Policy::Pin(_, place) => Some(tries_at(self.count(place, &public)?)),
+            _ => None,
+        };
+        Ok(Description { tries_left, public, approval })
+    }
+
+    fn describe_all(
+        &mut self,
+        caller: &str,
+        keys: &[u8],
+    ) -> Result<Vec<Result<Description, String>>, Error> {
+        // The count comes first, so that a long list of empty keys cannot fill the heap.
+        let count = decode_start::<usize>(keys).filter(|count| *count <= MAX_DESCRIBED);
+        let keys: Vec<Stored> = count.and_then(|_| decode(keys)).ok_or(Error::Request)?;
+        let describe = |key| match self.describe(caller, key) {
+            Err(Error::Key(unusable)) => Ok(Err(unusable.to_string())),
+            outcome => outcome.map(Ok),
+        };
+        keys.into_iter().map(describe).collect()
     }
 
     fn create(

@@ -123,13 +123,8 @@ impl miette::Diagnostic for Error {
     }
 }
 
-/// Spells out the characters that would drive a terminal, reorder its text or not show at all.
 fn printable(text: &str) -> String {
-    let spell = |character: char| match character {
-        '"' | '\'' | '\\' => character.to_string(),
-        _ => character.escape_debug().to_string(),
-    };
-    text.chars().map(spell).collect()
+    lull_text::Escaped::line(text.as_bytes()).to_string()
 }
 
 /// Cuts a user's text down to a length that suits a message.

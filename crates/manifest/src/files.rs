@@ -1,7 +1,7 @@
 //! Checks that the files a manifest names are there.
 
 use crate::boot::KeyChoice;
-use crate::{Error, Linux, Located, Manifest, Program};
+use crate::{Error, Linux, Located, Manifest, Module, Program};
 use std::fs::{self, File};
 use std::path::PathBuf;
 
@@ -24,11 +24,9 @@ pub(crate) fn check(manifest: &Manifest) -> Result<(), Error> {
         Program::Builtin(_) => Ok(()),
         Program::Optee(optee) => {
             check_each(&optee.source, "OP-TEE source", Wanted::FolderWith("Makefile"))?;
-            if let Some(Located { value: KeyChoice::File(path), at }) = optee.ta_signing_key.clone()
-            {
-                check_one(&Located { value: path, at }, "TA signing key", Wanted::File)?;
-            }
-            check_each(&optee.tas, "TA", Wanted::FileOrFolder)?;
+            check_key(&optee.ta_signing_key, "TA signing key")?;
+            check_key(&optee.ta_encryption_key, "TA encryption key")?;
+            check_each(optee.tas.iter().chain(&optee.early_tas), "TA", Wanted::FileOrFolder)?;
             check_each(&optee.clients, "client", Wanted::Folder)
         }
         Program::Linux(vm) => {
@@ -38,9 +36,21 @@ pub(crate) fn check(manifest: &Manifest) -> Result<(), Error> {
     })
 }
 
+fn check_key(key: &Option<Located<KeyChoice>>, what: &str) -> Result<(), Error> {
+    match key.clone() {
+        Some(Located { value: KeyChoice::File(value), at }) => {
+            check_one(&Located { value, at }, what, Wanted::File)
+        }
+        _ => Ok(()),
+    }
+}
+
 fn check_linux(linux: &Linux) -> Result<(), Error> {
     check_each(&linux.kernel, "kernel", Wanted::File)?;
     check_each(&linux.build_dir, "kernel build tree", Wanted::FolderWith("Module.symvers"))?;
+    if let Module::File(file) = &linux.module {
+        check_one(file, "module", Wanted::File)?;
+    }
     check_each(&linux.initrd, "initrd", Wanted::File)
 }
 

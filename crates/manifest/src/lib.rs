@@ -26,7 +26,7 @@ mod value;
 pub use boot::{Boot, KeyChoice};
 pub use error::{Error, Located, Location};
 pub use fit::{BootImage, LinuxImage, MIN_HEAP};
-pub use linux::Linux;
+pub use linux::{Linux, Module};
 pub use linux_vm::{LinuxVm, Sandbox, USB_CLASSES};
 pub use login::{Login, Password};
 pub use machine::{DEFAULT_MACHINE_MEMORY, Machine, parse_machine_memory};

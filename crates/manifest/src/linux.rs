@@ -7,8 +7,30 @@ use lull_abi::{BLOCK, PAGE};
 use std::path::PathBuf;
 
 /// The keys that an isolated Linux has too.
-pub(crate) const KEYS: [&str; 6] =
-    ["kernel", "build-dir", "initrd", "cmdline", "packages", "modules"];
+pub(crate) const KEYS: [&str; 7] =
+    ["kernel", "build-dir", "lull-module", "initrd", "cmdline", "packages", "modules"];
+
+/// Where a Linux gets `lull.ko` from.
+#[derive(Clone, Debug, Default)]
+pub enum Module {
+    /// The tool builds it.
+    #[default]
+    Built,
+    /// The user has.
+    File(Located<PathBuf>),
+    /// It gets none.
+    Omitted,
+}
+
+impl Module {
+    fn read(value: &Value) -> Result<Self, Error> {
+        match value.boolean() {
+            Ok(true) => Ok(Self::Built),
+            Ok(false) => Ok(Self::Omitted),
+            Err(_) => value.path().map(Self::File),
+        }
+    }
+}
 
 /// What a Linux is made of.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +39,8 @@ pub struct Linux {
     pub kernel: Option<Located<PathBuf>>,
     /// That kernel's build tree, against which `lull.ko` is built.
     pub build_dir: Option<Located<PathBuf>>,
+    /// Where `lull.ko` comes from.
+    pub module: Module,
     /// The user's initramfs, in place of the one that Lull builds.
     pub initrd: Option<Located<PathBuf>>,
     /// Words for the end of the kernel's command line.
@@ -42,6 +66,7 @@ impl Linux {
         let linux = Self {
             kernel: table.read("kernel", Value::path)?,
             build_dir: table.read("build-dir", Value::path)?,
+            module: table.read("lull-module", Module::read)?.unwrap_or_default(),
             initrd: table.read("initrd", Value::path)?,
             cmdline: table.read("cmdline", cmdline)?,
             packages: table.read_list("packages", "strace", package)?,

@@ -10,11 +10,22 @@ use lull_bundle::Role;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-pub(crate) const KEYS: [&str; 7] =
-    ["watchdog", "source", "ta-signing-key", "tas", "clients", "options", ROLLBACK_PROTECTION];
+pub(crate) const KEYS: [&str; 9] = [
+    "watchdog",
+    "source",
+    "ta-signing-key",
+    "ta-encryption-key",
+    "tas",
+    "early-tas",
+    "clients",
+    "options",
+    ROLLBACK_PROTECTION,
+];
 const ROLLBACK_PROTECTION: &str = "rollback-protection";
 /// Lets OP-TEE start a new index, whose versions the vault would never take.
 const ALLOW_RESET: &str = "CFG_REE_FS_ALLOW_RESET";
+/// The options whose values are lists of words.
+const LISTS: [&str; 1] = ["CFG_IN_TREE_EARLY_TAS"];
 
 const DEFAULT_PRIVATE_MEMORY: u64 = 32 * MIB;
 const DEFAULT_SHARED_MEMORY: u64 = 16 * MIB;
@@ -32,8 +43,12 @@ pub struct Optee {
     pub source: Option<Located<PathBuf>>,
     /// The key that TAs are signed with, in place of the user's own.
     pub ta_signing_key: Option<Located<KeyChoice>>,
+    /// The key that encrypted TAs are read with.
+    pub ta_encryption_key: Option<Located<KeyChoice>>,
     /// TAs to install: signed files, or folders to build.
     pub tas: Vec<Located<PathBuf>>,
+    /// Likewise, TAs to build into the core.
+    pub early_tas: Vec<Located<PathBuf>>,
     /// Folders of Linux programs to build and install.
     pub clients: Vec<Located<PathBuf>>,
     /// Variables for `make`. No name or value holds a character that `make` or a shell acts on.
@@ -60,7 +75,9 @@ pub(crate) fn read(name: &str, table: &Table) -> Result<(Optee, Located<u64>), E
         watchdog_ms: table.read("watchdog", watchdog)?.unwrap_or(DEFAULT_WATCHDOG_MS),
         source: table.read("source", Value::path)?,
         ta_signing_key: table.read("ta-signing-key", KeyChoice::read)?,
+        ta_encryption_key: table.read("ta-encryption-key", KeyChoice::read)?,
         tas: table.read_list("tas", "my.ta", Value::path)?,
+        early_tas: table.read_list("early-tas", "my.ta", Value::path)?,
         clients: table.read_list("clients", "my-client", Value::path)?,
         options: table.read("options", |value| options(name, value))?.unwrap_or_default(),
         rollback_protection: protection,
@@ -134,10 +151,12 @@ fn option(entry: &Value) -> Result<(String, Located<String>), Error> {
         ));
     }
     let text = entry.make_value()?;
-    if let Some(bad) = text.chars().find(|&c| !c.is_ascii_alphanumeric() && !"_.+-".contains(c)) {
+    // Only a list may have spaces: elsewhere they would start a new word of a command.
+    let marks = if LISTS.contains(&entry.key) { "_.+-/ " } else { "_.+-/" };
+    if let Some(bad) = text.chars().find(|&c| !c.is_ascii_alphanumeric() && !marks.contains(c)) {
         return Err(entry.error(
             format!("the value of `{name}` holds `{bad}`, which is not passed to `make`"),
-            "use only letters, digits, `_`, `.`, `+` and `-`",
+            "use only letters, digits, `_`, `.`, `+`, `-` and `/`",
         ));
     }
     Ok((entry.key.to_owned(), entry.locate(text)))

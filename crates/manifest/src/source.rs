@@ -1,9 +1,9 @@
 //! Turns a file's bytes into text, and the text into a TOML document.
 
 use crate::error::{Error, Location, shorten};
+use lull_text::Text;
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use toml::de::DeTable;
@@ -27,33 +27,30 @@ impl fmt::Debug for FileBytes {
     }
 }
 
-/// Reads no more of a file than it takes to see that it is too large.
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_MANIFEST_SIZE + 1).read_to_end(&mut bytes))
-        .map_err(|cause| {
+    lull_text::read(path, MAX_MANIFEST_SIZE).map_err(|cause| match cause.kind() {
+        ErrorKind::FileTooLarge => too_large(path),
+        _ => {
             let message = format!("cannot read the manifest: {cause}");
             Error::in_file(path, message, "give the path of a TOML file that you can read")
-        })?;
-    Ok(bytes)
+        }
+    })
+}
+
+fn too_large(path: &Path) -> Error {
+    let help = "check that this is the right file; a manifest names images by their paths";
+    Error::in_file(path, "the manifest is larger than 1 MiB", help)
 }
 
 impl Source {
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Arc<Self>, Error> {
         if bytes.len() as u64 > MAX_MANIFEST_SIZE {
-            let help = "check that this is the right file; a manifest names images by their paths";
-            return Err(Error::in_file(path, "the manifest is larger than 1 MiB", help));
+            return Err(too_large(path));
         }
-        let (text, is_whole) = match bytes {
-            [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-            [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-            [0xef, 0xbb, 0xbf, rest @ ..] | rest => decode_utf8(rest),
-        };
+        let Text { text, is_damaged } = lull_text::decode(bytes);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let source = Arc::new(Self { path: path.to_owned(), text });
-        let damage = source.text.find('\0').or((!is_whole).then_some(source.text.len()));
-        match damage {
+        match source.text.find(|c| c == '\0' || (is_damaged && c == char::REPLACEMENT_CHARACTER)) {
             Some(offset) => Err(Location::new(&source, offset).error(
                 "the manifest is not UTF-8 text",
                 "check that this is the right file, and save it as UTF-8",
@@ -90,19 +87,6 @@ impl Source {
         let joined = self.path.parent().unwrap_or(Path::new("")).join(path);
         std::path::absolute(&joined).unwrap_or(joined)
     }
-}
-
-/// The text up to the first fault, and whether that is all of it.
-fn decode_utf8(bytes: &[u8]) -> (String, bool) {
-    let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-    (valid.to_owned(), valid.len() == bytes.len())
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> (String, bool) {
-    let units = bytes.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
-    let text: String = char::decode_utf16(units).map_while(Result::ok).collect();
-    let is_whole = text.encode_utf16().count() * 2 == bytes.len();
-    (text, is_whole)
 }
 
 fn syntax_help(message: &str, line: &str) -> &'static str {

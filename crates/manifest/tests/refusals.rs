@@ -171,9 +171,9 @@ fn limits_are_exact() {
 #[test]
 fn a_files_control_characters_are_spelt_out() {
     let error = parse("version = 1\n\"\\u001b[2J\\n\u{202e}\" = 1").unwrap_err();
-    assert_eq!(error.message(), r"unknown key `\u{1b}[2J\n\u{202e}` in the manifest");
+    assert_eq!(error.message(), r"unknown key `\x1b[2J\n\u{202e}` in the manifest");
     let error = parse("version = 1 \x1b[2J").unwrap_err();
-    assert!(error.to_string().ends_with(r"1 | version = 1 \u{1b}[2J"), "{error}");
+    assert!(error.to_string().ends_with(r"1 | version = 1 \x1b[2J"), "{error}");
 }
 
 #[test]

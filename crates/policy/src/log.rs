@@ -6,7 +6,10 @@ use lull_abi::LOG_CHUNK;
 /// How many bytes a log keeps.
 pub const CAPACITY: usize = 16 * 1024;
 
-/// A ring of bytes. It gives them no meaning; whoever shows them must escape them.
+/// Starts each of the hypervisor's lines, and appears in nothing that a guest writes.
+pub const MARK: &str = "lull:";
+
+/// A ring of bytes. Whoever shows them must escape them.
 pub struct Log {
     bytes: [u8; CAPACITY],
     written: u64,
@@ -35,11 +38,27 @@ impl Log {
         }
     }
 
+    /// Appends what a guest says. A [`MARK`] in it gets a backslash before its last byte.
+    pub fn append_from_guest(&mut self, bytes: &[u8]) {
+        let (start, end) = MARK.as_bytes().split_at(MARK.len() - 1);
+        for &byte in bytes {
+            if [byte] == end && self.ends_with(start) {
+                self.append(b"\\");
+            }
+            self.append(&[byte]);
+        }
+    }
+
     /// Ends the line that a guest has left open, if any.
     pub fn end_line(&mut self) {
-        if self.written > 0 && self.bytes[(self.written - 1) as usize % CAPACITY] != b'\n' {
+        if self.written > 0 && !self.ends_with(b"\n") {
             self.append(b"\n");
         }
+    }
+
+    fn ends_with(&self, bytes: &[u8]) -> bool {
+        let Some(start) = self.written.checked_sub(bytes.len() as u64) else { return false };
+        (start..).zip(bytes).all(|(place, &byte)| self.bytes[place as usize % CAPACITY] == byte)
     }
 
     /// Reads from `position`, or from the nearest byte that is kept.

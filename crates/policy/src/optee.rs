@@ -34,13 +34,25 @@ pub fn owns(function: u32) -> bool {
     TRUSTED_OS_OWNERS.contains(&((function >> 24) & 0x3f))
 }
 
+/// Whether Linux's `function` carries on with a suspended call.
+#[inline]
+pub fn resumes(function: u32) -> bool {
+    function == RETURN_FROM_RPC
+}
+
+/// Whether OP-TEE's `status` for Linux's `function` suspends the call.
+#[inline]
+pub fn suspends(function: u32, status: u64) -> bool {
+    function & FAST_CALL == 0 && RPC_RESULTS.contains(&(status as u32))
+}
+
 /// Turns Linux's x0-x7 into OP-TEE's, and returns the offset of the vector to enter.
 /// `None` if the call belongs to an earlier generation.
 #[inline]
 pub fn admit(arguments: &mut [u64; 8], generation: u64) -> Option<u64> {
     let function = arguments[0] as u32;
     arguments[0] = function.into();
-    if function == RETURN_FROM_RPC {
+    if resumes(function) {
         if arguments[3] as u32 != tag(arguments[3], generation) {
             return None;
         }
@@ -52,7 +64,7 @@ pub fn admit(arguments: &mut [u64; 8], generation: u64) -> Option<u64> {
 /// Turns OP-TEE's x1-x4 into Linux's x0-x3.
 #[inline]
 pub fn results(function: u32, mut results: [u64; 4], generation: u64) -> [u64; 4] {
-    if function & FAST_CALL == 0 && RPC_RESULTS.contains(&(results[0] as u32)) {
+    if suspends(function, results[0]) {
         rarely();
         results[3] = tag(results[3], generation).into();
     }

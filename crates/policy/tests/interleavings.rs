@@ -20,14 +20,16 @@ fn any_step() -> impl Strategy<Value = Step> {
         4 => number().prop_map(Request::Call),
         5 => Just(Request::Resume),
         8 => id().prop_map(Request::Forward),
+        1 => Just(Request::Decline),
         1 => Just(Request::Restart),
         2 => Just(Request::Optee),
     ];
     let reason = prop_oneof![
         6 => Just(Leave::Preempted),
         12 => (number(), number()).prop_map(|(length, code)| Leave::Replied { length, code }),
-        12 => (number(), number())
-            .prop_map(|(service, length)| Leave::CallsService { service, length }),
+        12 => (number(), number(), 0..3_u32).prop_map(|(service, length, patience_ms)| {
+            Leave::CallsService { service, length, patience_ms }
+        }),
         1 => any::<bool>().prop_map(|is_wanted| Leave::Loan { is_wanted }),
         1 => Just(Leave::Faulted),
     ];

@@ -29,6 +29,21 @@ proptest! {
     })]
 
     #[test]
+    fn no_guest_writes_the_hypervisors_mark_and_nothing_else_is_changed(
+        before in CAPACITY - 8..CAPACITY + 8,
+        writes in prop::collection::vec("(lull|lu|ll|l|:|\n| ){0,6}", 1..12),
+    ) {
+        let mut log = Log::EMPTY;
+        log.append(&vec![b'.'; before]);
+        writes.iter().for_each(|text| log.append_from_guest(text.as_bytes()));
+        let mut kept = String::new();
+        while let Chunk { count: count @ 1.., bytes, .. } = log.read((before + kept.len()) as u64) {
+            kept += str::from_utf8(&bytes[..count]).unwrap();
+        }
+        prop_assert_eq!(kept, writes.concat().replace("lull:", "lull\\:"));
+    }
+
+    #[test]
     fn a_read_gives_the_nearest_bytes_that_are_kept(
         writes in prop::collection::vec((any_length(), 0..4 * CAPACITY), 1..8),
     ) {

@@ -30,7 +30,7 @@ fn request(caller: VmId, length: u64) -> Option<Answer> {
 fn vault_serving_app() -> Tees {
     let mut tees = ready();
     tees.call(APP, 0).unwrap();
-    let call = Leave::CallsService { service: VAULT.number(), length: 7 };
+    let call = Leave::CallsService { service: VAULT.number(), length: 7, patience_ms: 0 };
     assert_eq!(tees.leave(APP, call), needs(VAULT));
     assert_eq!(tees.forward(VAULT, APP), Ok(request(APP, 7)));
     tees
@@ -90,7 +90,7 @@ fn a_tee_learns_why_its_own_call_was_refused() {
     ] {
         let mut tees = ready();
         tees.call(STORE, 0).unwrap();
-        let answer = tees.leave(STORE, Leave::CallsService { service, length });
+        let answer = tees.leave(STORE, Leave::CallsService { service, length, patience_ms: 0 });
         assert_eq!(answer, Status::Preempted.into());
         assert_eq!(tees.resume(STORE), Ok(Some(refusal.into())));
     }
@@ -202,4 +202,17 @@ fn a_restart_of_an_isolated_linux_waits_for_all_of_its_cores() {
     tees.leave_shared(id, false);
     restart(&mut tees, id);
     assert!(tees.enter_isolated(id));
+}
+
+#[test]
+fn optee_is_running_until_linux_has_brought_back_every_call_even_after_a_restart() {
+    let mut tees = loaded();
+    for _ in 0..2 {
+        tees.optee_suspended(OPTEE);
+    }
+    restart(&mut tees, OPTEE);
+    for expected in [State::Running, State::Ready, State::Ready] {
+        tees.optee_resumed(OPTEE);
+        assert_eq!(state(&tees, OPTEE), expected);
+    }
 }

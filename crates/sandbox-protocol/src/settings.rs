@@ -1,10 +1,12 @@
 //! What the manifest says of a VM, as the host tool writes it down for the daemon and the agent.
 
+use std::fmt;
 use std::path::Path;
 use std::time::Duration;
-use std::{fmt, fs};
 
 use serde::{Deserialize, Serialize};
+
+const LONGEST_FILE: u64 = 64 << 10;
 
 /// A shipped sandbox.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -79,7 +81,7 @@ impl Settings {
 
     /// Reads a file. An error names it.
     pub fn read(path: &Path) -> Result<Self, String> {
-        let text = fs::read_to_string(path).map_err(|error| error.to_string());
+        let text = lull_text::read_text(path, LONGEST_FILE).map_err(|error| error.to_string());
         let settings = text.and_then(|text| Self::parse(&text));
         settings.map_err(|cause| format!("cannot read {}: {cause}", path.display()))
     }

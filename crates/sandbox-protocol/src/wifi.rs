@@ -8,6 +8,8 @@ use crate::{Protocol, Role};
 
 /// How many networks the sandbox remembers.
 pub const MAX_KNOWN: usize = 64;
+/// The longest password, in bytes. WPA3 has no limit, and so many of these fit in the store.
+pub const MAX_PASSWORD: usize = 384;
 
 /// The WiFi sandbox's protocol.
 pub struct Wifi;
@@ -75,7 +77,7 @@ pub enum Refusal {
     /// There is a password, but the network in range is open.
     NotProtected,
     /// The network's security is [`Security::Unsupported`].
-    Unsupported,
+    Unsupported(Scheme),
     /// The access point did not let the station in.
     TimedOut,
     /// [`MAX_KNOWN`] networks are stored already.
@@ -84,10 +86,12 @@ pub enum Refusal {
     NotKnown,
     /// The network has been joined with WPA3, and none of that name in range offers it.
     Downgraded,
-    /// WPA3 is needed, and a key of 64 digits was given in place of the password.
-    KeyForWpa3,
+    /// Only WPA2 can be had, which takes no password of this length.
+    NotForWpa2,
     /// WPA3 is needed, and the radio's driver lacks it.
     RadioLacksWpa3,
+    /// The access point keeps turning the station away, with this status code of IEEE 802.11.
+    Rejected(u16),
 }
 
 /// The link's state.
@@ -125,10 +129,27 @@ pub enum Security {
     Wpa2,
     /// By WPA3 with a password.
     Wpa3,
-    /// By WEP, the first WPA, or an enterprise's server.
-    Unsupported,
+    /// In a way that the sandbox cannot join.
+    Unsupported(Scheme),
     /// By WPA3, or by WPA2 for stations that lack it. It is shown as WPA3.
     Wpa2Or3,
+}
+
+/// A kind of network that the sandbox cannot join.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Scheme {
+    /// WEP.
+    Wep,
+    /// The first WPA.
+    Wpa1,
+    /// A login at an enterprise's server.
+    Enterprise,
+    /// Encryption without a password.
+    EnhancedOpen,
+    /// An ad hoc or mesh network.
+    NoAccessPoint,
+    /// Any other, such as fast roaming alone.
+    Other,
 }
 
 impl Security {
@@ -152,7 +173,7 @@ pub struct Address(pub [u8; 6]);
 #[serde(try_from = "Vec<u8>")]
 pub struct Ssid(Vec<u8>);
 
-/// From 8 to 63 bytes of text without control characters, or a key of 64 hexadecimal digits.
+/// From 1 to [`MAX_PASSWORD`] bytes of text without control characters.
 #[derive(Clone, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(try_from = "Vec<u8>")]
 pub struct Password(String);
@@ -187,7 +208,12 @@ impl Password {
         &self.0
     }
 
-    /// Whether it is the key that WPA2 would derive from a password.
+    /// Whether WPA2 can use it.
+    pub fn suits_wpa2(&self) -> bool {
+        (8..=63).contains(&self.0.len()) || self.is_key()
+    }
+
+    /// Whether WPA2 would take it for the key itself. To WPA3 it is a password like any other.
     pub fn is_key(&self) -> bool {
         self.0.len() == 64 && self.0.bytes().all(|byte| byte.is_ascii_hexdigit())
     }
@@ -200,11 +226,10 @@ impl TryFrom<Vec<u8>> for Password {
         let text = String::from_utf8(bytes).ok().filter(|text| !text.contains(char::is_control));
         let password = Self(text.ok_or("a password must be text without control characters")?);
         match password.0.len() {
-            length if (8..=63).contains(&length) || password.is_key() => Ok(password),
-            length => Err(format!(
-                "a password has 8 to 63 bytes, or is a key of 64 hexadecimal digits, \
-                 and this one has {length}"
-            )),
+            1..=MAX_PASSWORD => Ok(password),
+            length => {
+                Err(format!("a password has 1 to {MAX_PASSWORD} bytes, and this one has {length}"))
+            }
         }
     }
 }
@@ -227,7 +252,7 @@ impl fmt::Display for Security {
             Self::Open => "open",
             Self::Wpa2 => "wpa2",
             Self::Wpa3 | Self::Wpa2Or3 => "wpa3",
-            Self::Unsupported => "unsupported",
+            Self::Unsupported(_) => "unsupported",
         })
     }
 }
@@ -248,8 +273,10 @@ mod tests {
     #[test]
     fn a_password_is_what_wpa_takes_and_cannot_end_a_line() {
         let is_valid = |text: &[u8]| decode::<Password>(&encode(&text)).is_ok();
-        for length in 0..70 {
-            assert_eq!(is_valid(&vec![b'z'; length]), (8..=63).contains(&length), "{length}");
+        for length in 0..400 {
+            let password = decode::<Password>(&encode(&vec![b'z'; length])).ok();
+            assert_eq!(password.is_some(), (1..=384).contains(&length), "{length}");
+            assert_eq!(password.is_some_and(|it| it.suits_wpa2()), (8..=63).contains(&length));
         }
         assert!(is_valid(&[b'F'; 64]) && is_valid("pä\"ss; $word".as_bytes()));
         for text in [&b"password\nPING"[..], b"password\0", b"password\xff"] {

@@ -25,6 +25,8 @@ impl Error {
     pub const DENIED: u32 = 0xffff_0003;
     /// The service has faulted, was restarted during the call, or sent an impossible reply.
     pub const SERVICE_FAILED: u32 = 0xffff_0004;
+    /// Others have kept the service busy for longer than this TEE would wait.
+    pub const BUSY: u32 = 0xffff_0005;
 
     /// An error with the code [`Error::FAILED`].
     pub fn new(message: impl Into<Cow<'static, str>>) -> Self {

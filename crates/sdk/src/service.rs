@@ -3,6 +3,7 @@
 use crate::window::Mailbox;
 use crate::{Error, MAX_MESSAGE, boot_info, name_of};
 use alloc::{format, string::String, vec::Vec};
+use core::time::Duration;
 use lull_abi::{Function, Status, VmId, layout};
 use lull_arch::smccc;
 
@@ -45,17 +46,31 @@ impl Service {
 
     /// As [`call`].
     pub fn call(self, request: &[u8]) -> Result<Vec<u8>, Error> {
+        self.send(Function::CallService, request, 0)
+    }
+
+    /// The same, but fails with [`Error::BUSY`] if others keep the service busy for `patience`.
+    /// Linux keeps that time.
+    pub fn call_within(self, patience: Duration, request: &[u8]) -> Result<Vec<u8>, Error> {
+        let milliseconds = patience.as_millis().clamp(1, u32::MAX.into());
+        self.send(Function::CallServiceWithin, request, milliseconds as u64)
+    }
+
+    fn send(self, function: Function, request: &[u8], patience_ms: u64) -> Result<Vec<u8>, Error> {
         let (id, service) = (self.0, name_of(self.0));
         let (outbox, inbox) = self.mailboxes();
         outbox.write(0, request)?;
         // SAFETY: only the windows change while the TEE waits.
-        let [status, length, code] = unsafe {
-            smccc::hvc([Function::CallService as u64, id.number(), request.len() as u64])
+        let [status, length, code, _] = unsafe {
+            smccc::hvc([function as u64, id.number(), request.len() as u64, patience_ms])
         };
 
         let failed = |problem| {
             Err(Error::with_code(Error::SERVICE_FAILED, format!("`{service}` {problem}")))
         };
+        if status == Status::Busy as u64 {
+            return Err(Error::with_code(Error::BUSY, format!("`{service}` is busy")));
+        }
         if status != Status::Done as u64 {
             return failed("has faulted or was restarted");
         }

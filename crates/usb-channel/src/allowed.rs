@@ -192,7 +192,6 @@ pub fn flag(name: &str) -> Result<u32, &'static str> {
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    let line = line.trim_start_matches('\u{feff}');
     line.split_once('#').map_or(line, |(before, _)| before).split_whitespace()
 }
 

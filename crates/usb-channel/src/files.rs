@@ -3,11 +3,9 @@
 use crate::allowed::Allowed;
 use crate::{SigningKey, Stored, pem};
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
+use std::format;
 use std::path::{Path, PathBuf};
 use std::string::{String, ToString};
-use std::{format, vec::Vec};
 
 /// The most bytes in any of these files.
 pub const MAX_FILE: u64 = 1 << 20;
@@ -44,11 +42,6 @@ pub fn allowed(path: &Path) -> Result<Allowed, FileError> {
 
 /// Any of them, as text.
 pub fn text(path: &Path) -> Result<String, FileError> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes));
-    match read {
-        Ok(length) if length as u64 > MAX_FILE => Err(FileError::new(path, "is larger than 1 MiB")),
-        Ok(_) => Ok(String::from_utf8_lossy(&bytes).into_owned()),
-        Err(cause) => Err(FileError::new(path, format!("cannot be read: {cause}"))),
-    }
+    let text = lull_text::read_text(path, MAX_FILE);
+    text.map_err(|cause| FileError::new(path, format!("cannot be read: {cause}")))
 }

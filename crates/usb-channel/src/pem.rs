@@ -1,20 +1,19 @@
 //! Certificates and keys as text.
 
 use crate::{Appointment, Certificate, SigningKey};
-use alloc::{format, string::String, vec::Vec};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use ::pem::{EncodeConfig, LineEnding, Pem};
+use alloc::{string::String, vec::Vec};
 use lull_usb_protocol::{decode, encode};
 use serde::{Serialize, de::DeserializeOwned};
 
 /// The first byte of what is stored.
 const FORMAT: u8 = 1;
-const LINE: usize = 64;
 
 /// What is wrong with a file. Each message continues the sentence "the file ...".
 #[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
 #[expect(missing_docs, reason = "the messages say it")]
 pub enum FormatError {
-    #[error("has no line `-----BEGIN {0}-----`")]
+    #[error("has no whole block that starts with `-----BEGIN {0}-----`")]
     Missing(&'static str),
     #[error("is cut short or damaged")]
     Damaged,
@@ -31,10 +30,8 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     /// The file's text.
     fn to_pem(&self) -> String {
-        let base64 = BASE64_STANDARD.encode(encode(&(FORMAT, self)));
-        let lines = base64.as_bytes().chunks(LINE).map(String::from_utf8_lossy);
-        let (label, body) = (Self::LABEL, lines.collect::<Vec<_>>().join("\n"));
-        format!("-----BEGIN {label}-----\n{body}\n-----END {label}-----\n")
+        let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+        ::pem::encode_config(&Pem::new(Self::LABEL, encode(&(FORMAT, self))), config)
     }
 
     /// Reads it, whatever surrounds it and however its lines end.
@@ -61,9 +58,7 @@ pub(crate) fn private_key(text: &str) -> Result<SigningKey, FormatError> {
 }
 
 fn body(text: &str, label: &'static str) -> Result<Vec<u8>, FormatError> {
-    let begin = text.split_once(&format!("-----BEGIN {label}-----"));
-    let (_, rest) = begin.ok_or(FormatError::Missing(label))?;
-    let end = rest.split_once(&format!("-----END {label}-----"));
-    let base64: String = end.ok_or(FormatError::Damaged)?.0.split_whitespace().collect();
-    BASE64_STANDARD.decode(base64).map_err(|_| FormatError::Damaged)
+    let blocks = ::pem::parse_many(text).map_err(|_| FormatError::Damaged)?;
+    let found = blocks.into_iter().find(|block| block.tag() == label);
+    found.map(Pem::into_contents).ok_or(FormatError::Missing(label))
 }

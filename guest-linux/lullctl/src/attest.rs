@@ -74,7 +74,7 @@ pub fn token(lull: &Lull, arguments: &Arguments, out: &mut impl Write) -> Result
 
 pub fn public_key(lull: &Lull, vault: &Vault, out: &mut impl Write) -> Result<(), Failure> {
     let key = vault.ask(lull, Request::PublicKey)?.try_into().map_err(|_| vault.impostor())?;
-    Ok(writeln!(out, "{}", formats::pem(&PublicKey::Ed25519(key)))?)
+    Ok(write!(out, "{}", formats::pem(&PublicKey::Ed25519(key)))?)
 }
 
 /// Hex digits of either case, perhaps after `0x` and with spaces, colons or dashes between.

@@ -1,9 +1,10 @@
 //! `lullctl confirm`.
 
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 
 use lull_client::Lull;
 use lull_console_protocol::{Refusal, Request, text};
+use lull_text::Text;
 
 use crate::console::{self, Timeout};
 use crate::output::BinaryOutput;
@@ -39,12 +40,16 @@ pub fn run(lull: &Lull, arguments: &Arguments, out: &mut impl Write) -> Result<(
 }
 
 fn read_text(input: impl Read) -> Result<String, Failure> {
-    let mut bytes = Vec::new();
-    input.take(text::MAX_TEXT_FILE as u64 + 1).read_to_end(&mut bytes).map_err(Failure::Input)?;
-    if bytes.len() > text::MAX_TEXT_FILE {
-        return Err(Refusal::TextTooLong.into());
+    let bytes = match lull_text::read_from(input, text::MAX_TEXT_FILE as u64) {
+        Err(cause) if cause.kind() == ErrorKind::FileTooLarge => {
+            return Err(Refusal::TextTooLong.into());
+        }
+        bytes => bytes.map_err(Failure::Input)?,
+    };
+    match lull_text::decode(&bytes) {
+        Text { text, is_damaged: false } => Ok(text),
+        _ => Err(Failure::Vm("the text is not UTF-8".into())),
     }
-    String::from_utf8(bytes).map_err(|_| Failure::Vm("the text is not UTF-8".into()))
 }
 
 #[cfg(test)]

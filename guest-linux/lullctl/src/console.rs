@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::{Subcommand, value_parser};
 use lull_client::Lull;
@@ -85,7 +86,14 @@ pub fn run(
 }
 
 pub fn ask(lull: &Lull, request: Request) -> Result<Vec<u8>, Failure> {
-    Ok(lull.open(NAME)?.call(&request.encode()?)?.to_vec())
+    let (mut console, bytes) = (lull.open(NAME)?, request.encode()?);
+    // A prompt waits for its turn for as long as it would for the user.
+    let seconds = match request {
+        Request::Confirm { seconds, .. } | Request::Enrol { seconds } => seconds,
+        Request::Show { .. } => DEFAULT_SECONDS,
+        _ => return Ok(console.call(&bytes)?.to_vec()),
+    };
+    Ok(console.call_within(Duration::from_secs(seconds.into()), &bytes)?.to_vec())
 }
 
 fn load(lull: &Lull, path: &Path) -> Result<(), Failure> {

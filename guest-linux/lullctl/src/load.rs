@@ -1,8 +1,7 @@
 //! `lullctl load`.
 
-use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use lull_client::{Error, Escaped, Lull, MAX_MESSAGE, Pal};
 
@@ -24,25 +23,13 @@ pub struct Arguments {
 }
 
 pub fn run(lull: &Lull, arguments: &Arguments, out: &mut impl Write) -> Result<(), Failure> {
-    let mut pal = lull.register(&read(&arguments.file)?)?;
+    let program = lull_text::read(&arguments.file, LONGEST_FILE);
+    let mut pal = lull.register(&program.map_err(Failure::file("read", &arguments.file))?)?;
     let outcome = if arguments.lines { converse(&mut pal, out) } else { call_once(&mut pal, out) };
     if arguments.log {
         write!(io::stderr(), "{}", Escaped::lines(&pal.log()?.text))?;
     }
     outcome
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, Failure> {
-    let failed = |cause: &dyn std::fmt::Display| {
-        Failure::Vm(format!("cannot read {}: {cause}", path.display()))
-    };
-    let mut file = File::open(path).map_err(|cause| failed(&cause))?;
-    if !file.metadata().is_ok_and(|found| found.is_file() && found.len() <= LONGEST_FILE) {
-        return Err(failed(&"it is not a file of up to 1 GiB"));
-    }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes).map_err(|cause| failed(&cause))?;
-    Ok(bytes)
 }
 
 fn call_once(pal: &mut Pal, out: &mut impl Write) -> Result<(), Failure> {

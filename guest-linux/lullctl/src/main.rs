@@ -13,6 +13,7 @@ mod key;
 mod load;
 mod log;
 mod output;
+mod pal;
 mod ping;
 mod relay;
 mod run;
@@ -30,6 +31,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use lull_client::{Escaped, Lull};
+use lull_text::{complain, parse_arguments};
 
 /// Calls and manages the TEEs of the Lull hypervisor.
 #[derive(Parser)]
@@ -60,6 +62,9 @@ enum Command {
     },
     /// Registers a PAL, calls it with standard input, and unregisters it
     Load(load::Arguments),
+    /// Lists the PALs with their owners, or evicts one
+    #[command(subcommand)]
+    Pal(pal::Command),
     /// Times empty calls into a TEE
     Ping {
         /// The TEE
@@ -149,17 +154,12 @@ impl Failure {
 }
 
 fn warn(text: impl std::fmt::Display) {
-    let _ = io::stderr().write_all(format!("warning: {text}\n").as_bytes());
+    let text = text.to_string();
+    complain(format!("warning: {}", Escaped::line(text.as_bytes())));
 }
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(usage) => {
-            let _ = usage.print();
-            return ExitCode::from(u8::from(usage.use_stderr()));
-        }
-    };
+    let cli: Cli = parse_arguments(1);
     match run(cli.command, &mut BufWriter::new(io::stdout().lock())) {
         Ok(status) => status,
         // The reader has all that it wants, as with `lullctl log | head`.
@@ -167,8 +167,7 @@ fn main() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(failure) => {
-            // One write, so that the errors of parallel runs do not mingle.
-            let _ = io::stderr().write_all(format!("error: {failure}\n").as_bytes());
+            complain(format!("error: {failure}"));
             ExitCode::FAILURE
         }
     }
@@ -181,6 +180,7 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Stats { json } => status::stats(&status::count_exits(&lull)?, json, out)?,
         Command::Call { name } => call::run(&lull, &name, out)?,
         Command::Load(arguments) => load::run(&lull, &arguments, out)?,
+        Command::Pal(command) => pal::run(&lull, command, out)?,
         Command::Ping { name, count } => ping::run(&lull, &name, count, out)?,
         Command::Log { name } => log::run(&lull, &name, out)?,
         Command::Restart { name } => vm::restart(&lull, &name)?,

@@ -1,7 +1,6 @@
 //! `lullctl relay`: carries a USB channel's frames between a TEE and a proxy. Neither trusts it.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -106,20 +105,14 @@ fn connect(role: &str, address: &str, usual_port: u16) -> Result<Link, Failure> 
 
 fn read_input(path: &Path) -> Result<Vec<u8>, Failure> {
     /// Leaves room for the words.
-    const LIMIT: usize = MAX_JOB - 1024;
-    let read = || {
-        let file: Box<dyn Read> = if path == Path::new("-") {
-            Box::new(io::stdin())
-        } else {
-            Box::new(File::open(path)?)
-        };
-        let mut bytes = Vec::new();
-        if file.take(LIMIT as u64 + 1).read_to_end(&mut bytes)? > LIMIT {
-            return Err(io::Error::other(format!("it is larger than {} KiB", LIMIT >> 10)));
-        }
-        Ok(bytes)
+    const LIMIT: u64 = MAX_JOB as u64 - 1024;
+    let is_piped = path == Path::new("-");
+    let input = if is_piped {
+        lull_text::read_from(io::stdin(), LIMIT)
+    } else {
+        lull_text::read(path, LIMIT)
     };
-    read().map_err(Failure::file("read", path))
+    input.map_err(Failure::file("read", path))
 }
 
 #[cfg(test)]

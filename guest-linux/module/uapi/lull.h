@@ -47,6 +47,7 @@
  * @generation: out: 1 at boot, and one more after each restart of the TEE
  * @error: out: 0, or the code with which the TEE refused the request
  * @flags: must be zero
+ * @wait_ms: in: unless 0, fail with ETIMEDOUT if others keep the TEE so long
  * @reserved: must be zero
  *
  * The outputs are set on success, EREMOTEIO, EOVERFLOW and EPROTO.
@@ -60,7 +61,8 @@ struct lull_call {
 	__aligned_u64 generation;
 	__u32 error;
 	__u32 flags;
-	__aligned_u64 reserved[3];
+	__aligned_u64 wait_ms;
+	__aligned_u64 reserved[2];
 };
 
 /**
@@ -155,5 +157,16 @@ struct lull_pal {
 #define LULL_IOC_START_DMA	_IO(LULL_IOC_MAGIC, 0x47)
 /* For /dev/lull-pal, which then takes LULL_IOC_CALL and LULL_IOC_READ_LOG. */
 #define LULL_IOC_REGISTER	_IOWR(LULL_IOC_MAGIC, 0x48, struct lull_pal)
+/* For an OP-TEE. Takes the descriptor of a buffer that its supplicant has made. */
+#define LULL_IOC_RECLAIM	_IO(LULL_IOC_MAGIC, 0x49)
+/*
+ * For an OP-TEE. Takes the descriptor of its /dev/teeprivN, and returns one
+ * whose closing fails the requests that wait there.
+ */
+#define LULL_IOC_ATTEND		_IO(LULL_IOC_MAGIC, 0x4a)
+
+/* What LULL_IOC_RECLAIM returns, unless OP-TEE may be using the buffer. */
+#define LULL_BUFFER_ABANDONED	0
+#define LULL_BUFFER_UNCLAIMED	1
 
 #endif /* _UAPI_LULL_H */

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
+use lull_text::{complain, parse_arguments};
 use lull_usb_channel::handshake::Proxy;
 use lull_usb_channel::{Certificate, files};
 use lull_usb_protocol::{Link, PROXY_PORT};
@@ -39,8 +40,8 @@ struct Settings {
 }
 
 fn main() -> ExitCode {
-    let Err(cause) = run(&Settings::parse());
-    eprintln!("error: {cause}");
+    let Err(cause) = run(&parse_arguments(2));
+    complain(format!("error: {cause}"));
     ExitCode::FAILURE
 }
 

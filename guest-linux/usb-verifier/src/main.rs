@@ -4,9 +4,9 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use lull_text::{complain, parse_arguments};
 
 fn main() -> ExitCode {
-    let outcome = lull_usb_verifier::Serve::parse().run();
-    outcome.inspect_err(|cause| eprintln!("error: {cause}")).map_or(1, |()| 0).into()
+    let outcome = parse_arguments::<lull_usb_verifier::Serve>(2).run();
+    outcome.inspect_err(|cause| complain(format!("error: {cause}"))).map_or(1, |()| 0).into()
 }

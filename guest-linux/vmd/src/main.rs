@@ -27,7 +27,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io};
 
-use lull_client::Lull;
+use lull_client::{Escaped, Lull};
 use lull_sandbox_protocol::{Settings, local};
 
 use daemon::Daemon;
@@ -60,7 +60,7 @@ fn main() -> ExitCode {
         }
         [name] => {
             let Err(error) = run(name);
-            eprintln!("lull-vmd: {error}");
+            eprintln!("lull-vmd: {}", Escaped::line(error.to_string().as_bytes()));
         }
         _ => eprintln!("{USAGE}"),
     }

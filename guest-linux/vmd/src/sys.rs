@@ -15,12 +15,14 @@ pub enum Ability {
     Axis = 102,
 }
 
-/// Makes `tun`, an open `/dev/net/tun`, a new TAP interface of this name.
-pub fn create_tap(tun: impl AsFd, name: &str) -> io::Result<()> {
-    let flags = libc::IFF_TAP | libc::IFF_NO_PI | libc::IFF_TUN_EXCL | libc::IFF_NAPI;
+/// Makes `tun`, an open `/dev/net/tun`, the TAP interface of this name, which outlasts it.
+pub fn attach_tap(tun: impl AsFd, name: &str) -> io::Result<()> {
+    let flags = libc::IFF_TAP | libc::IFF_NO_PI | libc::IFF_NAPI;
     let mut request = interface_request(name, flags);
     // SAFETY: this ioctl reads and writes one `ifreq`.
-    unsafe { ioctl(tun, libc::TUNSETIFF, (&raw mut request).expose_provenance()) }
+    unsafe { ioctl(&tun, libc::TUNSETIFF, (&raw mut request).expose_provenance()) }?;
+    // SAFETY: this ioctl takes a number by value.
+    unsafe { ioctl(&tun, libc::TUNSETPERSIST, 1) }
 }
 
 pub fn set_carrier(tap: impl AsFd, is_on: bool) -> io::Result<()> {

@@ -13,7 +13,7 @@ use crate::{Context, Result, sys};
 /// TCP most of its work and acknowledgements, as a card's driver does for each burst.
 const MERGE_WAIT: &str = "100000";
 
-/// It lasts as long as the daemon, so its addresses and routes outlive the VM's restarts.
+/// It lasts until Linux stops, so its addresses and routes outlive the VM and the daemon.
 pub struct Tap {
     pub pump: FramePump<File>,
     pub mac_address: [u8; 6],
@@ -21,7 +21,7 @@ pub struct Tap {
 }
 
 impl Tap {
-    /// Creates the interface, up but without carrier. It has as much of the VM's name as fits.
+    /// Creates the interface or takes it over, up but without carrier. It has as much of the VM's name as fits.
     pub fn new(vm: &str) -> Result<Self> {
         let name: String = vm.chars().take(libc::IFNAMSIZ - 1).collect();
         let mut options = File::options();
@@ -32,7 +32,7 @@ impl Tap {
     }
 
     fn create(tun: File, name: &str) -> io::Result<Self> {
-        sys::create_tap(&tun, name)?;
+        sys::attach_tap(&tun, name)?;
         sys::set_carrier(&tun, false)?;
         fs::write(format!("/sys/class/net/{name}/gro_flush_timeout"), MERGE_WAIT)?;
         sys::bring_up(UnixDatagram::unbound()?, name)?;

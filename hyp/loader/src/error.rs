@@ -11,6 +11,8 @@ pub enum Error {
     UnknownBoard,
     #[error("this core lacks {PHYSICAL_BITS}-bit physical addresses or 4 KiB pages")]
     UnsupportedCore,
+    #[error("a kernel in the bundle uses {0} KiB pages, which this core lacks")]
+    UnsupportedPages(u64),
     #[error("the boot core, {0:#x}, is not in the device tree")]
     UnlistedCore(u64),
     #[error("the firmware has no PSCI, and Lull cannot reset this board without it")]

@@ -103,6 +103,7 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     // written, and neither is read through this.
     let Verified { bundle, measurements, file_size } =
         verify::bundle(unsafe { memory::bytes(loaded) })?;
+    cpu::check_pages(&bundle.contents)?;
     let tees = &bundle.contents.tees;
     let dedicated = isolated::dedicated_cores(tees, hardware.mpidrs.len(), core)?;
     let device_file = secrets::place_of_file(&firmware, &hardware);

@@ -77,6 +77,7 @@ fn handle_other_hvc(core: &mut Core, registers: &mut Registers) {
         (
             Function::Reply
             | Function::CallService
+            | Function::CallServiceWithin
             | Function::WriteLog
             | Function::Abort
             | Function::StartDma
@@ -92,6 +93,7 @@ fn handle_other_hvc(core: &mut Core, registers: &mut Registers) {
             let client = VmId::new(argument).ok_or(Status::InvalidArgument.into());
             native::run(core, id, client.and_then(|client| TEES.lock().forward(id, client)))
         }
+        (Function::Decline, Some(id)) => TEES.lock().decline(id).into(),
         (Function::Interrupt, Some(id)) => pass_on(core, id, argument),
         (Function::Run, Some(id)) => {
             isolated::find(id).map_or(Status::InvalidArgument.into(), |vm| vm.run(core))

@@ -83,7 +83,12 @@ fn carry_on(core: usize, id: VmId, registers: &mut Registers, mut trap: Trap) ->
             // Otherwise Linux could starve a watcher until it faults, and then erase its memory.
             Trap::Interrupt if watchdog.is_swamped() => cpu::ignore_interrupts(),
             Trap::Hvc if !is_watcher && registers.function() == Function::CallService as u32 => {
-                return Leave::CallsService { service: registers.x[1], length: registers.x[2] };
+                return call_service(registers, 0);
+            }
+            Trap::Hvc
+                if !is_watcher && registers.function() == Function::CallServiceWithin as u32 =>
+            {
+                return call_service(registers, registers.x[3] as u32);
             }
             Trap::Hvc if loans::owns(id, registers.function()) => {
                 if let Some(leave) = loans::call(id, registers) {
@@ -100,6 +105,10 @@ fn carry_on(core: usize, id: VmId, registers: &mut Registers, mut trap: Trap) ->
         trap = exit.trap();
         vm::count_exit(id, trap.cause());
     }
+}
+
+fn call_service(registers: &Registers, patience_ms: u32) -> Leave {
+    Leave::CallsService { service: registers.x[1], length: registers.x[2], patience_ms }
 }
 
 #[inline(always)]

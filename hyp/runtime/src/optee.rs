@@ -43,7 +43,12 @@ pub fn call(core: &mut Core, linux: &mut Registers, conduit: Conduit) {
         return;
     }
     let index = core.index % MAX_CORES;
-    let Some((start, generation)) = TEES.lock().enter_optee(id, index) else {
+    let entry = TEES.lock().enter_optee(id, index);
+    // After the entry, so that the instance never looks idle in the middle of a call.
+    if protocol::resumes(linux.function()) {
+        note_resumed(id);
+    }
+    let Some((start, generation)) = entry else {
         linux.x[0] = NOT_AVAILABLE;
         return;
     };
@@ -82,8 +87,23 @@ fn dispatch(
     vcpu.registers.set(0, &arguments);
     vcpu.registers.pc = vectors.wrapping_add(vector);
     run_until(core, vcpu, id, CALL_DONE)?;
+    if protocol::suspends(linux.function(), vcpu.registers.x[1]) {
+        note_suspended(id);
+    }
     linux.set(0, &protocol::results(linux.function(), vcpu.registers.get(1), generation));
     Ok(())
+}
+
+#[cold]
+#[inline(never)]
+fn note_suspended(id: VmId) {
+    TEES.lock().optee_suspended(id);
+}
+
+#[cold]
+#[inline(never)]
+fn note_resumed(id: VmId) {
+    TEES.lock().optee_resumed(id);
 }
 
 /// Returns OP-TEE's vector table.

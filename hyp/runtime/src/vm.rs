@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicU64, Ordering};
 use lull_abi::{ExitCause, Function, LOG_CHUNK, MAX_VMS, Status, UID, VmId};
 use lull_policy::fault::{Cause, Fault};
 use lull_policy::firmware::{NOT_SUPPORTED, SMCCC_1_1, SMCCC_VERSION};
-use lull_policy::log::Log;
+use lull_policy::log::{Log, MARK};
 use lull_policy::tees::Tees;
 use lull_policy::trap::Trap;
 use spin::mutex::SpinMutex;
@@ -37,7 +37,7 @@ pub fn log(id: VmId) -> MutexGuard<'static, Log> {
 pub fn note(id: VmId, message: Arguments) {
     let mut log = log(id);
     log.end_line();
-    let _ = writeln!(log, "lull: {message}");
+    let _ = writeln!(log, "{MARK} {message}");
 }
 
 #[inline(always)]
@@ -86,7 +86,7 @@ fn handle_tee_call(id: VmId, registers: &mut Registers) -> Result<(), Faulted> {
         Ok(Function::WriteLog) => {
             let words: [u64; LOG_CHUNK / 8] = registers.get(2);
             let text = words.as_bytes().get(..registers.x[1] as usize);
-            log(id).append(text.unwrap_or_default());
+            log(id).append_from_guest(text.unwrap_or_default());
             registers.x[0] = text.map_or(Status::InvalidArgument, |_| Status::Done) as u64;
         }
         _ => answer_unknown_call(registers),

@@ -14,8 +14,8 @@ use alloc::string::{String, ToString};
 use core::time::Duration;
 use desk::Desk;
 use lull_abi::VmId;
-use lull_console::{Dialog, Kind, Prompt, phrase};
-use lull_console_protocol::{Asker, NAME, Refusal, Request as Question, Statement, Status};
+use lull_console::{Deferred, Dialog, Kind, Prompt, Tray, phrase};
+use lull_console_protocol::{Asker, NAME, Refusal, Request as Question, Statement, Status, Ticket};
 use lull_sdk::{Error, Reply, Request, log, vault};
 use zeroize::Zeroizing;
 
@@ -35,12 +35,13 @@ struct Console {
     desk: Result<Desk, Error>,
     phrase: Option<Zeroizing<String>>,
     last_prompt: [Duration; 2],
+    tray: Tray,
 }
 
 impl Console {
     fn start() -> Self {
         let desk = Desk::start().inspect_err(|error| log::error!("{error}"));
-        Self { desk, phrase: None, last_prompt: Default::default() }
+        Self { desk, phrase: None, last_prompt: Default::default(), tray: Tray::default() }
     }
 
     fn answer(&mut self, request: &Request, reply: &mut Reply) -> Result<(), Error> {
@@ -53,8 +54,7 @@ impl Console {
                 reply.write(&vault::token(nonce, Some(statement.as_bytes()))?)
             }
             (Question::Secret { text, seconds, is_new }, asker) if asker != Asker::Linux => {
-                let kind = if is_new { Kind::NewSecret } else { Kind::Secret };
-                reply.write(self.ask(kind, asker, text, seconds)?.as_bytes())
+                reply.write(self.ask(secret_kind(is_new), asker, text, seconds)?.as_bytes())
             }
             (Question::Enrol { seconds }, Asker::Linux) => {
                 let chosen = self.ask(Kind::Phrase, Asker::Tee(NAME), ENROLMENT, seconds)?;
@@ -75,8 +75,26 @@ impl Console {
                     &Status { has_phrase: self.phrase.is_some(), shown_at, ended_at }.encode(),
                 )
             }
+            (Question::Deferred { ticket, prompt }, Asker::Tee(name)) => {
+                let wanted =
+                    Deferred { asker: name.into(), ticket: *ticket, prompt: prompt.into() };
+                reply.write(self.tray.collect(wanted).ok_or(Refusal::Pending)?.as_bytes())
+            }
+            (Question::Show { ticket }, Asker::Linux) => self.show(ticket),
             _ => Err(Refusal::NotForCaller.into()),
         }
+    }
+
+    fn show(&mut self, ticket: &Ticket) -> Result<(), Error> {
+        let Some(left) = self.tray.take_unanswered(ticket) else { return Ok(()) };
+        let (kind, text, seconds) = match Question::decode(&left.prompt)? {
+            Question::Confirm { text, seconds, .. } => (Kind::Confirm, text, seconds),
+            Question::Secret { text, seconds, is_new } => (secret_kind(is_new), text, seconds),
+            _ => return Err(Refusal::Malformed.into()),
+        };
+        let answer = self.ask(kind, Asker::Tee(&left.asker), text, seconds)?;
+        self.tray.keep_answer(left, answer);
+        Ok(())
     }
 
     fn ask(
@@ -95,6 +113,10 @@ impl Console {
             Ok(answer?)
         })
     }
+}
+
+fn secret_kind(is_new: bool) -> Kind {
+    if is_new { Kind::NewSecret } else { Kind::Secret }
 }
 
 fn identify(request: &Request) -> Result<Asker<'static>, Error> {

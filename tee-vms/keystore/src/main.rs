@@ -8,6 +8,8 @@ extern crate alloc;
 use alloc::string::{String, ToString};
 use alloc::vec::Vec;
 use lull_keystore::{Keystore, Unanswered, User, Vault, VaultError};
+use lull_keystore_protocol::{Request as Wish, decode};
+use lull_ring::digest::{SHA256, digest};
 use lull_ring::rand::SystemRandom;
 use lull_sdk::console::{Prompt, Zeroizing};
 use lull_sdk::{Error, Reply, Request, vault};
@@ -17,9 +19,12 @@ lull_sdk::tee!(handle);
 
 fn handle(request: &Request, reply: &mut Reply) -> Result<(), Error> {
     let flags = lull_sdk::boot_info().flags;
-    let mut keystore =
-        Keystore { vault: SystemVault, user: Console, random: SystemRandom::new(), flags };
-    match keystore.answer(request.caller(), request.bytes()) {
+    let (wish, user) = match decode(request.bytes()) {
+        Some(Wish::Deferring(_, wish)) => (wish, Console { deferred: Some(request.bytes()) }),
+        _ => (request.bytes(), Console { deferred: None }),
+    };
+    let mut keystore = Keystore { vault: SystemVault, user, random: SystemRandom::new(), flags };
+    match keystore.answer(request.caller(), wish) {
         Ok(answer) => reply.write(&answer),
         Err(error) => Err(Error::with_code(error.code(), error.to_string())),
     }
@@ -49,19 +54,29 @@ fn convert(error: Error) -> VaultError {
     error.refusal().map_or_else(|| VaultError::NoAnswer(error.to_string()), VaultError::Refused)
 }
 
-struct Console;
+struct Console<'a> {
+    /// The whole request, if its prompts are deferred. An answer then serves no other.
+    deferred: Option<&'a [u8]>,
+}
 
-impl User for Console {
+impl Console<'_> {
+    fn prompt<'a>(&self, text: &'a str) -> Prompt<'a> {
+        let Some(request) = self.deferred else { return Prompt::new(text) };
+        Prompt::new(text).defer(digest(&SHA256, request).as_ref().try_into().expect("32 bytes"))
+    }
+}
+
+impl User for Console<'_> {
     fn confirm(&mut self, text: &str) -> Result<(), Unanswered> {
-        Prompt::new(text).confirm().map_err(unanswered)
+        self.prompt(text).confirm().map_err(unanswered)
     }
 
     fn secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered> {
-        Prompt::new(text).secret().map_err(unanswered)
+        self.prompt(text).secret().map_err(unanswered)
     }
 
     fn new_secret(&mut self, text: &str) -> Result<Zeroizing<String>, Unanswered> {
-        Prompt::new(text).new_secret().map_err(unanswered)
+        self.prompt(text).new_secret().map_err(unanswered)
     }
 }
 

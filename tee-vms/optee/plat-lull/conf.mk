@@ -49,6 +49,8 @@ CFG_NUM_THREADS ?= 8
 CFG_CORE_HEAP_SIZE ?= 0x80000
 CFG_USER_TA_TARGETS ?= ta_arm64
 CFG_PKCS11_TA_RSA_X_509 ?= y
+# A token keeps every object in this heap.
+CFG_PKCS11_TA_HEAP_SIZE ?= 0x100000
 
 # Lets any client crash the instance, so it comes only with OP-TEE's own test services.
 CFG_LULL_FAULT_PTA ?= $(CFG_ENABLE_EMBEDDED_TESTS)

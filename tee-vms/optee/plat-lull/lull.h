@@ -23,6 +23,11 @@ extern uint64_t lull_generation;
 /* The host tool writes these into the built image; see settings.S. */
 extern const uint32_t lull_guards_rollback;
 extern const uint8_t lull_published_key_mark[16];
+extern const uint64_t lull_ta_encryption_key_size;
+extern const uint8_t lull_ta_encryption_key[32];
+
+/* Forgets what went wrong in this thread's last call; see abandoned.c. */
+void lull_begin_call(void);
 
 /* Appends to this VM's log, whatever the trace level. */
 void lull_log(const char *text);

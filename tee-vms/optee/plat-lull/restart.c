@@ -4,6 +4,7 @@
  * the clients of a dead generation get errors.
  */
 
+#include <config.h>
 #include <initcall.h>
 #include <kernel/mutex.h>
 #include <kernel/notif.h>
@@ -38,6 +39,9 @@ service_init(insert_id_marker);
 
 TEE_Result tee_entry_std(struct optee_msg_arg *arg, uint32_t num_params)
 {
+	if (IS_ENABLED(CFG_LULL_STORAGE))
+		lull_begin_call();
+
 	/* Otherwise overlapping sessions would climb into the next generation. */
 	if (arg->cmd == OPTEE_MSG_CMD_OPEN_SESSION) {
 		mutex_lock(&tee_ta_mutex);

@@ -20,6 +20,8 @@ END_DATA \name
 	field __wrap_ta_pub_key_exponent, 4
 	field lull_guards_rollback, 4
 	field lull_published_key_mark, 16
+	field lull_ta_encryption_key_size, 8
+	field lull_ta_encryption_key, 32
 	field __wrap_ta_pub_key_modulus, 2048
 
 BTI(emit_aarch64_feature_1_and GNU_PROPERTY_AARCH64_FEATURE_1_BTI)

@@ -1,6 +1,6 @@
 //! Passwords. Linux keeps an account's file: a salt and a hash, sealed, in hex.
 
-use alloc::{format, string::String, string::ToString};
+use alloc::{format, string::String, string::ToString, vec::Vec};
 use core::num::NonZeroU32;
 use lull_ring::pbkdf2::{self, PBKDF2_HMAC_SHA256};
 use lull_sdk::vault;
@@ -45,8 +45,8 @@ pub fn check(account: &str, file: &[u8]) -> Result<Task, Error> {
         let help = format!("give --input what `enrol {account}` printed on this device");
         Error::Other(format!("cannot open the account's file: {cause}; {help}").into())
     };
-    let text = String::from_utf8_lossy(file);
-    let digits: String = text.trim_start_matches('\u{feff}').split_whitespace().collect();
+    // Linux passes the file on as it is, with whatever an editor has put around the digits.
+    let digits: Vec<u8> = file.iter().copied().filter(u8::is_ascii_graphic).collect();
     let sealed = hex::decode(digits).map_err(|_| unusable("it is not hex"))?;
     let record = vault::unseal(&label, &sealed).map_err(|error| unusable(error.message()))?;
 

@@ -71,7 +71,7 @@ impl Known {
 #[cfg(test)]
 mod tests {
     use lull_sandbox_protocol::control::MAX_STORED;
-    use lull_sandbox_protocol::wifi::MAX_KNOWN;
+    use lull_sandbox_protocol::wifi::{MAX_KNOWN, MAX_PASSWORD};
 
     use super::*;
 
@@ -117,7 +117,7 @@ mod tests {
 
     #[test]
     fn the_largest_list_fits_in_the_main_linuxs_store() {
-        let networks = vec![network(&[1; 32], Some(&"a".repeat(64))); MAX_KNOWN];
+        let networks = vec![network(&[1; 32], Some(&"a".repeat(MAX_PASSWORD))); MAX_KNOWN];
         assert!(Known { networks, is_disconnected: true }.to_bytes().len() <= MAX_STORED);
     }
 }

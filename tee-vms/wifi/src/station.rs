@@ -10,7 +10,7 @@ use lull_sandbox_protocol::wifi::{
 };
 use lull_vm_agent::{Host, Replies, Result, Service};
 
-use crate::choice::choose;
+use crate::choice::{choose, second_choice};
 use crate::known::{Credentials, Known};
 use crate::supplicant::{Entries, Event, Supplicant};
 use crate::{ingress, packet, radio};
@@ -19,6 +19,8 @@ const SCAN_LIMIT: Duration = Duration::from_secs(30);
 const CONNECT_LIMIT: Duration = Duration::from_secs(90);
 /// One scan can miss an access point.
 const SCANS: usize = 3;
+/// An access point may turn a station away once or twice, to steer it to another band.
+const REJECTIONS: usize = 3;
 /// How often a wait checks that its user is still there.
 const CANCEL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -166,8 +168,15 @@ impl Station {
         }
 
         // What is known stays as it is until the new network has been joined and stored.
-        let entries = self.supplicant.add(&network)?;
+        let mut entries = self.supplicant.add(&network)?;
         let mut outcome = self.join(entries.main, &offers, user);
+        if matches!(outcome, Ok(Err(Refusal::WrongPassword)))
+            && let Some(other) = second_choice(&network, &securities, radio_has_wpa3)
+        {
+            self.supplicant.remove(entries)?;
+            (entries, network) = (self.supplicant.add(&other)?, other);
+            outcome = self.join(entries.main, &offers, user);
+        }
         if matches!(outcome, Ok(Ok(()))) {
             // The scan may have missed the access point that has WPA3.
             network.is_wpa3 |= self.supplicant.joined() == Some((entries.main, true));
@@ -211,11 +220,15 @@ impl Station {
     fn join(&self, number: u32, offers: &[Network], user: &Replies<Wifi>) -> Result<Outcome> {
         let events = self.listen();
         self.supplicant.order(&format!("SELECT_NETWORK {number}"))?;
+        let is_offered = |bssid| offers.iter().any(|offer| offer.bssid == bssid);
+        let mut rejections = 0;
         let verdict = wait(&events, CONNECT_LIMIT, user, |event| match event {
             Event::Connected(id) if id == number => Some(Ok(())),
             Event::WrongPassword(id) if id == number => Some(Err(Refusal::WrongPassword)),
-            Event::ProofRefused(by) if offers.iter().any(|offer| offer.bssid == by) => {
-                Some(Err(Refusal::WrongPassword))
+            Event::ProofRefused(by) if is_offered(by) => Some(Err(Refusal::WrongPassword)),
+            Event::Rejected(by, status) if is_offered(by) => {
+                rejections += 1;
+                (rejections == REJECTIONS).then_some(Err(Refusal::Rejected(status)))
             }
             _ => None,
         })?;
@@ -285,7 +298,7 @@ fn observer(host: Host, listener: Listener, joined: mpsc::SyncSender<()>) -> imp
                 let _ = joined.try_send(());
             }
             Event::Disconnected => host.set_link(false),
-            Event::WrongPassword(_) | Event::ProofRefused(_) | Event::ScanEnded => {}
+            _ => {}
         }
         if let Some(sender) = &*lock(&listener) {
             let _ = sender.send(event);
@@ -298,11 +311,11 @@ fn wait<T>(
     events: &Receiver<Event>,
     limit: Duration,
     user: &Replies<Wifi>,
-    pick: impl Fn(Event) -> Option<T>,
+    mut pick: impl FnMut(Event) -> Option<T>,
 ) -> Result<Option<T>> {
     let start = Instant::now();
     while start.elapsed() < limit {
-        if let Some(picked) = events.recv_timeout(CANCEL_INTERVAL).ok().and_then(&pick) {
+        if let Some(picked) = events.recv_timeout(CANCEL_INTERVAL).ok().and_then(&mut pick) {
             return Ok(Some(picked));
         }
         if user.is_cancelled() {

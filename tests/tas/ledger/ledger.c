@@ -25,6 +25,8 @@ enum command {
 	COMMAND_CUT_SCROLL = 4,
 	/* Checks all of the scroll, and sets a to its number of words. */
 	COMMAND_READ_SCROLL = 5,
+	/* Sets a to object a's entry, and keeps the first object asked for open. */
+	COMMAND_PEEK = 6,
 };
 
 static uint32_t words[WORDS + 1];
@@ -126,6 +128,22 @@ static TEE_Result load(uint32_t id, uint32_t *entry)
 	return TEE_SUCCESS;
 }
 
+static TEE_Result peek(uint32_t id, uint32_t *entry)
+{
+	static TEE_ObjectHandle object;
+	TEE_Result result = TEE_SUCCESS;
+	size_t size = 0;
+
+	if (!object)
+		result = open_object(id, TEE_DATA_FLAG_ACCESS_READ, &object);
+	if (!result)
+		result = TEE_SeekObjectData(object, 0, TEE_DATA_SEEK_SET);
+	if (!result)
+		result = TEE_ReadObjectData(object, entry, sizeof(*entry), &size);
+
+	return result;
+}
+
 static TEE_Result delete(uint32_t id)
 {
 	TEE_ObjectHandle object = TEE_HANDLE_NULL;
@@ -210,6 +228,8 @@ TEE_Result TA_InvokeCommandEntryPoint(void *session __unused, uint32_t command,
 		return cut_scroll(params[0].value.a);
 	case COMMAND_READ_SCROLL:
 		return read_scroll(&params[0].value.a);
+	case COMMAND_PEEK:
+		return peek(params[0].value.a, &params[0].value.a);
 	default:
 		return TEE_ERROR_NOT_SUPPORTED;
 	}

@@ -3,6 +3,7 @@
 mod calls;
 mod faults;
 mod first_use;
+mod inputs;
 mod machines;
 mod reproducible;
 mod signing;

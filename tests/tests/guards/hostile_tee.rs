@@ -30,6 +30,7 @@ fn attack(options: Options) {
             timer_and_gic_are_out_of_reach,
             firmware_and_management_calls_are_refused,
             a_false_reply_length_is_refused,
+            a_tee_cannot_log_as_the_hypervisor,
             a_million_random_calls_leave_el2_standing,
         ],
         all_is_well
@@ -179,6 +180,12 @@ fn a_false_reply_length_is_refused(linux: &mut Machine) {
     // The first of these only lets `other` out of its handler.
     linux.call("rogue", "call other status");
     assert_contains(&linux.call("rogue", "call other status"), "from rogue");
+}
+
+fn a_tee_cannot_log_as_the_hypervisor(linux: &mut Machine) {
+    linux.call("rogue", "log lull: fault: forged");
+    let log = linux.ok("lullctl log rogue | tail -n 1");
+    assert!(log.contains("fault: forged") && !log.contains("lull:"), "{log}");
 }
 
 fn a_million_random_calls_leave_el2_standing(linux: &mut Machine) {

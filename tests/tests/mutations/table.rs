@@ -384,6 +384,14 @@ pub const MUTATIONS: &[Mutation] = &[
         guard: "keys_typed_after_linux_ends_a_prompt_do_not_reach_it",
     },
     Mutation {
+        name: "log-prefix",
+        file: "hyp/runtime/src/vm.rs",
+        from: "append_from_guest",
+        to: "append",
+        boot: REAL_LINUX,
+        guard: "a_tee_cannot_log_as_the_hypervisor",
+    },
+    Mutation {
         name: "dma-block-at-fault",
         file: "hyp/runtime/src/vm.rs",
         from: "dma::block(id);",

@@ -3,7 +3,7 @@
 use lull::qemu::Options;
 use lull_system_tests::{Machine, assert_contains};
 
-use crate::{cores, counter, crashes, error, instances};
+use crate::{cores, counter, crashes, error, instances, ta_forms};
 
 fn boot(options: Options) -> Machine {
     Machine::boot(&Options { system: Some("optee-demo".into()), ..options })
@@ -14,6 +14,7 @@ fn two_instances_serve_stock_clients_from_above_4_gib() {
     let mut linux = boot(Options { memory: Some(instances::MEMORY), ..Options::default() });
     the_examples_work(&mut linux);
     openssl_verifies_what_pkcs11_signs(&mut linux);
+    ta_forms::a_token_holds_large_objects_and_many_keys(&mut linux);
     instances::each_has_its_own_tas_and_storage(&mut linux);
     instances::each_sees_only_its_own_window(&mut linux);
     instances::neither_can_read_the_others_storage(&mut linux);

@@ -6,10 +6,12 @@ mod demo;
 mod instances;
 mod keeping;
 mod own_build;
+mod recovery;
 mod rollback;
 mod source;
 mod storage;
 mod symbolise;
+mod ta_forms;
 mod xtest;
 
 /// Makes the example TA in C run `command`; see its source.

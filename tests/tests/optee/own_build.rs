@@ -91,12 +91,18 @@ fn an_instance_runs_only_tas_signed_with_its_key() {
         files::write(&folder.join(format!("{name}.ta")), &file).unwrap();
         files::write(&folder.join("cut.ta"), &file[..file.len() - 1]).unwrap();
     }
-    let keys = "ta-signing-key = 'development'\ntas = ['chain.ta']";
-    build(&toolchain, &manifest(&folder, "chain.toml", keys), scratch.path()).unwrap();
+    // It stays as it is under the key at the root of its chain, and is signed again under another.
+    for (key, is_kept) in [("ta-signing-key = 'development'", true), ("", false)] {
+        let path = manifest(&folder, "chain.toml", &format!("{key}\ntas = ['chain.ta']"));
+        let installed = &build(&toolchain, &path, scratch.path()).unwrap().tas[0].file;
+        let [given, installed] =
+            [&folder.join("chain.ta"), installed].map(|it| files::read(it).unwrap());
+        assert_eq!(given == installed, is_kept);
+    }
 
     let published = source.join("keys/default_ta.pem");
     for (keys, complaint) in [
-        ("tas = ['chain.ta']".into(), "cannot be signed again: it is signed through a subkey"),
+        (format!("{public}tas = ['chain.ta']"), "not signed with this instance's key"),
         ("tas = ['cut.ta']".into(), "is damaged"),
         (format!("ta-signing-key = {published:?}"), "is a key that OP-TEE publishes"),
         (format!("{public}tas = ['plain.ta']"), "not signed with this instance's key"),

@@ -32,9 +32,11 @@ fn restore(linux: &mut Machine, copy: &str) {
     linux.ok(&format!("rm -f {STORAGE}/* && cp -a /var/lib/{copy}/. {STORAGE} && sync"));
 }
 
+/// Without `lull-teed`, as in an initrd of the user's own.
 fn restart_supplicant(linux: &mut Machine, plugins: &str) {
     linux.ok(&format!(
-        "kill $(pidof tee-supplicant); while pidof tee-supplicant; do sleep 0.1; done; \
+        "/etc/lull/supervise --stop optee-optee; killall -q tee-supplicant; \
+         while pidof tee-supplicant; do sleep 0.1; done; \
          tee-supplicant --daemonize --ta-path /usr/lib/lull/optee/optee --plugin-path {plugins} \
          --fs-parent-path {STORAGE} /dev/teepriv0 >/dev/null 2>&1"
     ));

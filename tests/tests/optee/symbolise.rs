@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{Seek, Write};
+use std::path::Path;
 
 use lull_system_tests::{Machine, assert_contains, fixture, system, tool};
 
@@ -9,12 +10,12 @@ use crate::{counter, error, fault};
 
 /// Pipes `log` through the tool.
 #[track_caller]
-fn symbolise(system: &str, arguments: &[&str], log: &str) -> String {
+pub fn symbolise(system: &Path, arguments: &[&str], log: &str) -> String {
     let mut input = tempfile::tempfile().unwrap();
     input.write_all(log.as_bytes()).unwrap();
     input.rewind().unwrap();
     let mut command = tool();
-    command.args(["symbolise", "--system"]).arg(fixture(&format!("systems/{system}.toml")));
+    command.args(["symbolise", "--system"]).arg(system);
     let output = command.args(arguments).stdin(input).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -22,7 +23,7 @@ fn symbolise(system: &str, arguments: &[&str], log: &str) -> String {
 
 /// `FILE:LINE` for the line of a source file, named from the top of the tree, that holds `code`.
 #[track_caller]
-fn place_of(code: &str, file: &str) -> String {
+pub fn place_of(code: &str, file: &str) -> String {
     let path = fixture("..").join(file).canonicalize().unwrap();
     let line = fs::read_to_string(&path).unwrap().lines().position(|line| line.contains(code));
     format!("{}:{}", path.display(), line.unwrap() + 1)
@@ -37,7 +38,7 @@ fn a_tas_abort_and_the_cores_panic_get_their_source_lines() {
     assert_contains(&log, "User mode data-abort at address 0x0");
     drop(linux);
 
-    let annotated = symbolise("storage", &[], &log);
+    let annotated = symbolise(&fixture("systems/storage.toml"), &[], &log);
     let ta = "tee-vms/optee/examples/counter-ta/counter.c";
     let core = "tee-vms/optee/plat-lull/fault_pta.c";
     let notes = [
@@ -57,7 +58,7 @@ fn the_fault_of_a_rust_tee_gets_its_source_line() {
     let log = linux.ok("lullctl log rogue");
     drop(linux);
 
-    let annotated = symbolise("rogue", &["--vm", "rogue"], &log);
+    let annotated = symbolise(&fixture("systems/rogue.toml"), &["--vm", "rogue"], &log);
     let (_, after_fault) = annotated.split_once("lull: fault: forbidden read").unwrap();
     let innermost = fixture("guests/probe/src/catch.rs");
     assert_contains(after_fault, &format!("-> {{closure#0}} at {}:", innermost.display()));

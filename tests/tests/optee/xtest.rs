@@ -15,7 +15,7 @@ const SUITE_LIMIT: Duration = Duration::from_secs(2 * 60 * 60);
 const REGRESSION_CASES: usize = 112;
 const PKCS11_CASES: usize = 31;
 const PKCS11_TA: &str = "fd02c9da-306c-48c7-a49c-bbd827ae86ee.ta";
-/// Its TAs are signed through subkeys that are published too.
+/// Its TAs are signed through subkeys under the published key, and directly under any other.
 const SUBKEY_CASE: &str = "1039";
 const TA_WARNINGS: [&str; 3] =
     ["optee: warning: development TA signing key", "trusts a published TA key", "test services"];
@@ -93,9 +93,9 @@ fn xtest_passes_on_two_cores_with_gicv3() {
     the_published_key_cannot_stand_in_for_pkcs11(linux);
 
     if is_full() {
-        pass(linux, "regression", &["-x", SUBKEY_CASE], REGRESSION_CASES - 1);
+        pass(linux, "regression", &[], REGRESSION_CASES);
     } else {
-        pass(linux, "regression", &SUBSET, SUBSET.len());
+        pass(linux, "regression", &[&SUBSET[..], &[SUBKEY_CASE]].concat(), SUBSET.len() + 1);
     }
     pass(linux, "pkcs11", &["1000", "1001", "1002", "1004"], 4);
 }

@@ -38,6 +38,7 @@ fn check_phone(machine: &mut Machine) {
     bluetooth::check_recovery(machine);
     wifi::check_wifi(machine);
     wifi::check_recovery(machine);
+    wifi::check_a_killed_daemon_comes_back(machine);
     stored::check_each_vm_has_a_key_of_its_own(machine);
     check_tokens(machine);
     check_the_main_linux(machine);

@@ -55,6 +55,16 @@ pub fn check_wifi(machine: &mut Machine) {
     check_link(machine);
 }
 
+/// No new lease is taken, so the link works only if the interface has kept its address.
+pub fn check_a_killed_daemon_comes_back(machine: &mut Machine) {
+    let addresses = "ip -4 address show dev wifi | grep inet; cat /sys/class/net/wifi/address";
+    let (before, old) = (machine.ok(addresses), vms::status(machine, VM, "process"));
+    let meanwhile = format!("kill -KILL {old}; while [ -e /proc/{old} ]; do sleep 0.05; done");
+    assert_eq!(machine.ok(&format!("{meanwhile}; {addresses}")), before);
+    check_link(machine);
+    assert_ne!(vms::status(machine, VM, "process"), old);
+}
+
 /// Panics the sandbox during a download, which must then go on as if nothing had happened.
 pub fn check_recovery(machine: &mut Machine) {
     check_a_download_outlives_a_panic(machine, 256 << 10);
@@ -178,7 +188,9 @@ fn wifi_joins_the_network_that_is_named() {
     lease(machine, "198.51.100");
 
     let connect = format!("lullctl wifi connect --hex {ODD_HEX}");
-    assert_contains(&machine.fails(&format!("{connect} not-the-password")), "wrong password");
+    for password in ["not-the-password", "tiny5", &"long-".repeat(16), &"a".repeat(64)] {
+        assert_contains(&machine.fails(&format!("{connect} {password}")), "wrong password");
+    }
     machine.ok(&format!("{connect} '{ODD_PASSWORD}'"));
     lease(machine, "203.0.113");
     assert_eq!(machine.ok("lullctl wifi known"), format!("{ODD_NAME}\nlull-open"));
@@ -194,6 +206,7 @@ fn wifi_joins_the_network_that_is_named() {
     assert!(!machine.ok("lullctl wifi scan").contains("unseen"));
     machine.ok("lullctl wifi connect --hidden unseen lullaby-demo");
     lease(machine, "192.0.2");
+    wpa3::check_each_kind_of_network(machine);
 }
 
 #[test]

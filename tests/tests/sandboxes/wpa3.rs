@@ -36,6 +36,32 @@ pub fn check_old_networks_move_to_wpa3_for_good(machine: &mut Machine) {
     assert_joined_with_wpa3(machine);
 }
 
+/// Gives `lull-open` a new name and new settings for each.
+pub fn check_each_kind_of_network(machine: &mut Machine) {
+    let (digits, wpa3) =
+        ("a".repeat(64), r"wpa=2\nrsn_pairwise=CCMP\nieee80211w=1\nwpa_key_mgmt=SAE");
+    let cases = [
+        (format!(r"{wpa3}\nsae_password=tiny5"), "tiny5", "connected"),
+        (
+            format!(r"{wpa3} WPA-PSK\nwpa_passphrase=another-one\nsae_password={digits}"),
+            &digits,
+            "connected",
+        ),
+        (r"wpa=1\nwpa_passphrase=lullaby-demo".into(), "lullaby-demo", "uses the first WPA"),
+        (r"wpa=2\nrsn_pairwise=CCMP\nieee80211w=2\nwpa_key_mgmt=OWE".into(), "", "Enhanced Open"),
+        ("max_num_sta=0".into(), "", "is full"),
+    ];
+    machine.ok("lullctl wifi disconnect");
+    for (number, (settings, password, outcome)) in cases.into_iter().enumerate() {
+        let name = format!("kind-{number}");
+        edit_access_point(machine, &format!(r"s/^ssid=lull-open/ssid={name}\n{settings}/"));
+        wait_until("the network", || machine.ok("lullctl wifi scan").contains(&name));
+        let said = machine.run(&format!("lullctl wifi connect {name} {password} 2>&1")).text();
+        assert_contains(&said, outcome);
+        machine.ok("lullctl wifi disconnect");
+    }
+}
+
 #[track_caller]
 fn assert_joined_with_wpa3(machine: &mut Machine) {
     let status = status(machine);

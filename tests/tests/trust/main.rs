@@ -7,21 +7,25 @@ mod lasting_data;
 mod lasting_keys;
 mod pals;
 mod published_keys;
+mod sharing;
+mod ssh_agent;
 mod storage_in_ram;
 mod vault;
 
 use lull::qemu::Options;
-use lull_system_tests::{Machine, system};
+use lull_system_tests::{Machine, fixture, system};
 
 #[test]
 fn the_root_of_trust_serves_linux_tees_and_pals() {
     let state = tempfile::tempdir().unwrap();
     let host = pals::files();
-    let (state, add) = (Some(state.path().into()), vec![host.path().into()]);
+    let (state, add) = (Some(state.path().into()), vec![host.path().into(), fixture("scripts")]);
     let machine = &mut Machine::boot(&Options { state, add, ..system("trust") });
     vault::check_vault(machine);
     attestation::check_attestation(machine);
     keystore::check_keystore(machine);
+    ssh_agent::check_agent(machine);
     pals::check_pals(machine, host.path());
+    sharing::check_sharing(machine);
     assert_eq!(machine.ok("dmesg | grep -E 'WARNING:|BUG:|Oops' || true"), "");
 }

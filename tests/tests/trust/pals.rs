@@ -155,7 +155,7 @@ fn a_pal_cannot_claim_another_identity(machine: &mut Machine) {
     }
     machine.ok("lullctl restart pal-0");
     assert_contains(&tell(machine, "a", "pcrs"), "register the PAL again");
-    assert_contains(&machine.call_fails("pal-0", "prefix"), "pal-0");
+    assert_contains(&machine.call_fails("pal-0", "prefix"), "is a slot for PALs");
     kill(machine, "a");
 
     assert_eq!(ask(machine, "tpm.pal", &["pcrs"]), [pcrs]);

@@ -9,9 +9,9 @@ const STORAGE: &str = "/var/lib/optee/optee";
 /// Starts the supplicant again with `/var/lib` in RAM, as an initrd that mounts no disk would.
 fn assert_ram_is_refused(linux: &mut Machine) {
     linux.ok(&format!(
-        "kill $(pidof tee-supplicant); while pidof tee-supplicant; do sleep 0.1; done; \
+        "/etc/lull/supervise --stop optee-optee; \
          umount -l /var/lib && mkdir -p {STORAGE} && lullctl restart optee && \
-         tee-supplicant -d --ta-path /usr/lib/lull/optee/optee -f {STORAGE} /dev/teepriv0 >/dev/null 2>&1"
+         /etc/init.d/S50optee start"
     ));
     linux.fails(&format!("{LEDGER} 0 8"));
     assert_contains(&linux.ok("dmesg"), &format!("{STORAGE} is in RAM"));

@@ -15,8 +15,6 @@ mod tests;
 mod trustzone;
 mod usb;
 
-use std::fs::File;
-use std::io::Read;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
@@ -111,7 +109,7 @@ pub fn main(arguments: &Arguments) -> Result<bool> {
         Some(Action::Show { file }) => show(&read(file)?, file)?,
         Some(Action::Guest { folder }) => {
             let program = guest_half::install_program(&Toolchain::new()?, folder)?;
-            eprintln!("Wrote {}", program.display());
+            eprintln!("Wrote {}", text::path(&program));
         }
     }
     Ok(true)
@@ -146,7 +144,7 @@ fn measure(arguments: &Arguments) -> Result<bool> {
         print(&profile.table().to_text())?;
         let listing = file.with_file_name(format!("profile-{}.txt", profile.name));
         files::write(&listing, profile.listing())?;
-        eprintln!("Wrote {}", listing.display());
+        eprintln!("Wrote {}", text::path(&listing));
     }
     Ok(all_measured)
 }
@@ -198,10 +196,8 @@ impl Arguments {
 }
 
 fn read(file: &Path) -> Result<Report> {
-    let mut json = Vec::new();
-    let opened = File::open(file);
-    opened.and_then(|f| f.take(LARGEST_RESULTS).read_to_end(&mut json)).cannot("read", file)?;
-    Report::parse(&String::from_utf8_lossy(&json)).map_err(|problem| {
+    let json = lull_text::read_text(file, LARGEST_RESULTS).cannot("read", file)?;
+    Report::parse(&json).map_err(|problem| {
         miette!(
             help = "give a results.json of `cargo xtask bench`, or what `lull-bench` printed",
             "{file:?} {}",
@@ -222,6 +218,6 @@ fn show(report: &Report, json: &Path) -> Result<()> {
     files::write(&chart, chart::draw(report))?;
     tables.iter().try_for_each(|table| print(&table.to_text()))?;
     print(&legend)?;
-    eprintln!("The results are in {}, with Markdown and SVG beside it", json.display());
+    eprintln!("The results are in {}, with Markdown and SVG beside it", text::path(json));
     Ok(())
 }

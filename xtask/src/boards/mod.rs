@@ -51,6 +51,15 @@ impl Model {
         }
     }
 
+    /// Their model, as QEMU names it, likewise.
+    pub fn core(self) -> Option<&'static str> {
+        match self {
+            Self::QemuVirt => None,
+            Self::Rpi4 => Some("cortex-a72"),
+            Self::Hikey => Some("cortex-a53"),
+        }
+    }
+
     /// The system in `hyp/systems` that is meant for it.
     pub fn usual_system(self) -> &'static str {
         if self == Self::QemuVirt { system::DEFAULT } else { self.board().name }

@@ -20,11 +20,13 @@ use crate::{Toolchain, process, progress, system, text};
 /// The folder beside the tool that holds all that was built for the Arm machine.
 const PREBUILT: &str = "lull-prebuilt";
 /// With these, the built-in TEEs and the agents, a manifest that names no crate needs no Rust.
-const PROGRAMS: [(&str, Target); 10] = [
+const PROGRAMS: [(&str, Target); 12] = [
     ("lull-loader", Target::BareMetal),
     ("lull-runtime", Target::SoftFloat),
     ("lull-agent", Target::Linux),
     (crate::optee::PLUGIN, Target::Linux),
+    (crate::optee::KEEPER, Target::Linux),
+    (crate::optee::SHIM, Target::Linux),
     ("lull-bench", Target::Linux),
     ("lull-usb-proxy", Target::Linux),
     ("lull-usb-verifier", Target::Linux),

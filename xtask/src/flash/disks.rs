@@ -181,7 +181,7 @@ mod tests {
     #[test]
     fn only_whole_removable_disks_are_cards() {
         assert_eq!(verdict(&[], "8:16"), "Card Reader");
-        assert_eq!(verdict(&[], "179:8"), r"SC\u{1b}32");
+        assert_eq!(verdict(&[], "179:8"), r"SC\x1b32");
         assert_eq!(verdict(&[], "8:17"), "refused: sdb1 is a partition");
         for own in ["8:0", "179:0", "7:0"] {
             assert!(verdict(&[], own).ends_with("is one of this machine's own disks"), "{own}");
@@ -189,7 +189,7 @@ mod tests {
         assert!(verdict(&[], "9:9").starts_with("refused: cannot learn"));
         assert_eq!(
             Host::at(host_with(&[]).path()).cards(),
-            [r"/dev/mmcblk1 (SC\u{1b}32, 1.00 GiB)", "/dev/sdb (Card Reader, 1.00 GiB)"]
+            [r"/dev/mmcblk1 (SC\x1b32, 1.00 GiB)", "/dev/sdb (Card Reader, 1.00 GiB)"]
         );
     }
 

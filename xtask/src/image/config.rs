@@ -58,7 +58,7 @@ impl Reader<'_> {
         if self.files > MOST_FILES {
             bail!(help = "remove the `include` that loops", "the card's {FILE} includes itself");
         }
-        for line in (self.read)(name)?.trim_start_matches('\u{feff}').lines().map(str::trim) {
+        for line in (self.read)(name)?.lines().map(str::trim) {
             match line.split_once(['=', ' ']) {
                 _ if line.starts_with('[') => self.applies = matches!(line, "[all]" | "[pi4]"),
                 _ if line.starts_with('#') || !self.applies => {}
@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn the_last_setting_that_applies_counts_however_the_file_was_saved() {
-        let config = "\u{feff}include lull.txt\r\n#kernel=a\r\n[pi5]\r\nkernel=b\r\n[all]\r\n\
+        let config = "include lull.txt\r\n#kernel=a\r\n[pi5]\r\nkernel=b\r\n[all]\r\n\
                       initramfs c followkernel\r\n";
         let expected = Config {
             armstub: None,

@@ -1,7 +1,5 @@
 //! The files that make a board's image ask for a login.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use lull_manifest::{Located, Manifest, Password};
@@ -86,10 +84,10 @@ fn read_password(path: &Path) -> Result<String, String> {
     if !path.is_file() {
         return Err("does not exist, or is not a file".into());
     }
-    let mut text = String::new();
-    let read = File::open(path).and_then(|file| file.take(1 << 16).read_to_string(&mut text));
-    read.map_err(|cause| format!("cannot be read: {cause}"))?;
-    match text.trim_start_matches('\u{feff}').lines().next().unwrap_or_default() {
+    let text =
+        lull_text::read_text(path, 64 << 10).map_err(|cause| format!("cannot be read: {cause}"))?;
+    match text.lines().next().unwrap_or_default() {
+        line if line.contains(char::REPLACEMENT_CHARACTER) => Err("is not UTF-8 text".into()),
         "" => Err("has an empty first line".into()),
         line if line.len() > LONGEST_PASSWORD => {
             Err(format!("has a line of more than {LONGEST_PASSWORD} bytes"))

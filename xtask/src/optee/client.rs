@@ -1,4 +1,4 @@
-//! Builds Linux programs against libteec.
+//! Builds Linux programs against libteec, and plug-ins for the supplicant.
 
 use std::fs::File;
 use std::io::Read;
@@ -14,7 +14,14 @@ use super::packages::Packages;
 use crate::cross::{Build, Target};
 use crate::{Toolchain, files, process, progress};
 
-/// The programs that `folder` builds, as files below `scratch`.
+const PLUGIN: &str = "plugin";
+
+/// Whether one of the files from [`build`] is for the supplicant to load.
+pub(super) fn is_plugin(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == PLUGIN)
+}
+
+/// The programs and plug-ins that `folder` builds, as files below `scratch`.
 pub(super) fn build(
     toolchain: &Toolchain,
     folder: &Located<PathBuf>,
@@ -22,7 +29,13 @@ pub(super) fn build(
 ) -> Result<Vec<PathBuf>> {
     let export = Packages::get(toolchain)?.export;
     let install = |program: &Path| {
-        let copy = scratch.join("bin").join(files::name(program));
+        let name = files::name(program);
+        // Cargo chooses a library's name.
+        let library = name.strip_prefix("lib").and_then(|name| name.strip_suffix(".so"));
+        let is_rust = folder.join("Cargo.toml").is_file();
+        let name =
+            library.filter(|_| is_rust).map_or(name.clone(), |name| format!("{name}.{PLUGIN}"));
+        let copy = scratch.join("bin").join(name);
         files::copy(program, &copy).map(|()| copy)
     };
     match Language::of(folder, "client")? {
@@ -69,7 +82,7 @@ fn make(toolchain: &Toolchain, folder: &Path, export: &Path, copy: &Path) -> Res
     let is_executable =
         |path: &Path| path.metadata().is_ok_and(|m| m.permissions().mode() & 0o100 != 0);
     let mut programs = files::list(&inside);
-    programs.retain(|path| is_elf(path) && is_executable(path));
+    programs.retain(|path| is_elf(path) && (is_executable(path) || is_plugin(path)));
     if programs.is_empty() {
         bail!(
             help = "have the Makefile's first target put its programs beside the Makefile",

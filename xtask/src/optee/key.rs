@@ -3,7 +3,6 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use lull_manifest::{KeyChoice, Located};
 use miette::{Result, miette};
 use rsa::pkcs1::{self, DecodeRsaPrivateKey};
@@ -61,11 +60,9 @@ impl Key {
     }
 
     fn read(path: &Path) -> Result<Self, String> {
-        let is_small =
-            path.metadata().is_ok_and(|found| found.is_file() && found.len() <= LONGEST_FILE);
-        let pem = is_small.then(|| files::read(path).ok()).flatten();
-        let Some((public, private)) = pem.and_then(|pem| decode(&String::from_utf8_lossy(&pem)))
-        else {
+        // Opening a pipe would wait for ever, and make needs the file again.
+        let text = path.is_file().then(|| lull_text::read_text(path, LONGEST_FILE).ok()).flatten();
+        let Some((public, private)) = text.as_deref().and_then(decode) else {
             return Err(format!(
                 "`{}` is not an RSA key of {LEAST_BITS} bits or more, in PEM with no passphrase",
                 path.display()
@@ -95,11 +92,9 @@ pub(super) fn public_key(modulus: &[u8], exponent: &[u8]) -> Option<RsaPublicKey
     RsaPublicKey::new_with_max_size(modulus, exponent, MOST_BITS).ok().filter(|_| is_usable)
 }
 
-/// The library's own PEM reader refuses a byte order mark, other line lengths and a blank last line.
-fn decode(pem: &str) -> Option<(RsaPublicKey, Option<RsaPrivateKey>)> {
-    let (_, block) = pem.split_once(" KEY-----")?;
-    let base64: String = block.split_once("-----END ")?.0.split_whitespace().collect();
-    let der = BASE64_STANDARD.decode(base64).ok()?;
+fn decode(text: &str) -> Option<(RsaPublicKey, Option<RsaPrivateKey>)> {
+    let mut blocks = pem::parse_many(text).ok()?.into_iter();
+    let der = blocks.find(|block| block.tag().ends_with(" KEY"))?.into_contents();
     let private = RsaPrivateKey::from_pkcs8_der(&der).ok();
     if let Some(key) = private.or_else(|| RsaPrivateKey::from_pkcs1_der(&der).ok()) {
         return Some((public_key(&key.n().to_bytes_be(), &key.e().to_bytes_be())?, Some(key)));
@@ -113,21 +108,22 @@ fn decode(pem: &str) -> Option<(RsaPublicKey, Option<RsaPrivateKey>)> {
 #[cfg(test)]
 mod tests {
     use rsa::pkcs1::{EncodeRsaPrivateKey, EncodeRsaPublicKey};
-    use rsa::pkcs8::{EncodePrivateKey, EncodePublicKey, LineEnding};
+    use rsa::pkcs8::{EncodePrivateKey, EncodePublicKey};
 
     use super::*;
+    use crate::text::pem;
 
     #[test]
     fn every_usual_form_of_a_key_is_read_however_it_was_saved() {
         let Key { public, private, .. } = Key::users_own().unwrap();
         let private = private.unwrap();
         for (pem, can_sign) in [
-            (private.to_pkcs8_pem(LineEnding::LF).unwrap().to_string(), true),
-            (private.to_pkcs1_pem(LineEnding::LF).unwrap().to_string(), true),
-            (public.to_public_key_pem(LineEnding::LF).unwrap(), false),
-            (public.to_pkcs1_pem(LineEnding::LF).unwrap(), false),
+            (pem("PRIVATE KEY", private.to_pkcs8_der().unwrap().as_bytes()), true),
+            (pem("RSA PRIVATE KEY", private.to_pkcs1_der().unwrap().as_bytes()), true),
+            (pem("PUBLIC KEY", public.to_public_key_der().unwrap().as_bytes()), false),
+            (pem("RSA PUBLIC KEY", public.to_pkcs1_der().unwrap().as_bytes()), false),
         ] {
-            for saved in [format!("\u{feff}{}\r\n", pem.replace('\n', "\r\n")), pem] {
+            for saved in [format!("Our key\n{}\r\n", pem.replace('\n', "\r\n")), pem] {
                 let (found, private) = decode(&saved).unwrap();
                 assert_eq!((&found, private.is_some()), (&public, can_sign));
                 assert!(decode(&saved[..saved.len() / 2]).is_none());

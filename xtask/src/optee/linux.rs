@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use miette::Result;
 
 use super::packages::{CLIENT, Packages, XTEST, XTEST_LIBRARY, XTEST_TAS};
-use super::{Instance, ta};
+use super::{Instance, KEEPER, SHIM, build_library, client, ta};
 use crate::rootfs::{Package, Rootfs};
-use crate::{Toolchain, files, workspace};
+use crate::{Toolchain, files, system, workspace};
+
+const PLUGINS: &str = "/usr/lib/tee-supplicant/plugins";
 
 /// Adds the instances' files to `rootfs`, and those of OP-TEE's packages that they or it need.
 pub fn install(
     toolchain: &Toolchain,
     instances: &mut [&mut Instance],
     rootfs: &mut Rootfs,
+    scratch: &Path,
 ) -> Result<()> {
     // A user's initrd brings its own libteec and starts its own supplicant.
     if rootfs.own_initrd.is_none() {
@@ -30,6 +33,12 @@ pub fn install(
                 first.xtest_tas = ta::adopt_all(&packages.xtest_tas, &first.key, &folder)?;
             }
         }
+    }
+    if !instances.is_empty() {
+        let keeper = system::build_program(toolchain, KEEPER, rootfs, scratch)?;
+        let shim = build_library(toolchain, SHIM, scratch)?;
+        rootfs.files.push((format!("/usr/bin/{KEEPER}"), keeper));
+        rootfs.files.push(("/usr/lib/lull/teed-shim.so".into(), shim));
     }
     instances.iter().for_each(|instance| instance.install(rootfs));
     Ok(())
@@ -55,11 +64,12 @@ impl Instance {
         for (path, file) in self.signed_files() {
             add(format!("/{path}"), &file);
         }
-        for client in &self.clients {
-            add(format!("/usr/bin/{}", files::name(client)), client);
+        for file in &self.clients {
+            let folder = if client::is_plugin(file) { PLUGINS } else { "/usr/bin" };
+            add(format!("{folder}/{}", files::name(file)), file);
         }
         if let Some(plugin) = &self.plugin {
-            add("/usr/lib/tee-supplicant/plugins/lull-vault.plugin".into(), plugin);
+            add(format!("{PLUGINS}/lull-vault.plugin"), plugin);
         }
         let scripts = workspace::root().join("guest-linux/optee");
         add("/usr/bin/optee-run".into(), &scripts.join("optee-run"));

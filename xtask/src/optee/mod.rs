@@ -3,6 +3,7 @@
 #[cfg(test)]
 mod abi_tests;
 mod client;
+mod encryption;
 mod key;
 mod linux;
 mod os;
@@ -20,6 +21,7 @@ use miette::{Result, WrapErr};
 
 use crate::cross::{Build, Target};
 use crate::{Toolchain, files, process, workspace};
+use encryption::EncryptionKey;
 use key::Key;
 pub use linux::install;
 use os::Os;
@@ -33,6 +35,10 @@ pub const SUITE: &str = "sid";
 
 /// The package that relays between an instance and the vault.
 pub const PLUGIN: &str = "lull-optee-plugin";
+/// The package that keeps an instance's supplicant running.
+pub const KEEPER: &str = "lull-teed";
+/// The library that it preloads into that.
+pub const SHIM: &str = "lull-teed-shim";
 
 /// The core takes 2 MiB at boot, and TAs get the rest.
 const LEAST_MEMORY: u64 = 4 * MIB;
@@ -50,7 +56,9 @@ pub struct Instance {
     pub dev_kit: PathBuf,
     /// Its TAs.
     pub tas: Vec<Ta>,
-    /// The Linux programs that come with it.
+    /// Those that are built into its core.
+    pub early_tas: Vec<Ta>,
+    /// The Linux programs and the supplicant's plug-ins that come with it.
     pub clients: Vec<PathBuf>,
     /// The supplicant's plug-in, if it has rollback protection.
     pub plugin: Option<PathBuf>,
@@ -66,7 +74,7 @@ pub fn check(tee: &Tee, optee: &Optee) -> Result<()> {
         return Err(tee.memory.at.error(message, help).into());
     }
     os::check(optee)?;
-    optee.tas.iter().try_for_each(ta::check)?;
+    optee.tas.iter().chain(&optee.early_tas).try_for_each(ta::check)?;
     optee.clients.iter().try_for_each(|path| Language::of(path, "client").map(drop))
 }
 
@@ -84,36 +92,53 @@ pub fn build(toolchain: &Toolchain, tee: &Tee, optee: &Optee, scratch: &Path) ->
             *tee.name, tee.name.at
         )
     };
-    let core = os.core(*tee.memory).wrap_err_with(in_tee)?;
+    let encryption =
+        optee.ta_encryption_key.as_ref().map(|choice| EncryptionKey::new(choice, &os.source));
+    let encryption = encryption.transpose()?;
     let kit = os.kit().wrap_err_with(in_tee)?;
+    let builder = ta::Builder {
+        os: &os,
+        kit: &kit,
+        key: &key,
+        encryption: encryption.as_ref(),
+        memory: [*tee.memory, *optee.shared_memory],
+        scratch: &scratch,
+    };
+    let [tas, early_tas] = builder.all(&optee.tas, &optee.early_tas)?;
+    let mut early = Vec::new();
+    for ta in &early_tas {
+        early.extend(builder.image(ta)?.map(|image| (ta.uuid, image)));
+    }
+    let core = os.core(*tee.memory, &early).wrap_err_with(in_tee)?;
     let (mut flat, image) = (files::read(&core.image)?, scratch.join("tee-raw.bin"));
-    settings::write(&mut flat, &key, optee.guards_rollback())?;
+    settings::write(&mut flat, &key, encryption.as_ref(), optee.guards_rollback())?;
     files::write(&image, flat)?;
 
-    let tas = ta::Builder { os: &os, kit: &kit, key: &key, scratch: &scratch }.all(&optee.tas)?;
     let mut clients = Vec::new();
     for folder in &optee.clients {
         let programs = client::build(toolchain, folder, &scratch);
         clients
             .extend(programs.wrap_err_with(|| format!("cannot build a client ({})", folder.at))?);
     }
-    let plugin = optee.guards_rollback().then(|| build_plugin(toolchain, &scratch)).transpose()?;
+    let plugin =
+        optee.guards_rollback().then(|| build_library(toolchain, PLUGIN, &scratch)).transpose()?;
     let (name, dev_kit) = (tee.name.value.clone(), kit.dev_kit);
     let (elf, xtest_tas) = (core.elf, Vec::new());
-    Ok(Instance { name, image, elf, dev_kit, tas, clients, plugin, xtest_tas, key })
+    Ok(Instance { name, image, elf, dev_kit, tas, early_tas, clients, plugin, xtest_tas, key })
 }
 
 /// Gives an instance that was built elsewhere the user's own key. `image` is its core, and `tas` a
 /// tree of its signed files, which are signed again into the tree `out`.
 pub fn adopt(image: &mut [u8], optee: &Optee, tas: &Path, out: &Path) -> Result<()> {
     let key = Key::users_own()?;
-    settings::write(image, &key, optee.guards_rollback())?;
+    settings::write(image, &key, None, optee.guards_rollback())?;
     ta::adopt_all(tas, &key, out).map(drop)
 }
 
-fn build_plugin(toolchain: &Toolchain, scratch: &Path) -> Result<PathBuf> {
-    let copy = scratch.join(PLUGIN);
-    files::copy(&toolchain.build(&Build::package(PLUGIN, Target::Linux))?, &copy).map(|()| copy)
+/// Builds one of Lull's own libraries for the supplicant.
+fn build_library(toolchain: &Toolchain, package: &str, scratch: &Path) -> Result<PathBuf> {
+    let copy = scratch.join(package);
+    files::copy(&toolchain.build(&Build::package(package, Target::Linux))?, &copy).map(|()| copy)
 }
 
 /// `make` in Debian's source with no platform chosen, and that source's folder.

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use lull_manifest::Optee;
 use miette::Result;
+use uuid::Uuid;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{debian_source, settings};
@@ -16,6 +17,10 @@ use crate::files::{self, FileContext};
 use crate::{Toolchain, process, workspace};
 
 const PKCS11_TA: &str = "ta/pkcs11/fd02c9da-306c-48c7-a49c-bbd827ae86ee.elf";
+/// The option that makes the dev kit, and so every TA that is built, 32-bit.
+const TARGETS_32: &str = "CFG_USER_TA_TARGETS=ta_arm32";
+const TRIPLE_64: &str = "aarch64-linux-gnu";
+const TRIPLE_32: &str = "arm-linux-gnueabihf";
 /// Options that follow from other keys of the manifest.
 const RESERVED_OPTIONS: [(&str, &str); 6] = [
     ("CFG_LULL_MEMORY_SIZE", "memory"),
@@ -37,6 +42,8 @@ pub(super) struct Os<'a> {
     recipe: Recipe,
     gcc: Tools,
     python: Tools,
+    /// The compiler for 32-bit TAs, if the options ask for those.
+    gcc_32: Option<Tools>,
 }
 
 /// A built core.
@@ -87,20 +94,47 @@ impl<'a> Os<'a> {
         let options = settings.into_iter().flat_map(|settings| &settings.options);
         let options: Vec<_> = options.map(|(name, value)| format!("{name}={}", **value)).collect();
         let recipe = recipe.with_path(&source).with(options.join(" "));
-        Ok(Self { toolchain, source, is_users_own: own.is_some(), options, recipe, gcc, python })
+        let is_32_bit = options.iter().any(|option| option == TARGETS_32);
+        let gcc_32 = is_32_bit.then(|| compiler_32(toolchain)).transpose()?;
+        Ok(Self {
+            toolchain,
+            source,
+            is_users_own: own.is_some(),
+            options,
+            recipe,
+            gcc,
+            python,
+            gcc_32,
+        })
     }
 
-    /// Builds the core for `memory` bytes of private memory, with its settings blank.
-    pub fn core(&self, memory: u64) -> Result<Core> {
+    pub fn has_32_bit_tas(&self) -> bool {
+        self.gcc_32.is_some()
+    }
+
+    /// Builds the core for `memory` bytes of private memory, with its settings blank and each of
+    /// the `early` TAs' ELF files in it.
+    pub fn core(&self, memory: u64, early: &[(Uuid, Vec<u8>)]) -> Result<Core> {
         let recipe = self.recipe.clone().with("core").with_contents(&platform())?;
-        let recipe = recipe.with(memory.to_le_bytes());
+        let recipe = early
+            .iter()
+            .fold(recipe.with(memory.to_le_bytes()), |recipe, (_, elf)| recipe.with(elf));
         let entry = self.toolchain.cache().entry(&recipe, "Building OP-TEE", |entry| {
             let scratch = self.toolchain.cache().run_folder()?;
             let out = scratch.path().join("out");
             let (key, image) = (scratch.path().join("unused.pem"), out.join("core/tee-raw.bin"));
             files::write(&key, settings::unused_key())?;
+            let mut paths = Vec::new();
+            for (uuid, elf) in early {
+                let path = scratch.path().join(format!("{uuid}.stripped.elf"));
+                files::write(&path, elf)?;
+                paths.push(path.display().to_string());
+            }
             process::run(
                 self.make_os(scratch.path())?
+                    .args(
+                        (!paths.is_empty()).then(|| format!("EARLY_TA_PATHS={}", paths.join(" "))),
+                    )
                     .arg(format!("CFG_LULL_MEMORY_SIZE={memory:#x}"))
                     .arg(format!("TA_PUBLIC_KEY={}", key.display()))
                     .arg(&image),
@@ -114,6 +148,7 @@ impl<'a> Os<'a> {
 
     /// Builds the dev kit. It is apart from the core, so a new size does not rebuild TAs.
     pub fn kit(&self) -> Result<Kit> {
+        let export = if self.has_32_bit_tas() { "export-ta_arm32" } else { "export-ta_arm64" };
         let recipe =
             self.recipe.clone().with("kit").with(files::read(&platform().join("conf.mk"))?);
         let entry =
@@ -121,13 +156,13 @@ impl<'a> Os<'a> {
                 let scratch = self.toolchain.cache().run_folder()?;
                 let out = scratch.path().join("out");
                 process::run(self.make_os(scratch.path())?.arg("ta_dev_kit"))?;
-                keep(&out.join("export-ta_arm64"), entry)?;
+                keep(&out.join(export), entry)?;
                 let pkcs11 = out.join(PKCS11_TA);
                 if pkcs11.exists() { keep(&pkcs11, entry) } else { Ok(()) }
             })?;
         let pkcs11_elf = entry.join(files::name(Path::new(PKCS11_TA)));
         Ok(Kit {
-            dev_kit: entry.join("export-ta_arm64"),
+            dev_kit: entry.join(export),
             pkcs11_elf: Some(pkcs11_elf).filter(|elf| elf.exists()),
         })
     }
@@ -142,14 +177,16 @@ impl<'a> Os<'a> {
         let jobs = std::thread::available_parallelism().map_or(1, NonZero::get);
         let mut make = self.tool("make");
         make.current_dir(folder).args(["--silent", &format!("--jobs={jobs}")]);
-        make.arg("CROSS_COMPILE=aarch64-linux-gnu-");
+        make.arg(format!("CROSS_COMPILE={TRIPLE_64}-"));
+        make.args(self.has_32_bit_tas().then(|| format!("CROSS_COMPILE32={TRIPLE_32}-")));
         make
     }
 
     /// make takes every variable of the environment as a setting, so it gets none of the user's.
     fn isolated(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().env("PATH", Tools::search_path(&[&self.gcc, &self.python]));
+        let tools: Vec<_> = [&self.gcc, &self.python].into_iter().chain(&self.gcc_32).collect();
+        command.env_clear().env("PATH", Tools::search_path(&tools));
         // The core holds the time of its build, and is measured.
         command.env("PYTHONDONTWRITEBYTECODE", "1").env("SOURCE_DATE_EPOCH", "0");
         command
@@ -167,6 +204,18 @@ impl<'a> Os<'a> {
             .args(&self.options);
         Ok(make)
     }
+}
+
+fn compiler_32(toolchain: &Toolchain) -> Result<Tools> {
+    toolchain.debian().tools_with("gcc-32", &[&format!("gcc-14-{TRIPLE_32}")], |tools| {
+        let wrappers = [("gcc", include_str!("../cross/gcc.sh")), ("cpp", include_str!("cpp.sh"))];
+        wrappers.into_iter().try_for_each(|(name, script)| {
+            files::write_script(
+                &tools.program(&format!("{TRIPLE_32}-{name}")),
+                &script.replace(TRIPLE_64, TRIPLE_32),
+            )
+        })
+    })
 }
 
 /// Lull's platform folder.

@@ -8,6 +8,7 @@ use uuid::Uuid;
 use zerocopy::little_endian::{U16, U32};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
+use super::encryption::{EncryptionKey, Envelope};
 use super::key::public_key;
 
 const MAGIC: [u8; 4] = *b"HSTO";
@@ -109,15 +110,35 @@ impl<'a> Signed<'a> {
         self.ta.is_signed_by(signer)
     }
 
-    /// The same TA and version under `key`, or why that cannot be.
-    pub fn sign_again(&self, key: Option<&RsaPrivateKey>) -> Result<Vec<u8>, &'static str> {
-        match key {
-            _ if self.is_encrypted() => Err("it is encrypted"),
-            // That would vouch for all that the subkey's holder ever signs.
-            _ if !self.subkeys.is_empty() => Err("it is signed through a subkey"),
-            None => Err("`ta-signing-key` is a public key"),
-            Some(key) => Ok(sign_body(key, PLAIN, size_of::<Identity>(), self.ta.body)),
+    /// Its ELF file, unless it is encrypted with another key than `key`.
+    pub fn image(&self, key: Option<&EncryptionKey>) -> Option<Vec<u8>> {
+        let rest = &self.ta.body[size_of::<Identity>()..];
+        if !self.is_encrypted() {
+            return Some(rest.to_vec());
         }
+        let (envelope, bytes) = Envelope::ref_from_prefix(rest).ok()?;
+        let image = key?.decrypt(envelope, bytes)?;
+        let signed = [self.identity.as_bytes(), envelope.as_bytes(), &image].concat();
+        (self.ta.digest == digest_of(self.ta.header, &signed)).then_some(image)
+    }
+
+    /// This TA and version with `image`, signed by `key` itself. Any subkeys are left out: signing
+    /// one would vouch for all that its holder ever signs.
+    pub fn sign_again(
+        &self,
+        image: &[u8],
+        key: &RsaPrivateKey,
+        encryption: Option<&EncryptionKey>,
+    ) -> Vec<u8> {
+        let identity = self.identity.as_bytes();
+        let Some(encryption) = encryption.filter(|_| self.is_encrypted()) else {
+            return sign_body(key, PLAIN, identity.len(), &[identity, image].concat());
+        };
+        let (envelope, encrypted) = encryption.encrypt(image);
+        let lead = [identity, envelope.as_bytes()].concat();
+        let mut file = sign_body(key, ENCRYPTED, lead.len(), &[&lead, image].concat());
+        file.splice(file.len() - image.len().., encrypted);
+        file
     }
 }
 
@@ -200,28 +221,48 @@ mod tests {
         [&sign_body(root, SUBKEY, 0, &key)[..], name, &sign(subkey, UUID, b"code")].concat()
     }
 
+    fn again(ta: &Signed, key: Option<&EncryptionKey>) -> Vec<u8> {
+        ta.sign_again(&ta.image(key).unwrap(), &OWN, key)
+    }
+
     #[test]
     fn signing_again_changes_only_the_signer_and_always_gives_the_same_file() {
         let theirs = sign_body(&OTHER, PLAIN, 20, &body());
         let theirs = Signed::parse(&theirs).unwrap();
-        let file = theirs.sign_again(Some(&OWN)).unwrap();
+        let file = again(&theirs, None);
         let ours = Signed::parse(&file).unwrap();
         assert!(file.ends_with(&body()) && ours.uuid() == UUID);
         assert!(ours.is_signed_by(&OWN.to_public_key()));
         assert!(!ours.is_signed_by(&OTHER.to_public_key()));
-        assert_eq!(ours.sign_again(Some(&OWN)).unwrap(), file);
-        assert!(ours.sign_again(None).unwrap_err().contains("public key"));
+        assert_eq!(again(&ours, None), file);
     }
 
     #[test]
-    fn an_encrypted_ta_and_a_chain_are_checked_but_never_signed_again() {
-        let encrypted = sign_body(&OTHER, ENCRYPTED, 24, &body());
-        for (file, why) in [(encrypted, "encrypted"), (through_subkey(&OTHER, &OWN), "subkey")] {
-            let signed = Signed::parse(&file).unwrap();
-            assert_eq!(signed.uuid(), UUID);
-            assert!(signed.is_signed_by(&OTHER.to_public_key()));
-            assert!(!signed.is_signed_by(&OWN.to_public_key()));
-            assert!(signed.sign_again(Some(&OWN)).unwrap_err().contains(why));
+    fn a_chain_is_checked_and_its_subkey_is_never_signed() {
+        let file = through_subkey(&OTHER, &OWN);
+        let chain = Signed::parse(&file).unwrap();
+        assert!(
+            chain.is_signed_by(&OTHER.to_public_key()) && !chain.is_signed_by(&OWN.to_public_key())
+        );
+        assert_eq!(again(&chain, None), sign(&OWN, UUID, b"code"));
+    }
+
+    #[test]
+    fn an_encrypted_ta_stays_so_and_opens_only_whole_and_with_its_key() {
+        let (key, other) = (EncryptionKey([1; 32]), EncryptionKey([2; 32]));
+        let model = sign_body(&OTHER, ENCRYPTED, 24, &body());
+        let file = Signed::parse(&model).unwrap().sign_again(b"secret code", &OTHER, Some(&key));
+        let theirs = Signed::parse(&file).unwrap();
+        assert_eq!((theirs.image(None), theirs.image(Some(&other))), (None, None));
+
+        let file = again(&theirs, Some(&key));
+        let ours = Signed::parse(&file).unwrap();
+        assert!(ours.is_signed_by(&OWN.to_public_key()) && !file.ends_with(b"code"));
+        assert_eq!(ours.image(Some(&key)).unwrap(), b"secret code");
+        for place in 20 + 32 + OWN.size()..file.len() {
+            let mut changed = file.clone();
+            changed[place] ^= 1;
+            assert_eq!(Signed::parse(&changed).unwrap().image(Some(&key)), None, "{place}");
         }
     }
 

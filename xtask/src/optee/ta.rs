@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use elf::ElfBytes;
 use elf::endian::LittleEndian;
-use lull_manifest::Located;
+use lull_abi::MIB;
+use lull_manifest::{Located, Size};
 use miette::{Report, Result, WrapErr, bail, miette};
 use rsa::RsaPrivateKey;
 use uuid::Uuid;
 
 use super::Language;
+use super::encryption::EncryptionKey;
 use super::key::Key;
 use super::os::{Kit, Os};
 use super::signed::{self, Signed};
@@ -17,6 +19,13 @@ use crate::cache::Recipe;
 use crate::cross::{Build, Target};
 use crate::system::program;
 use crate::{files, process, progress};
+
+/// The shared memory that the call which loads a TA needs beside the TA's file.
+const SHARED_BESIDE: u64 = 16 << 10;
+/// No core takes less private memory.
+const LEAST_CORE: u64 = MIB;
+const NAME_THE_KEY: &str = "set `ta-encryption-key` to a file with the 64 hex digits of TA_ENC_KEY, \
+    or to \"development\" for the dev kit's published one";
 
 /// A signed TA.
 #[derive(Clone, Debug)]
@@ -57,7 +66,8 @@ pub(super) fn adopt_all(tree: &Path, key: &Key, out: &Path) -> Result<Vec<PathBu
     for entry in files::walk(tree)?.iter().filter(|entry| entry.file_type().is_file()) {
         let bytes = files::read(entry.path())?;
         let foreign = Signed::parse(&bytes).filter(|ta| !ta.is_signed_by(&key.public));
-        let again = foreign.and_then(|ta| ta.sign_again(key.private.as_ref()).ok());
+        let again = foreign
+            .and_then(|ta| Some(ta.sign_again(&ta.image(None)?, key.private.as_ref()?, None)));
         let copy = out.join(entry.path().strip_prefix(tree).expect("it is below the tree"));
         files::write(&copy, again.unwrap_or(bytes))?;
         copies.push(copy);
@@ -70,28 +80,72 @@ pub(super) struct Builder<'a> {
     pub os: &'a Os<'a>,
     pub kit: &'a Kit,
     pub key: &'a Key,
+    pub encryption: Option<&'a EncryptionKey>,
+    /// The instance's private and shared memory.
+    pub memory: [u64; 2],
     pub scratch: &'a Path,
 }
 
 impl Builder<'_> {
-    /// The `listed` TAs, and OP-TEE's PKCS#11 TA unless one of them replaces it.
-    pub fn all(&self, listed: &[Located<PathBuf>]) -> Result<Vec<Ta>> {
+    /// The `listed` TAs, and OP-TEE's PKCS#11 TA unless one of them replaces it. Then the `early` ones.
+    pub fn all(
+        &self,
+        listed: &[Located<PathBuf>],
+        early: &[Located<PathBuf>],
+    ) -> Result<[Vec<Ta>; 2]> {
         let mut tas: Vec<Ta> = Vec::new();
-        for path in listed {
+        for path in listed.iter().chain(early) {
             let ta = self.one(path)?;
             if tas.iter().any(|other| other.uuid == ta.uuid) {
                 let message = format!("two TAs have the UUID {}", ta.uuid);
                 return Err(path.at.error(message, "remove one, or give it a new UUID").into());
             }
+            self.check_fits(path, &ta, tas.len() >= listed.len())?;
             tas.push(ta);
         }
+        let early = tas.split_off(listed.len());
         if let (Some(elf), Some(key)) = (&self.kit.pkcs11_elf, &self.key.private) {
             let pkcs11 = self.sign(elf, key)?;
-            if tas.iter().all(|other| other.uuid != pkcs11.uuid) {
+            if tas.iter().chain(&early).all(|other| other.uuid != pkcs11.uuid) {
                 tas.push(pkcs11);
             }
         }
-        Ok(tas)
+        Ok([tas, early])
+    }
+
+    /// The ELF file in `ta`, unless only the user's own core could decrypt that.
+    pub fn image(&self, ta: &Ta) -> Result<Option<Vec<u8>>> {
+        Ok(Signed::parse(&files::read(&ta.file)?).and_then(|signed| signed.image(self.encryption)))
+    }
+
+    fn check_fits(&self, path: &Located<PathBuf>, ta: &Ta, is_early: bool) -> Result<()> {
+        let image = self.image(ta)?;
+        if is_early && image.is_none() {
+            let message = format!("cannot build in `{}`, which is encrypted", path.display());
+            return Err(path.at.error(message, NAME_THE_KEY).into());
+        }
+        // Its heap is part of its image.
+        let loaded =
+            image.as_deref().and_then(program::span).map_or(0, |span| span.end - span.start);
+        let passed = if is_early { 0 } else { files::size(&ta.file)? };
+        let needs = [
+            ("private", loaded, LEAST_CORE, "to run"),
+            ("shared", passed, SHARED_BESIDE, "to load"),
+        ];
+        for ((kind, size, beside, purpose), room) in needs.into_iter().zip(self.memory) {
+            if size.saturating_add(beside) > room {
+                let message = format!(
+                    "`{}` needs {} KiB of {kind} memory {purpose}, and OP-TEE has {} for that and all else",
+                    path.display(),
+                    size.div_ceil(1024),
+                    Size(room)
+                );
+                let enough = Size((size / (2 * MIB)).saturating_add(2).saturating_mul(2 * MIB));
+                let help = format!("give this TEE `memory = {{ {kind} = \"{enough}\" }}`, or more");
+                return Err(path.at.error(message, help).into());
+            }
+        }
+        Ok(())
     }
 
     fn one(&self, path: &Located<PathBuf>) -> Result<Ta> {
@@ -117,19 +171,26 @@ impl Builder<'_> {
         let signed = parse(path, &bytes)?;
         let uuid = signed.uuid();
         let elf = Some(path.with_file_name(format!("{uuid}.elf"))).filter(|elf| elf.is_file());
-        if signed.is_signed_by(&self.key.public) {
+        let image = signed.image(self.encryption);
+        let refuse = |problem: &str, help: &str| {
+            path.at.error(format!("`{}` {problem}", path.display()), help)
+        };
+        if image.is_none() && self.encryption.is_some() {
+            return Err(refuse("is encrypted with another key, or is damaged", NAME_THE_KEY).into());
+        }
+        // A user's own core may have a key of its own.
+        if signed.is_signed_by(&self.key.public) && (image.is_some() || self.os.is_users_own) {
             return self.keep(uuid, &bytes, elf);
         }
-        let again = signed.sign_again(self.key.private.as_ref()).map_err(|reason| {
-            let message = format!(
-                "`{}` is not signed with this instance's key, and cannot be signed again: {reason}",
-                path.display()
-            );
-            let help = "set `ta-signing-key` to the key that signed it; its public half will do, \
-                        and OP-TEE's published one is \"development\"";
-            path.at.error(message, help)
+        let image = image.ok_or_else(|| refuse("is encrypted", NAME_THE_KEY))?;
+        let key = self.key.private.as_ref().ok_or_else(|| {
+            refuse(
+                "is not signed with this instance's key, and cannot be signed again with a public key",
+                "set `ta-signing-key` to the key that signed it; its public half will do, \
+                 and OP-TEE's published one is \"development\"",
+            )
         })?;
-        self.keep(uuid, &again, elf)
+        self.keep(uuid, &signed.sign_again(&image, key, self.encryption), elf)
     }
 
     /// Two TAs of one UUID get two files, since only one of them is installed.
@@ -140,6 +201,12 @@ impl Builder<'_> {
 
     /// Builds it as `optee-utee` expects: for Linux's target, without that target's runtime.
     fn build_rust(&self, folder: &Path, key: &RsaPrivateKey) -> Result<Ta> {
+        if self.os.has_32_bit_tas() {
+            bail!(
+                help = "build it yourself, and list its .ta file",
+                "the tool builds no 32-bit TAs in Rust"
+            );
+        }
         let build = Build::folder(folder, Target::Linux)
             .env("TA_DEV_KIT_DIR", &self.kit.dev_kit)
             .rustc_args(["-Cpanic=abort", "-Clink-arg=-nostartfiles"]);
@@ -198,14 +265,19 @@ impl Builder<'_> {
         files::copy(&out.join(files::name(&elf)), &elf)?;
         let made = files::read(&out.join(format!("{uuid}.ta")))?;
         let signed = Signed::parse(&made).ok_or_else(|| miette!("make wrote no signed TA"))?;
-        if signed.is_encrypted() && !self.os.is_users_own {
-            bail!(
-                help = "remove CFG_ENCRYPT_TA, or give the core your key in a `source` of your own",
-                "it is encrypted, and OP-TEE decrypts TAs with a key that only the device has"
-            );
-        }
-        // make's own signature differs each time.
-        self.keep(uuid, signed.sign_again(Some(key)).as_ref().unwrap_or(&made), Some(elf))
+        let file = match (signed.is_encrypted(), self.encryption) {
+            (true, None) if self.os.is_users_own => made.clone(),
+            (true, None) => bail!(
+                help = NAME_THE_KEY,
+                "it is to be encrypted, and the instance has no key for that"
+            ),
+            // make's own signature differs each time, and it does not get the key.
+            _ => {
+                let image = files::read(&out.join(format!("{uuid}.stripped.elf")))?;
+                signed.sign_again(&image, key, self.encryption)
+            }
+        };
+        self.keep(uuid, &file, Some(elf))
     }
 }
 

@@ -119,7 +119,7 @@ mod tests {
         let starter = thread::spawn(|| Peer::start("cat", Command::new("cat"), log));
         let mut peer = starter.join().unwrap().unwrap();
         peer.send_line("hello \x1b[2J").unwrap();
-        peer.wait_for_log("hello \\u{1b}[2J", PATIENCE).unwrap();
+        peer.wait_for_log("hello \\x1b[2J", PATIENCE).unwrap();
 
         let process = PathBuf::from(format!("/proc/{}", peer.id()));
         assert!(process.exists());

@@ -193,7 +193,7 @@ mod tests {
         let Interruption::Crashed(summary) = wait_in_vain(printed) else {
             panic!("the crash was missed");
         };
-        let expected = "the hypervisor panicked (lull: panic: \\u{1b}[2Jbad)";
+        let expected = "the hypervisor panicked (lull: panic: \\x1b[2Jbad)";
         assert_eq!(summary, expected);
     }
 

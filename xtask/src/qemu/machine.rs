@@ -65,6 +65,7 @@ pub(super) fn prepare(
         board: Some(model.board()),
         memory: if model == Model::Rpi4 { Some(raspi4b::MEMORY) } else { options.memory },
         cpus: options.cpus,
+        cpu: options.cpu.clone(),
         native: options.native,
         kernel_arguments: kernel_arguments(options, model, state.is_some()),
         extras: Extras { host_folders: options.add.clone(), agent, ..Extras::default() },

@@ -94,7 +94,7 @@ impl Load {
     /// What the `config.txt` of `card` names, copied into `folder`.
     pub fn of(card: &Card, folder: &Path) -> Result<Self> {
         let copy = |name: &str| copy_out(card, name, folder);
-        let text = |name: &str| Ok(String::from_utf8_lossy(&files::read(&copy(name)?)?).into());
+        let text = |name: &str| files::read_text(&copy(name)?);
         let config = Config::read(&text)?;
         let mut load = Self::at(copy(&config.kernel)?, config.kernel_address.into());
         load.stub = config.armstub.as_deref().map(copy).transpose()?;
@@ -104,7 +104,7 @@ impl Load {
             load.initramfs = Some((copy(&name)?, address));
         }
         if !load.is_u_boot && lull_bundle::table_offset(&files::read(&load.kernel.0)?).is_err() {
-            load.cmdline = Some(text(CMDLINE)?.trim_start_matches('\u{feff}').trim().into());
+            load.cmdline = Some(text(CMDLINE)?.trim().into());
         }
         Ok(load)
     }

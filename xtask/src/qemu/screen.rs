@@ -49,7 +49,7 @@ pub(super) fn qemu(
     if screen == Some(Screen::Vnc) {
         let socket = folder.join("vnc");
         qemu.args(["-vnc", &format!("unix:{}", socket.display())]);
-        eprintln!("See the screen with TigerVNC:\n  vncviewer {}", socket.display());
+        eprintln!("See the screen with TigerVNC:\n  vncviewer {}", crate::text::path(&socket));
     }
     Ok(qemu)
 }

@@ -13,10 +13,9 @@ use crate::Toolchain;
 use crate::files::{self, FileContext};
 use crate::firmware::{self, Firmware, tf_a, u_boot};
 use crate::state::{FLASH_SIZE, State};
-use crate::system::{BuiltSystem, DEFAULT_CPUS};
+use crate::system::{BuiltSystem, DEFAULT_CPU, DEFAULT_CPUS};
 
 const DEFAULT_GIC: u8 = 3;
-const DEFAULT_CPU: &str = "cortex-a53";
 /// The virtio devices that QEMU gives a legacy interface by default.
 const OLD_VIRTIO_DEVICES: [&str; 7] = ["9p", "balloon", "blk", "net", "rng", "scsi", "serial"];
 

@@ -42,8 +42,8 @@ pub(super) fn write(folder: &Folder, version: u64) -> Result<()> {
 
 /// Later formats may add lines after the first.
 fn version(marker: &[u8]) -> Option<u64> {
-    let text = String::from_utf8_lossy(marker);
-    let line = text.trim_start_matches('\u{feff}').lines().next()?;
+    let text = lull_text::decode(marker).text;
+    let line = text.lines().next()?;
     line.strip_prefix(KIND)?.trim().parse().ok()
 }
 

@@ -72,9 +72,9 @@ impl State {
             return Ok(None);
         }
         let bytes = self.folder.read_start(NAME, SIZE_LIMIT)?;
-        let text = String::from_utf8_lossy(&bytes);
+        let text = lull_text::decode(&bytes).text;
         let mut signer = DEVELOPMENT_IDENTITY;
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = text.trim();
         if text != KeyChoice::DEVELOPMENT && hex::decode_to_slice(text, &mut signer).is_err() {
             bail!(
                 help = "put in it `development`, or the signer's public key as `check` prints it",

@@ -5,6 +5,7 @@ use uuid::Uuid;
 use super::line::Line;
 
 const INSTRUCTION: u64 = 4;
+const THUMB_INSTRUCTION: u64 = 2;
 /// Far more than any TA has. It bounds the work that a made-up log can cause.
 const MAX_FILES: usize = 64;
 
@@ -52,13 +53,24 @@ struct Reader {
 /// What the report being read has said so far.
 #[derive(Default)]
 struct Dump {
-    /// A line's number, link register and PC. They come before the addresses that explain them.
-    registers: Option<(usize, u64, u64)>,
+    /// They come before the addresses that explain them.
+    registers: Option<Registers>,
+    is_32_bit: bool,
+    x14: u64,
     is_cores: bool,
     /// Each file's number, and the end of one of its mappings.
     ends: Vec<(u32, u64)>,
     files: Vec<LoadedFile>,
     has_stack: bool,
+    has_frame: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Registers {
+    line: usize,
+    /// The link register's name, and the call before the address in it.
+    call: (&'static str, u64),
+    pc: u64,
 }
 
 struct LoadedFile {
@@ -71,8 +83,16 @@ impl Reader {
     fn take(&mut self, number: usize, line: Line) {
         match line {
             Line::Abort => self.dump = Dump::default(),
+            Line::Mode { is_32_bit } => self.dump.is_32_bit = is_32_bit,
+            Line::X14(value) => self.dump.x14 = value,
             Line::Registers { link, pc } => {
-                self.dump = Dump { registers: Some((number, link, pc)), ..Dump::default() };
+                let call = if self.dump.is_32_bit {
+                    ("lr", call_before_32(self.dump.x14))
+                } else {
+                    ("x30", link.saturating_sub(INSTRUCTION))
+                };
+                let registers = Some(Registers { line: number, call, pc });
+                self.dump = Dump { registers, ..Dump::default() };
             }
             Line::TaStatus => {
                 self.dump = Dump { registers: self.dump.registers, ..Dump::default() };
@@ -85,7 +105,11 @@ impl Reader {
             Line::Region { file, end } => self.dump.add_region(file, end),
             Line::File { file, uuid, start } => self.dump.add_file(file, uuid, start),
             Line::CallStack => self.start_stack(),
-            Line::Frame(address) if self.dump.has_stack => self.add(number, None, address),
+            Line::Frame(address) if self.dump.has_stack => {
+                let is_return =
+                    std::mem::replace(&mut self.dump.has_frame, true) && self.dump.is_32_bit;
+                self.add(number, None, if is_return { call_before_32(address) } else { address });
+            }
             Line::Frame(_) => {}
             Line::Fault { pc } => {
                 self.dump = Dump { is_cores: true, ..Dump::default() };
@@ -102,10 +126,10 @@ impl Reader {
             self.dump = Dump::default();
         }
         self.dump.has_stack = true;
-        if let Some((number, link, pc)) = self.dump.registers.take() {
+        if let Some(Registers { line, call: (name, call), pc }) = self.dump.registers.take() {
             // A function that calls no other has no frame, so only this shows its caller.
-            self.add(number, Some("x30"), link.saturating_sub(INSTRUCTION));
-            self.add(number, Some("elr"), pc);
+            self.add(line, Some(name), call);
+            self.add(line, Some("elr"), pc);
         }
     }
 
@@ -117,6 +141,11 @@ impl Reader {
         };
         self.found.push(Reference { line, register, place });
     }
+}
+
+/// An address inside the call that returns to `address`, which is odd if it is in Thumb.
+fn call_before_32(address: u64) -> u64 {
+    (address & !1).saturating_sub(THUMB_INSTRUCTION)
 }
 
 impl Dump {

@@ -58,7 +58,8 @@ fn frames(file: &File, context: &Context<Section>, address: u64) -> gimli::Resul
 fn symbol(file: &File, address: u64) -> Option<String> {
     let (symbols, names) = file.symbol_table().ok()??;
     let found = symbols.iter().find(|symbol| {
-        let offset = address.checked_sub(symbol.st_value);
+        // The lowest bit only says that the function is in Thumb.
+        let offset = address.checked_sub(symbol.st_value & !1);
         symbol.st_symtype() == STT_FUNC && offset.is_some_and(|offset| offset < symbol.st_size)
     })?;
     let name = names.get(found.st_name as usize).ok()?;

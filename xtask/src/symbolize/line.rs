@@ -2,11 +2,17 @@
 
 use uuid::Uuid;
 
+const CPSR_AARCH32: u64 = 1 << 4;
+
 /// A line that matters to a crash report.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Line {
     /// Starts the report of an exception or panic in OP-TEE's core or in a TA.
     Abort,
+    /// Whether the report is about 32-bit code.
+    Mode { is_32_bit: bool },
+    /// The register that such code has its link register in.
+    X14(u64),
     /// Where an exception was taken, and the link register.
     Registers { link: u64, pc: u64 },
     /// Starts the list of a TA's mappings.
@@ -19,7 +25,7 @@ pub(super) enum Line {
     CoreLoadAddress(u64),
     /// Starts a call stack.
     CallStack,
-    /// One of its entries. OP-TEE has already stepped back from the return address to the call.
+    /// One of its entries. In 64-bit code, OP-TEE has stepped back from the return address to the call.
     Frame(u64),
     /// The hypervisor has stopped the TEE.
     Fault { pc: u64 },
@@ -38,6 +44,9 @@ impl Line {
                 Self::Abort
             }
             ["Panic", ..] | ["TA", "panicked", ..] => Self::Abort,
+            ["cpu", _, "cpsr", state] => Self::Mode { is_32_bit: hex(state)? & CPSR_AARCH32 != 0 },
+            ["arch:", name] => Self::Mode { is_32_bit: name == "arm" },
+            ["x14", value, "x15", _] => Self::X14(hex(value)?),
             ["x30", link, "elr", pc] => Self::Registers { link: hex(link)?, pc: hex(pc)? },
             ["Status", "of", "TA", _] => Self::TaStatus,
             ["region", _, "va", start, "pa", _, "size", size, "flags", _, file] => {

@@ -7,8 +7,7 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 
-use std::fs::File;
-use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use lull_manifest::{Size, Tee};
@@ -67,25 +66,25 @@ fn read_log(file: Option<&Path>) -> Result<Vec<u8>> {
         if io::stdin().is_terminal() {
             eprintln!("Paste the log, then press Ctrl-D.");
         }
-        return read_within_limit(io::stdin(), Path::new("standard input"));
+        return within_limit(
+            lull_text::read_from(io::stdin(), MAX_LOG),
+            Path::new("standard input"),
+        );
     };
-    read_within_limit(File::open(path).cannot("read the log", path)?, path)
+    within_limit(lull_text::read(path, MAX_LOG), path)
 }
 
-fn read_within_limit(source: impl Read, name: &Path) -> Result<Vec<u8>> {
-    let mut log = Vec::new();
-    source.take(MAX_LOG + 1).read_to_end(&mut log).cannot("read the log", name)?;
-    if log.len() as u64 > MAX_LOG {
+fn within_limit(log: io::Result<Vec<u8>>, name: &Path) -> Result<Vec<u8>> {
+    if log.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::FileTooLarge) {
         bail!(help = "cut it down to the crash", "{name:?} holds more than {}", Size(MAX_LOG));
     }
-    Ok(log)
+    log.cannot("read the log", name)
 }
 
 /// The log as text that is safe to show. A terminal's capture may end lines with several CRs.
 fn clean(log: &[u8]) -> String {
-    let log = String::from_utf8_lossy(log);
-    let lines = log.trim_start_matches('\u{feff}').lines();
-    lines.map(|line| text::escape(line.trim_end_matches('\r')) + "\n").collect()
+    let log = lull_text::decode(log).text;
+    log.lines().map(|line| text::escape(line.trim_end_matches('\r')) + "\n").collect()
 }
 
 fn find_tee<'a>(tees: &'a [Tee], name: &str) -> Result<&'a Tee> {

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::dump::{Place, Reference};
 use crate::files::{self, FileContext};
-use crate::system::program::Program;
+use crate::system::program;
 use crate::{Toolchain, system};
 
 /// The programs that run in one TEE.
@@ -30,10 +30,8 @@ pub(super) struct Elf {
 
 impl Elf {
     fn read(path: &Path) -> Result<Self> {
-        let bytes = files::read(path)?;
-        let program = Program::parse(&bytes).map_err(|problem| format!("it {problem}"));
-        let Program { start, size, .. } = program.cannot("take symbols from", path)?;
-        Ok(Self { path: path.to_owned(), span: start..start.saturating_add(size) })
+        let span = program::span(&files::read(path)?).ok_or("it is not an ELF file");
+        Ok(Self { path: path.to_owned(), span: span.cannot("take symbols from", path)? })
     }
 }
 
@@ -46,7 +44,8 @@ impl Symbols {
         scratch: &Path,
     ) -> Result<Self> {
         let (elf, optee) = system::build_tee(toolchain, tee, scratch)?;
-        let listed = optee.iter().flat_map(|instance| &instance.tas);
+        let listed =
+            optee.iter().flat_map(|instance| instance.tas.iter().chain(&instance.early_tas));
         let listed = listed.filter_map(|ta| Some((ta.uuid, ta.elf.clone()?)));
         let given = folders.iter().flat_map(|folder| files::list(folder)).filter_map(|path| {
             Some((files::name(&path).strip_suffix(".elf")?.parse().ok()?, path))
@@ -55,7 +54,7 @@ impl Symbols {
         for (uuid, path) in listed.chain(given) {
             match Elf::read(&path) {
                 Ok(elf) => drop(tas.insert(uuid, elf)),
-                Err(problem) => eprintln!("warning: {problem}"),
+                Err(problem) => lull_text::complain(format!("warning: {problem}")),
             }
         }
         Ok(Self { tee: Elf::read(&elf)?, is_optee: optee.is_some(), tas })

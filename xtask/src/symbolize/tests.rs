@@ -106,7 +106,7 @@ fn controls_in_the_log_or_in_a_symbol_stay_text() {
     let note = vec!["f\x1b[31m".to_owned(), "inlined into g".to_owned()];
     assert_eq!(
         annotate(&log, &dump::references(&log), &[note]),
-        "\\u{1b}[2J\u{fffd}\\rlull: fault: panic, pc 0x1\n    -> f\\u{1b}[31m\n       inlined into g\n"
+        "\\x1b[2J\u{fffd}\\rlull: fault: panic, pc 0x1\n    -> f\\x1b[31m\n       inlined into g\n"
     );
 }
 
@@ -123,8 +123,8 @@ fn the_tee_is_guessed_only_for_optees_dumps() {
 
 #[test]
 fn an_endless_log_is_refused() {
-    let error = read_within_limit(io::repeat(0), Path::new("zero")).unwrap_err();
-    assert_eq!(error.to_string(), "\"zero\" holds more than 16 MiB");
+    let error = read_log(Some(Path::new("/dev/zero"))).unwrap_err();
+    assert_eq!(error.to_string(), "\"/dev/zero\" holds more than 16 MiB");
 }
 
 /// A line of [`LOG`], perhaps with one word replaced.

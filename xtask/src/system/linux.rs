@@ -1,23 +1,18 @@
 //! Provides Linux's kernel, root file system and command line.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use lull_bundle::MAX_CMDLINE;
-use lull_manifest::{Linux, Located, Manifest, Size, Tee};
+use lull_manifest::{Linux, Manifest, Tee};
 use miette::{Report, Result, bail};
 
-use super::program::{self, MAX_SIZE, Program};
 use super::{Options, lmbench, module};
 use crate::Toolchain;
 use crate::boards::Model;
 use crate::cross::{Build, Target};
 use crate::files;
-use crate::rootfs::{LULLCTL_PATH, MODULE_PATH, Package, Rootfs};
+use crate::rootfs::{LULLCTL_PATH, Package, Rootfs};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// For the devices that the trusted console borrows.
 const CONSOLE_DRIVERS: [&str; 3] = ["bochs", "virtio_input", "evdev"];
 
@@ -45,57 +40,7 @@ pub fn join_cmdline<'a>(mut words: Vec<&'a str>, linux: &'a Linux) -> Result<Str
     }
 }
 
-/// The user's kernel, as an uncompressed `Image`.
-pub fn read_kernel(file: &Located<PathBuf>) -> Result<Vec<u8>> {
-    unpack_kernel(file).map_err(|problem| {
-        let message = format!("the kernel `{}` {problem}", file.display());
-        let help = "use arch/arm64/boot/Image or Image.gz from the kernel's build";
-        file.at.error(message, help).into()
-    })
-}
-
-fn unpack_kernel(path: &Path) -> Result<Vec<u8>, String> {
-    let mut kernel = program::read(path)?;
-    if kernel.starts_with(&GZIP_MAGIC) {
-        kernel = gunzip(path).map_err(|cause| format!("cannot be unpacked: {cause}"))?;
-    }
-    if program::is_elf(&kernel) {
-        kernel = Program::parse(&kernel)?.flatten()?;
-    }
-    match lull_bundle::kernel_size(&kernel) {
-        Ok(_) => Ok(kernel),
-        Err(_) => Err("is not a little-endian arm64 Image".into()),
-    }
-}
-
-/// The host's gzip is many times quicker than a library in this unoptimised tool.
-fn gunzip(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut gzip = Command::new("gzip")
-        .arg("--decompress")
-        .stdin(File::open(path)?)
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let mut unpacked = Vec::new();
-    if let Some(output) = gzip.stdout.take() {
-        output.take(MAX_SIZE + 1).read_to_end(&mut unpacked)?;
-    }
-    // Status 2 only warns of data after the end, such as an appended device tree.
-    let is_whole = matches!(gzip.wait()?.code(), Some(0 | 2));
-    if unpacked.len() as u64 > MAX_SIZE {
-        Err(std::io::Error::other(format!("it holds more than {}", Size(MAX_SIZE))))
-    } else if !is_whole {
-        Err(std::io::Error::other("it is cut short or damaged"))
-    } else {
-        Ok(unpacked)
-    }
-}
-
-pub fn provide_kernel(
-    toolchain: &Toolchain,
-    own: Option<Vec<u8>>,
-    folder: &Path,
-) -> Result<PathBuf> {
+pub fn provide_kernel(toolchain: &Toolchain, own: Option<&[u8]>, folder: &Path) -> Result<PathBuf> {
     let Some(own) = own else {
         return Ok(toolchain.kernel()?.image);
     };
@@ -134,16 +79,17 @@ pub fn rootfs(manifest: &Manifest, options: &Options) -> Rootfs {
     }
 }
 
-/// Adds Lull's module and `lullctl` to `rootfs`, and writes it.
+/// Adds Lull's module and `lullctl` to `rootfs`, and writes it. The module must suit `own_kernel`.
 pub fn build_initrd(
     toolchain: &Toolchain,
     manifest: &Manifest,
+    own_kernel: Option<&[u8]>,
     mut rootfs: Rootfs,
     folder: &Path,
 ) -> Result<PathBuf> {
     let lullctl = build_program(toolchain, "lullctl", &rootfs, folder)?;
     rootfs.files.push((LULLCTL_PATH.into(), lullctl));
-    rootfs.files.push((MODULE_PATH.into(), module::build(toolchain, &manifest.linux)?));
+    rootfs.files.extend(module::provide(toolchain, &manifest.linux, own_kernel)?);
     lmbench::complete(toolchain, &mut rootfs, folder)?;
 
     let path = folder.join("initrd.cpio");

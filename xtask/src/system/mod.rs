@@ -6,6 +6,8 @@ mod lmbench;
 mod map;
 mod measurements;
 mod module;
+mod own_initrd;
+mod own_kernel;
 mod prebuilt;
 pub mod program;
 pub mod saved;
@@ -20,7 +22,7 @@ use std::slice;
 
 use lull_boards::{Board, QEMU_VIRT};
 use lull_bundle::{Contents, SigningKey};
-use lull_manifest::{BootImage, DEFAULT_MACHINE_MEMORY, Manifest, Tee};
+use lull_manifest::{BootImage, DEFAULT_MACHINE_MEMORY, Linux, Manifest, Tee};
 use lull_plan::Plan;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
@@ -29,12 +31,15 @@ use crate::cache::RunFolder;
 use crate::cross::{Build, Target};
 use crate::rootfs::{Extras, Rootfs};
 use crate::{Toolchain, dist, files, optee, signing, workspace};
+pub(crate) use linux::build_program;
 use tees::TeeImage;
 
 /// The system that is meant when none is named.
 pub const DEFAULT: &str = "default";
 /// How many cores QEMU's `virt` has if neither the manifest nor a flag says.
 pub const DEFAULT_CPUS: u8 = 2;
+/// Likewise, their model.
+pub const DEFAULT_CPU: &str = "cortex-a53";
 
 /// What one run asks for beyond the manifest.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +50,8 @@ pub struct Options {
     pub memory: Option<u64>,
     /// Overrides the number of its cores.
     pub cpus: Option<u8>,
+    /// Overrides their model.
+    pub cpu: Option<String>,
     /// Builds Linux alone, to boot without the hypervisor.
     pub native: bool,
     /// Words for the kernel's command line. The manifest's come after them, and so win.
@@ -64,6 +71,24 @@ impl Options {
     /// The size of the machine's memory that `manifest` is planned for.
     pub fn memory_for(&self, manifest: &Manifest) -> u64 {
         self.memory.or(manifest.machine.memory).unwrap_or(DEFAULT_MACHINE_MEMORY)
+    }
+
+    /// Checks the kernels and initrds that `linuxes` bring, as far as that needs no build.
+    fn check_own_files<'a>(
+        &self,
+        toolchain: &Toolchain,
+        manifest: &Manifest,
+        linuxes: impl IntoIterator<Item = &'a Linux>,
+    ) -> Result<()> {
+        let chosen = self.cpu.as_deref().or(manifest.machine.cpu.as_deref());
+        let core = Model::of(self.board_for(manifest)).core().or(chosen).unwrap_or(DEFAULT_CPU);
+        for linux in linuxes {
+            if let Some(file) = &linux.kernel {
+                own_kernel::check_pages(file, &own_kernel::read(file)?, core)?;
+            }
+            linux.initrd.iter().try_for_each(|initrd| own_initrd::check(toolchain, initrd))?;
+        }
+        Ok(())
     }
 
     /// Checks that the machine has the cores that `manifest` gives to its VMs.
@@ -179,7 +204,6 @@ pub fn build_signed(
     key: Option<&SigningKey>,
 ) -> Result<BuiltSystem> {
     let cmdline = linux::cmdline(manifest, options)?;
-    let own_kernel = manifest.linux.kernel.as_ref().map(linux::read_kernel).transpose()?;
     let own_files = linux::size_of_own_files(manifest, options)?;
     let least = BootImage { size: own_files, initrd: own_files };
     let tees = if options.native { &[] } else { manifest.tees.as_slice() };
@@ -188,6 +212,10 @@ pub fn build_signed(
     }
     let unbuilt: Vec<_> = tees.iter().map(|tee| tee.with_image(&[])).collect();
     plan(manifest, options, least, &unbuilt)?;
+    let isolated = tees.iter().filter_map(|tee| Some(&tee.linux_vm()?.linux));
+    options.check_own_files(toolchain, manifest, isolated.chain([&manifest.linux]))?;
+    let own_kernel = manifest.linux.kernel.as_ref().map(own_kernel::read).transpose()?;
+    let module_for = own_kernel.as_deref().filter(|_| !options.native);
 
     let folder = toolchain.cache().run_folder()?;
     let shipped = dist::prebuilt::system(manifest, options.board_for(manifest));
@@ -203,8 +231,14 @@ pub fn build_signed(
             }
             Parts {
                 images,
-                kernel: linux::provide_kernel(toolchain, own_kernel, folder.path())?,
-                initrd: linux::build_initrd(toolchain, manifest, rootfs, folder.path())?,
+                kernel: linux::provide_kernel(toolchain, own_kernel.as_deref(), folder.path())?,
+                initrd: linux::build_initrd(
+                    toolchain,
+                    manifest,
+                    module_for,
+                    rootfs,
+                    folder.path(),
+                )?,
             }
         }
     };

@@ -79,7 +79,7 @@ pub fn build(
     };
     let mut images = tees.iter().map(image).collect::<Result<Vec<_>>>()?;
     let mut instances: Vec<_> = images.iter_mut().filter_map(|it| it.optee.as_mut()).collect();
-    optee::install(toolchain, &mut instances, rootfs)?;
+    optee::install(toolchain, &mut instances, rootfs, folder)?;
     Ok(images)
 }
 

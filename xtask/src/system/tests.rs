@@ -91,7 +91,7 @@ fn a_tees_image_must_suit_its_vm() {
 fn a_kernel_may_be_plain_gzipped_or_an_elf_file() {
     let read = |file: &[u8]| {
         let (_folder, manifest) = manifest_beside(file, "linux.kernel = 'file'");
-        linux::read_kernel(&manifest.linux.kernel.unwrap()).map_err(|error| error.to_string())
+        own_kernel::read(&manifest.linux.kernel.unwrap()).map_err(|error| error.to_string())
     };
     let image = kernel_image();
     let (folder, _) = manifest_beside(&image, "");
@@ -195,7 +195,10 @@ fn a_linux_vms_own_files_are_checked_before_anything_is_built() {
     let check = |contents: &[u8], lines: &str| {
         let (_folder, manifest) =
             manifest_beside(contents, &format!("[tee.a]\nkind = 'linux'\n{lines}"));
-        vms::check(manifest.tees[0].linux_vm().unwrap()).map_err(|error| error.to_string())
+        let vm = manifest.tees[0].linux_vm().unwrap();
+        let files =
+            Options::default().check_own_files(&Toolchain::new().unwrap(), &manifest, [&vm.linux]);
+        vms::check(vm).and(files).map_err(|error| error.to_string())
     };
     assert_eq!(check(&kernel_image(), "kernel = 'file'"), Ok(()));
     let refusals = [
@@ -215,4 +218,73 @@ fn the_agent_and_the_daemon_are_told_what_the_manifest_allows() {
     let (_folder, manifest) = manifest_beside(b"", lines);
     let settings: Vec<_> = manifest.linux_vms().map(|(_, vm)| vms::settings(vm)).collect();
     assert_eq!(settings, ["commands=false\n", "commands=true\nrole=usb\nusb-classes=mouse,hub\n"]);
+}
+
+/// Why `check` refuses the main Linux of `lines`, if it does before it builds anything.
+fn refusal_of(contents: &[u8], lines: &str, options: Options) -> Option<String> {
+    let (_folder, manifest) = manifest_beside(contents, lines);
+    let outcome = options.check_own_files(&Toolchain::new().unwrap(), &manifest, [&manifest.linux]);
+    outcome.err().map(|error| error.to_string())
+}
+
+#[test]
+fn a_kernel_needs_a_core_that_has_its_pages() {
+    let with_pages = |code: u8, machine: &str, cpu: Option<&str>| {
+        let mut kernel = kernel_image();
+        kernel[24] = code << 1;
+        let options = Options { cpu: cpu.map(String::from), ..Options::default() };
+        refusal_of(&kernel, &format!("linux.kernel = 'file'\n[machine]\n{machine}"), options)
+    };
+    assert!(with_pages(2, "", None).unwrap().contains("16 KiB pages, which a cortex-a53 lacks"));
+    assert!(with_pages(2, "board = 'rpi4'", Some("max")).unwrap().contains("cortex-a72"));
+    assert!(with_pages(2, "cpu = 'max'", Some("cortex-a57,pmu=on")).is_some());
+    for (code, machine, cpu) in
+        [(1, "", None), (3, "", None), (2, "cpu = 'max'", None), (2, "", Some("neoverse-n1"))]
+    {
+        assert_eq!(with_pages(code, machine, cpu), None);
+    }
+}
+
+#[test]
+fn debians_kernel_is_refused_if_it_is_cut_or_the_module_is_anothers() {
+    let toolchain = Toolchain::new().unwrap();
+    let stock = toolchain.kernel().unwrap();
+    let kernel = files::read(&stock.image).unwrap();
+    let refusal = |bytes| refusal_of(bytes, "linux.kernel = 'file'", Options::default());
+    assert_eq!(refusal(&kernel), None);
+    assert!(refusal(&kernel[..kernel.len() / 2]).unwrap().contains("is cut short"));
+
+    let provide = |module: &str, choice: &str| {
+        let lines = format!("[linux]\nkernel = {:?}\nlull-module = {choice}", stock.image);
+        let (_folder, manifest) = manifest_beside(module.as_bytes(), &lines);
+        let found = module::provide(&toolchain, &manifest.linux, Some(&kernel));
+        found.map(|module| module.is_some()).map_err(|error| error.to_string())
+    };
+    assert_eq!(provide(&format!("vermagic={} SMP", stock.release), "'file'"), Ok(true));
+    assert_eq!(provide("", "false"), Ok(false));
+    let mismatch = format!("is Linux {}, and lull.ko is built for 6.1.0", stock.release);
+    assert!(provide("vermagic=6.1.0 SMP", "'file'").unwrap_err().contains(&mismatch));
+    assert!(provide("text", "'file'").unwrap_err().contains("not a kernel module"));
+}
+
+#[test]
+fn an_initrd_must_be_whole_archives() {
+    let entry = (cpio::NewcBuilder::new("init"), std::io::Cursor::new(vec![7; 1001]));
+    let plain = cpio::write_cpio([entry].into_iter(), Vec::new()).unwrap();
+    let gzip = |bytes: &[u8]| {
+        let (folder, _) = manifest_beside(bytes, "");
+        Command::new("gzip").arg("-c").arg(folder.path().join("file")).output().unwrap().stdout
+    };
+    let refusal = |bytes: &[u8]| refusal_of(bytes, "linux.initrd = 'file'", Options::default());
+    let packed = gzip(&plain);
+    for parts in [&[&plain][..], &[&packed], &[&plain, &vec![0; 9000], &packed], &[&packed, &plain]]
+    {
+        assert_eq!(refusal(&parts.iter().copied().flatten().copied().collect::<Vec<_>>()), None);
+    }
+    for cut in [&plain[..50], &plain[..600], &packed[..packed.len() - 4], &gzip(&plain[..600])] {
+        assert!(refusal(cut).unwrap().contains("cut short"));
+    }
+    for other in [&b"hello"[..], &gzip(b"./etc/passwd"), &[b"070707", &plain[6..]].concat()] {
+        assert!(refusal(other).unwrap().contains("not a cpio archive"));
+    }
 }

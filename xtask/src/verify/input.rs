@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use base64::Engine;
 use lull_abi::{BootInfo, Kind as VmKind};
 use lull_attestation::{Digest, Error, Kind, NONCE_SIZES, Pcrs, PublicKey};
 use lull_bundle::{Contents, DEVELOPMENT_IDENTITY, Role};
@@ -22,7 +21,7 @@ use crate::vault::DeviceVault;
 /// Under this name, clap takes it for one value and not for a list.
 pub type Bytes = Vec<u8>;
 
-const MAX_PEM: usize = 16 * 1024;
+const MAX_PEM: u64 = 64 << 10;
 
 /// Hex digits of either case, perhaps after `0x` and with spaces, colons or dashes between.
 pub fn hex(text: &str) -> Result<Bytes, String> {
@@ -61,10 +60,16 @@ pub fn approval(text: &str) -> Result<Approval, String> {
 
 /// The text of a prompt, from a file.
 pub fn text(path: &Path) -> Result<String> {
-    let bytes =
-        Some(read_at_most(path, MAX_TEXT_FILE + 1)?).filter(|all| all.len() <= MAX_TEXT_FILE);
-    let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-    text.ok_or_else(|| miette!("{} is too long for a prompt, or is not UTF-8", path.display()))
+    text_of(path, MAX_TEXT_FILE as u64)
+}
+
+/// The text of a file, or of standard input for `-`.
+fn text_of(path: &Path, limit: u64) -> Result<String> {
+    let bytes = match path.to_str() {
+        Some("-") => lull_text::read_from(io::stdin(), limit),
+        _ => lull_text::read(path, limit),
+    };
+    Ok(lull_text::decode(&bytes.cannot("read", path)?).text)
 }
 
 /// The start of a file, or of standard input for `-`.
@@ -80,7 +85,7 @@ pub fn read_at_most(path: &Path, limit: usize) -> Result<Bytes> {
 
 /// The `SubjectPublicKeyInfo` in a PEM file.
 pub fn pem(path: &Path) -> Result<Bytes> {
-    der_in(&read_at_most(path, MAX_PEM)?).ok_or_else(|| {
+    der_in(&text_of(path, MAX_PEM)?).ok_or_else(|| {
         miette!(
             help = "`lullctl key public NAME --format pem` prints one",
             "{} holds no public key in PEM form",
@@ -89,26 +94,23 @@ pub fn pem(path: &Path) -> Result<Bytes> {
     })
 }
 
-fn der_in(pem: &[u8]) -> Option<Bytes> {
-    let (_, rest) = str::from_utf8(pem).ok()?.split_once("-----BEGIN PUBLIC KEY-----")?;
-    let (body, _) = rest.split_once("-----END PUBLIC KEY-----")?;
-    base64::prelude::BASE64_STANDARD.decode(body.replace(char::is_whitespace, "")).ok()
+fn der_in(text: &str) -> Option<Bytes> {
+    let mut blocks = pem::parse_many(text).ok()?.into_iter();
+    blocks.find(|block| block.tag() == "PUBLIC KEY").map(pem::Pem::into_contents)
 }
 
 /// The key that `argument` spells in hex, or else the one in that file.
 pub fn public_key(argument: &Path) -> Result<PublicKey> {
-    let from_hex = |text: &[u8]| {
-        hex(str::from_utf8(text).ok()?.trim_start_matches('\u{feff}')).ok()?.try_into().ok()
-    };
-    let from_pem = |text: &[u8]| {
+    let from_hex = |text: &str| hex(text).ok()?.try_into().ok();
+    let from_pem = |text: &str| {
         let der = der_in(text)?;
         let key = *der.last_chunk()?;
         (lull_keystore_protocol::PublicKey::Ed25519(key).to_der() == der).then_some(key)
     };
-    if let Some(key) = from_hex(argument.as_os_str().as_encoded_bytes()) {
+    if let Some(key) = argument.to_str().and_then(from_hex) {
         return Ok(key);
     }
-    let text = read_at_most(argument, MAX_PEM)?;
+    let text = text_of(argument, MAX_PEM)?;
     from_pem(&text).or_else(|| from_hex(&text)).ok_or_else(|| {
         miette!(
             help = "`lullctl public-key` prints a device's, and `cargo xtask keygen` that of a new key",

@@ -17,7 +17,7 @@ use miette::Result;
 
 use crate::text;
 use input::Bytes;
-pub(crate) use input::{flag, public_key};
+pub(crate) use input::{flag, hex, public_key};
 use judge::Expected;
 
 const KEYSTORE: &str = "keystore";

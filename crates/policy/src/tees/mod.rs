@@ -38,7 +38,8 @@ enum Phase {
     /// Has a request that Linux has yet to forward.
     Calling {
         service: VmId,
-        length: u64,
+        length: u32,
+        patience_ms: u32,
     },
     /// Its service is working on that request.
     Waiting,
@@ -71,6 +72,8 @@ struct Tee {
     vectors: u64,
     /// The cores on which OP-TEE has been started.
     started_cores: u8,
+    /// How many of OP-TEE's calls Linux has yet to resume, those of earlier generations included.
+    suspended_calls: u32,
 }
 
 impl Tee {
@@ -89,6 +92,7 @@ impl Tee {
         inbox: None,
         vectors: 0,
         started_cores: 0,
+        suspended_calls: 0,
     };
 
     fn is_stopped(&self) -> bool {
@@ -128,6 +132,7 @@ impl Tees {
             Phase::Off | Phase::Faulted => State::Faulted,
             Phase::Restarting(_) => State::Restarting,
             _ if tee.cores_inside > 0 || tee.client.is_some() => State::Running,
+            _ if tee.suspended_calls > 0 => State::Running,
             _ => State::Ready,
         };
         Answer(Status::Done, [state as u64, tee.generation, tee.calls])

@@ -12,7 +12,7 @@ use lull_abi::{Event, Kind, MAX_MESSAGE, Status, VmId};
 pub enum Leave {
     Preempted,
     Replied { length: u64, code: u64 },
-    CallsService { service: u64, length: u64 },
+    CallsService { service: u64, length: u64, patience_ms: u32 },
     Loan { is_wanted: bool },
     Faulted,
 }
@@ -43,7 +43,8 @@ impl Tees {
                 self.release_client(id);
                 Err(Status::Stopped.into())
             }
-            (Phase::Calling { service, .. }, _) | (_, Some(service)) => Err(needs(service)),
+            (Phase::Calling { service, patience_ms, .. }, _) => Err(needs(service, patience_ms)),
+            (_, Some(service)) => Err(needs(service, 0)),
             (Phase::Paused, _) => {
                 tee.enter();
                 Ok(tee.inbox.take())
@@ -57,7 +58,9 @@ impl Tees {
     pub fn forward(&mut self, id: VmId, client: VmId) -> Entry {
         self.native(id)?;
         let length = match self.native(client)? {
-            Tee { phase: Phase::Calling { service, length }, .. } if *service == id => *length,
+            Tee { phase: Phase::Calling { service, length, .. }, .. } if *service == id => {
+                u64::from(*length)
+            }
             Tee { service: Some(service), .. } if *service == id => return self.resume(id),
             _ => return Err(Status::NothingToDo.into()),
         };
@@ -75,6 +78,18 @@ impl Tees {
             Err(_) => {}
         }
         entry
+    }
+
+    /// Linux will not forward the request that `id` has for a service.
+    pub fn decline(&mut self, id: VmId) -> Status {
+        match self.native(id) {
+            Ok(tee @ Tee { phase: Phase::Calling { .. }, .. }) => {
+                (tee.phase, tee.inbox) = (Phase::Paused, Some(Status::Busy.into()));
+                Status::Done
+            }
+            Ok(_) => Status::NothingToDo,
+            Err(refusal) => refusal,
+        }
     }
 
     /// The core that entered `id` is back. Returns what to tell Linux.
@@ -100,7 +115,9 @@ impl Tees {
                 self.answer_client(id, reply);
                 Status::Done.into()
             }
-            Leave::CallsService { service, length } => self.post_request(id, service, length),
+            Leave::CallsService { service, length, patience_ms } => {
+                self.post_request(id, service, length, patience_ms)
+            }
             Leave::Loan { is_wanted } => {
                 tee.phase = Phase::Paused;
                 Answer(Status::Loan, [is_wanted.into(), 0, 0])
@@ -112,15 +129,15 @@ impl Tees {
         }
     }
 
-    fn post_request(&mut self, id: VmId, service: u64, length: u64) -> Answer {
+    fn post_request(&mut self, id: VmId, service: u64, length: u64, patience_ms: u32) -> Answer {
         let checked = VmId::new(service)
             .ok_or(Status::InvalidArgument)
             .and_then(|service| self.check_request(id, service, length).map(|()| service));
         let tee = &mut self.0[id.index()];
         match checked {
             Ok(service) => {
-                tee.phase = Phase::Calling { service, length };
-                needs(service)
+                tee.phase = Phase::Calling { service, length: length as u32, patience_ms };
+                needs(service, patience_ms)
             }
             Err(refusal) => {
                 (tee.phase, tee.inbox) = (Phase::Paused, Some(refusal.into()));
@@ -167,6 +184,6 @@ impl Tee {
     }
 }
 
-fn needs(service: VmId) -> Answer {
-    Answer(Status::NeedsService, [service.number(), 0, 0])
+fn needs(service: VmId, patience_ms: u32) -> Answer {
+    Answer(Status::NeedsService, [service.number(), patience_ms.into(), 0])
 }

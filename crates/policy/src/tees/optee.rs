@@ -43,6 +43,18 @@ impl Tees {
         Some((start, tee.generation))
     }
 
+    /// OP-TEE has left a call half done, to ask Linux for something.
+    pub fn optee_suspended(&mut self, id: VmId) {
+        let calls = &mut self.0[id.index()].suspended_calls;
+        *calls = calls.saturating_add(1);
+    }
+
+    /// Linux has come back with such a call, whether or not it may go on.
+    pub fn optee_resumed(&mut self, id: VmId) {
+        let calls = &mut self.0[id.index()].suspended_calls;
+        *calls = calls.saturating_sub(1);
+    }
+
     /// OP-TEE has finished its cold boot.
     pub fn optee_booted(&mut self, id: VmId, vectors: u64) {
         let tee = &mut self.0[id.index()];

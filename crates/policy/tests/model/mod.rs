@@ -11,6 +11,7 @@ pub enum Request {
     Call(u64),
     Resume,
     Forward(VmId),
+    Decline,
     Restart,
     Optee,
 }
@@ -91,6 +92,7 @@ impl Machine {
                     Request::Call(length) => self.call(id, length),
                     Request::Resume => self.resume(id),
                     Request::Forward(client) => self.forward(id, client),
+                    Request::Decline => self.decline(id),
                     Request::Restart => self.begin_restart_step(id),
                     Request::Optee => self.enter_optee(id, core),
                 };
@@ -139,6 +141,16 @@ impl Machine {
         }
     }
 
+    /// Only a request that the service has not seen can be declined.
+    fn decline(&mut self, id: VmId) -> Option<Work> {
+        let is_declined = self.tees.decline(id) == Status::Done;
+        assert_eq!(is_declined, self.model(id).posted.take().is_some());
+        if is_declined {
+            self.model(id).owed = Some(Status::Busy.into());
+        }
+        None
+    }
+
     fn start_request(
         &mut self,
         caller: VmId,
@@ -183,9 +195,11 @@ impl Machine {
                 self.answer_client(id, reply);
                 if for_linux { reply } else { Status::Done.into() }
             }
-            Leave::CallsService { service, length } if may_call(id, service, length) => {
+            Leave::CallsService { service, length, patience_ms }
+                if may_call(id, service, length) =>
+            {
                 self.model(id).posted = VmId::new(service).map(|service| (service, length));
-                Answer(Status::NeedsService, [service, 0, 0])
+                Answer(Status::NeedsService, [service, patience_ms.into(), 0])
             }
             Leave::CallsService { service, .. } => {
                 let refusal = if may_call(id, service, 0) {

@@ -13,18 +13,20 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use lull_client::Lull;
-use lull_keystore_protocol::{PublicKey, Signature};
 use rustix::fs::{Mode, fchmod};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 
 use super::keys::Keys;
-use super::ssh_agent::{Identities, converse};
+use super::offer::Offer;
+use super::ssh_agent::{Identities, converse, serves};
 use crate::Failure;
 
 /// One more ends the oldest connection, so that clients who never leave cannot keep others out.
 const MAX_CLIENTS: usize = 64;
 /// The pause after running out of files or memory.
 const BACK_OFF: Duration = Duration::from_millis(100);
+/// How long whatever listens already may take to say what it is.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,16 +43,20 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, keys: &Keys, out: &mut impl Write) -> Result<(), Failure> {
     let failed = || Failure::file("listen on", &arguments.socket);
+    let offer = &Offer::new(keys);
     if arguments.detached {
         let _ = rustix::process::setsid();
         let listener = io::stdin().as_fd().try_clone_to_owned().map_err(failed())?;
-        return serve(&listener.into(), keys).map_err(failed());
+        return serve(&listener.into(), offer).map_err(failed());
     }
     // A background process could tell nobody that there is no keystore.
     Lull::new().open(&keys.tee)?;
     let socket = path::absolute(&arguments.socket).map_err(failed())?;
     let listener = match listen(&socket) {
-        Err(cause) if cause.kind() == ErrorKind::AddrInUse && !arguments.foreground => None,
+        Err(cause) if cause.kind() == ErrorKind::AddrInUse && !arguments.foreground => {
+            check_is_ours(&socket, offer).map_err(failed())?;
+            None
+        }
         listener => Some(listener.map_err(failed())?),
     };
     let quoted = socket.to_string_lossy().replace('\'', r"'\''");
@@ -61,7 +67,7 @@ pub fn run(arguments: &Arguments, keys: &Keys, out: &mut impl Write) -> Result<(
         None => Ok(()),
         Some(listener) if arguments.foreground => {
             announce(process::id())?;
-            serve(&listener, keys).map_err(failed())
+            serve(&listener, offer).map_err(failed())
         }
         Some(listener) => Ok(announce(detach(listener).map_err(failed())?)?),
     }
@@ -86,6 +92,15 @@ fn listen(path: &Path) -> io::Result<UnixListener> {
     net::bind(&socket, &SocketAddrUnix::new(path)?)?;
     net::listen(&socket, MAX_CLIENTS as i32)?;
     Ok(socket.into())
+}
+
+fn check_is_ours(socket: &Path, keys: &impl Identities) -> io::Result<()> {
+    let agent = UnixStream::connect(socket)?;
+    agent.set_read_timeout(Some(PATIENCE))?;
+    if serves(agent, keys).unwrap_or(false) {
+        return Ok(());
+    }
+    Err(io::Error::other("the agent there has other keys; name another socket with --socket"))
 }
 
 /// Runs this command again in the background, and returns that process's ID.
@@ -125,17 +140,6 @@ fn serve(listener: &UnixListener, keys: &impl Identities) -> io::Result<()> {
             let _ = thread::Builder::new().spawn_scoped(scope, move || converse(&*client, keys));
         }
     })
-}
-
-impl Identities for Keys {
-    fn list(&self) -> Result<Vec<(String, PublicKey)>, Failure> {
-        let entries = Keys::list(self)?.into_iter();
-        Ok(entries.filter_map(|(name, key)| Some((name, key.ok()?.public))).collect())
-    }
-
-    fn sign(&self, name: &str, message: &[u8]) -> Result<Signature, Failure> {
-        Keys::sign(self, name, message)
-    }
 }
 
 #[cfg(test)]

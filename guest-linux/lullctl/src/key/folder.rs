@@ -10,6 +10,7 @@ use rustix::fs::RenameFlags;
 use crate::{Failure, durable};
 
 const SUFFIX: &str = ".key";
+const MAX_CERTIFICATE: usize = 64 << 10;
 
 /// Each name given to it must have passed [`is_name`].
 pub struct Folder(pub PathBuf);
@@ -33,6 +34,13 @@ impl Folder {
     /// A key's file. One that is too large is cut short, and the keystore then calls it damaged.
     pub fn read(&self, name: &str) -> Result<Vec<u8>, Failure> {
         durable::read(&self.path(name), MAX_FILE).map_err(|cause| self.explain("read", name, cause))
+    }
+
+    /// The text of `NAME-cert.pub`, which is where OpenSSH looks for a key's certificate.
+    pub fn certificate(&self, name: &str) -> Option<String> {
+        let bytes =
+            durable::read(&self.0.join(format!("{name}-cert.pub")), MAX_CERTIFICATE).ok()?;
+        (bytes.len() <= MAX_CERTIFICATE).then(|| lull_text::decode(&bytes).text)
     }
 
     /// Stores a new key whole or not at all, and never in place of another.

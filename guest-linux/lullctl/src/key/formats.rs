@@ -2,17 +2,16 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
-use lull_keystore_protocol::{Algorithm, PublicKey, Signature};
+use lull_keystore_protocol::{Algorithm, PublicKey, Signature, split_ssh_string};
+use pem::{EncodeConfig, LineEnding, Pem};
 use sha2::{Digest, Sha256};
 
-const PEM_LINE: usize = 64;
 const DER_INTEGER: u8 = 0x02;
 const DER_SEQUENCE: u8 = 0x30;
 
 pub fn pem(key: &PublicKey) -> String {
-    let der = key.to_der();
-    let lines: Vec<_> = der.chunks(PEM_LINE / 4 * 3).map(|line| STANDARD.encode(line)).collect();
-    format!("-----BEGIN PUBLIC KEY-----\n{}\n-----END PUBLIC KEY-----", lines.join("\n"))
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    pem::encode_config(&Pem::new("PUBLIC KEY", key.to_der()), config)
 }
 
 /// A signature as `openssl pkeyutl` takes it.
@@ -44,6 +43,23 @@ pub fn ssh_key(key: &PublicKey) -> Vec<u8> {
         Algorithm::Ed25519 => ssh_strings(&[name, &key.point()]),
         Algorithm::P256 => ssh_strings(&[name, b"nistp256", &key.point()]),
     }
+}
+
+/// The certificate in a line that `ssh-keygen -s` has written, if it is for `key`.
+pub fn ssh_certificate(line: &str, key: &PublicKey) -> Option<Vec<u8>> {
+    let certificate = STANDARD.decode(line.split_whitespace().nth(1)?).ok()?;
+    certifies(&certificate, key).then_some(certificate)
+}
+
+/// A certificate has its type, a nonce, and then the fields of its key.
+pub fn certifies(certificate: &[u8], key: &PublicKey) -> bool {
+    let check = || {
+        let (kind, rest) = split_ssh_string(certificate)?;
+        let (_nonce, fields) = split_ssh_string(rest)?;
+        let plain = ssh_strings(&[kind.strip_suffix(b"-cert-v01@openssh.com")?]);
+        Some(fields.starts_with(ssh_key(key).strip_prefix(&plain[..])?))
+    };
+    check() == Some(true)
 }
 
 pub fn ssh_signature(Signature { algorithm, r, s }: &Signature) -> Vec<u8> {

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 
 use lull_client::{Error, Escaped, Lull};
+use lull_console_protocol::{Refusal, Request as Question};
 use lull_keystore_protocol::{
-    Algorithm, Approval, Created, Description, PublicKey, Request, Signature, Stored, UNUSABLE_KEY,
-    decode, encode,
+    Algorithm, Approval, Created, Description, MAX_DESCRIBED, PublicKey, Request, Signature,
+    Stored, UNUSABLE_KEY, decode, encode,
 };
+use rustix::rand::{GetRandomFlags, getrandom};
+use sha2::{Digest, Sha256};
 
 use super::folder::Folder;
-use crate::{Failure, warn};
+use crate::{Failure, console, warn};
 
 pub struct Keys {
     pub folder: Folder,
@@ -70,7 +73,7 @@ impl Keys {
             for name in &folder.names()? {
                 let key = Stored { name, file: &folder.read(name)? };
                 match self.call(name, Request::Locate(key)) {
-                    Err(unusable @ Failure::UnusableKey { .. }) => warn(unusable),
+                    Err(failure @ Failure::UnusableKey { .. }) => warn(failure),
                     reply => kept |= understood::<u64>(decode(&reply?))?,
                 }
             }
@@ -80,17 +83,36 @@ impl Keys {
 
     /// Fails only for what affects every key.
     pub fn list(&self) -> Result<Vec<Entry>, Failure> {
-        let entry = |name: String| {
-            let description = match self.folder.read(&name) {
-                Ok(file) => match self.describe(Stored { name: &name, file: &file }) {
-                    unusable @ Err(Failure::UnusableKey { .. }) => unusable,
-                    other => Ok(other?),
-                },
-                Err(unreadable) => Err(unreadable),
+        let (mut files, mut entries) = (Vec::new(), Vec::new());
+        for name in self.folder.names()? {
+            match self.folder.read(&name) {
+                Ok(file) => files.push((name, file)),
+                Err(unreadable) => entries.push((name, Err(unreadable))),
+            }
+        }
+        let keys: Vec<_> = files.iter().map(|(name, file)| Stored { name, file }).collect();
+        let names = files.iter().map(|(name, _)| name.clone());
+        entries.extend(names.zip(self.describe_all(&keys)?));
+        entries.sort_by(|(first, _), (second, _)| first.cmp(second));
+        Ok(entries)
+    }
+
+    /// Likewise. It takes one call for hundreds of keys.
+    pub fn describe_all(
+        &self,
+        keys: &[Stored],
+    ) -> Result<Vec<Result<Description, Failure>>, Failure> {
+        let mut all = Vec::new();
+        for some in keys.chunks(MAX_DESCRIBED) {
+            let reply = self.call("", Request::DescribeAll(&encode(&some)))?;
+            let found = decode::<Vec<Result<_, String>>>(&reply);
+            let found = understood(found.filter(|found| found.len() == some.len()))?;
+            let blame = |(key, outcome): (&Stored, Result<_, String>)| {
+                outcome.map_err(|cause| unusable(key.name, cause.as_bytes()))
             };
-            Ok((name, description))
-        };
-        self.folder.names()?.into_iter().map(entry).collect()
+            all.extend(some.iter().zip(found).map(blame));
+        }
+        Ok(all)
     }
 
     pub fn public(&self, name: &str) -> Result<PublicKey, Failure> {
@@ -122,14 +144,41 @@ impl Keys {
     }
 
     fn call(&self, name: &str, request: Request) -> Result<Vec<u8>, Failure> {
-        match Lull::new().open(&self.tee)?.call(&encode(&request)) {
-            Err(Error::Refused { code: UNUSABLE_KEY, message, .. }) => Err(Failure::UnusableKey {
-                name: name.into(),
-                cause: Escaped::line(&message).to_string(),
-            }),
-            reply => Ok(reply?.to_vec()),
+        match self.attend(&encode(&request)) {
+            Err(Failure::Lull(Error::Refused { code: UNUSABLE_KEY, message, .. })) => {
+                Err(unusable(name, &message))
+            }
+            reply => reply,
         }
     }
+
+    /// Waits for the user in the console and not in the keystore, which others need meanwhile.
+    fn attend(&self, request: &[u8]) -> Result<Vec<u8>, Failure> {
+        let lull = Lull::new();
+        let (mut keystore, mut nonce) = (lull.open(&self.tee)?, [0; 16]);
+        // It only keeps equal requests apart, so it need not wait for Linux to have entropy.
+        let drawn = getrandom(&mut nonce, GetRandomFlags::INSECURE);
+        drawn.map_err(|cause| Failure::Vm(format!("cannot get random bytes: {cause}")))?;
+        let deferring = encode(&Request::Deferring(nonce, request));
+        loop {
+            match keystore.call(&deferring) {
+                Err(Error::Refused { code, .. }) if code == Refusal::Pending.code() => {}
+                reply => return Ok(reply?.to_vec()),
+            }
+            match console::ask(&lull, Question::Show { ticket: &Sha256::digest(&deferring).into() })
+            {
+                // This user, or Linux, can reach the console only through the keystore.
+                Err(Failure::Lull(Error::PermissionDenied { .. } | Error::NotAllowed { .. })) => {
+                    return Ok(keystore.call(request)?.to_vec());
+                }
+                shown => shown?,
+            };
+        }
+    }
+}
+
+fn unusable(name: &str, cause: &[u8]) -> Failure {
+    Failure::UnusableKey { name: name.into(), cause: Escaped::line(cause).to_string() }
 }
 
 fn understood<T>(reply: Option<T>) -> Result<T, Failure> {

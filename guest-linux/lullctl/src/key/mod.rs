@@ -4,10 +4,10 @@ mod agent;
 mod folder;
 pub mod formats;
 mod keys;
+mod offer;
 mod ssh_agent;
 
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Subcommand, ValueEnum};
@@ -140,11 +140,10 @@ pub fn run(arguments: Arguments, out: &mut impl Write) -> Result<(), Failure> {
         Command::List { json } => list(&keys.list()?, json, out),
         Command::Public { key, format } => {
             let public = keys.public(&key.name)?;
-            let text = match format {
-                Format::Ssh => formats::ssh_line(&public, &key.name),
-                Format::Pem => formats::pem(&public),
-            };
-            Ok(writeln!(out, "{text}")?)
+            Ok(match format {
+                Format::Ssh => writeln!(out, "{}", formats::ssh_line(&public, &key.name)),
+                Format::Pem => write!(out, "{}", formats::pem(&public)),
+            }?)
         }
         Command::Sign { key, file, output } => output.write(out, || {
             // A wrong name should not have to wait for the end of the input.
@@ -228,21 +227,18 @@ fn list(entries: &[Entry], json: bool, out: &mut impl Write) -> Result<(), Failu
 }
 
 fn read_message(file: Option<&Path>) -> Result<Vec<u8>, Failure> {
-    let mut message = Vec::new();
-    let mut read =
-        |input: &mut dyn Read| input.take(MAX_SIGNED as u64 + 1).read_to_end(&mut message);
-    match file.filter(|path| *path != Path::new("-")) {
-        Some(path) => File::open(path)
-            .and_then(|mut file| read(&mut file))
-            .map_err(Failure::file("read", path))?,
-        None => read(&mut io::stdin()).map_err(Failure::Input)?,
+    let file = file.filter(|path| *path != Path::new("-"));
+    let message = match file {
+        Some(path) => lull_text::read(path, MAX_SIGNED as u64),
+        None => lull_text::read_from(io::stdin(), MAX_SIGNED as u64),
     };
-    if message.len() > MAX_SIGNED {
-        return Err(Failure::Vm(format!(
+    message.map_err(|cause| match file {
+        _ if cause.kind() == ErrorKind::FileTooLarge => Failure::Vm(format!(
             "the message is too long: the limit is {} KiB; sign its digest, \
              or use `ssh-keygen -Y sign`, which takes any size",
             MAX_SIGNED / 1024
-        )));
-    }
-    Ok(message)
+        )),
+        Some(path) => Failure::file("read", path)(cause),
+        None => Failure::Input(cause),
+    })
 }

@@ -1,10 +1,11 @@
-//! One client's side of the SSH agent protocol. It can list keys and sign, and is refused all else.
+//! One client's side of the SSH agent protocol. It can list keys, sign and ask whose keys they
+//! are, and is refused all else.
 
 use std::io::{self, Read, Write};
 
-use lull_keystore_protocol::{PublicKey, Signature, split_ssh_string};
+use lull_keystore_protocol::{Signature, split_ssh_string};
 
-use super::formats::{ssh_key, ssh_signature, ssh_strings};
+use super::formats::{ssh_signature, ssh_strings};
 use super::warn;
 use crate::Failure;
 
@@ -12,16 +13,32 @@ use crate::Failure;
 const MAX_MESSAGE: usize = 256 * 1024;
 
 const FAILURE: u8 = 5;
+const SUCCESS: u8 = 6;
 const REQUEST_IDENTITIES: u8 = 11;
 const IDENTITIES_ANSWER: u8 = 12;
 const SIGN_REQUEST: u8 = 13;
 const SIGN_RESPONSE: u8 = 14;
+const EXTENSION: u8 = 27;
 
-/// The keys that an agent offers.
+/// Our extension. Its argument is an [`Identities::source`], and it succeeds if that is the agent's.
+const HAS_SOURCE: &[u8] = b"has-source@lull";
+
+/// The keys that an agent offers. An identity is a public key or a certificate, in SSH's form.
 pub trait Identities: Sync {
-    /// Each usable key, after its name.
-    fn list(&self) -> Result<Vec<(String, PublicKey)>, Failure>;
-    fn sign(&self, name: &str, message: &[u8]) -> Result<Signature, Failure>;
+    /// Each identity that can sign, before its key's name.
+    fn list(&self) -> Result<Vec<(Vec<u8>, String)>, Failure>;
+    /// Gives nothing if `identity` is none of those.
+    fn sign(&self, identity: &[u8], message: &[u8]) -> Result<Option<Signature>, Failure>;
+    /// Tells these keys from those of another folder or keystore.
+    fn source(&self) -> Vec<u8>;
+}
+
+/// Whether `agent` serves `keys`. Any other agent refuses the question.
+pub fn serves(mut agent: impl Read + Write, keys: &impl Identities) -> io::Result<bool> {
+    let request = [&[EXTENSION][..], &ssh_strings(&[HAS_SOURCE]), &keys.source()].concat();
+    agent.write_all(&ssh_strings(&[&request]))?;
+    let mut reply = [0; 5];
+    agent.read_exact(&mut reply).map(|()| reply[..] == ssh_strings(&[&[SUCCESS]]))
 }
 
 /// Answers `client` until it leaves or sends an oversized message.
@@ -47,17 +64,19 @@ fn answer(request: &[u8], keys: &impl Identities) -> Result<Option<Vec<u8>>, Fai
             let list = keys.list()?;
             let mut reply = vec![IDENTITIES_ANSWER];
             reply.extend((list.len() as u32).to_be_bytes());
-            for (name, key) in &list {
-                reply.extend(ssh_strings(&[&ssh_key(key), name.as_bytes()]));
+            for (identity, name) in &list {
+                reply.extend(ssh_strings(&[identity, name.as_bytes()]));
             }
             Ok(Some(reply))
         }
         [SIGN_REQUEST, fields @ ..] => {
             let Some((wanted, message)) = sign_request(fields) else { return Ok(None) };
-            let found = keys.list()?.into_iter().find(|(_, key)| ssh_key(key) == wanted);
-            let Some((name, _)) = found else { return Ok(None) };
-            let signature = ssh_signature(&keys.sign(&name, message)?);
-            Ok(Some([vec![SIGN_RESPONSE], ssh_strings(&[&signature])].concat()))
+            let Some(signature) = keys.sign(wanted, message)? else { return Ok(None) };
+            Ok(Some([vec![SIGN_RESPONSE], ssh_strings(&[&ssh_signature(&signature)])].concat()))
+        }
+        [EXTENSION, fields @ ..] => {
+            let is_so = split_ssh_string(fields) == Some((HAS_SOURCE, &keys.source()));
+            Ok(is_so.then(|| vec![SUCCESS]))
         }
         _ => Ok(None),
     }
@@ -72,8 +91,9 @@ fn sign_request(fields: &[u8]) -> Option<(&[u8], &[u8])> {
 
 #[cfg(test)]
 pub mod tests {
-    use lull_keystore_protocol::Algorithm;
+    use lull_keystore_protocol::{Algorithm, PublicKey};
 
+    use super::super::formats::ssh_key;
     use super::*;
 
     const KEY: PublicKey = PublicKey::Ed25519([7; 32]);
@@ -82,13 +102,18 @@ pub mod tests {
     pub struct OneKey;
 
     impl Identities for OneKey {
-        fn list(&self) -> Result<Vec<(String, PublicKey)>, Failure> {
-            Ok(vec![("work".into(), KEY)])
+        fn list(&self) -> Result<Vec<(Vec<u8>, String)>, Failure> {
+            Ok(vec![(ssh_key(&KEY), "work".into())])
         }
 
-        fn sign(&self, _: &str, message: &[u8]) -> Result<Signature, Failure> {
+        fn sign(&self, identity: &[u8], message: &[u8]) -> Result<Option<Signature>, Failure> {
             let half = [message.len() as u8; 32];
-            Ok(Signature { algorithm: Algorithm::Ed25519, r: half, s: half })
+            let signature = Signature { algorithm: Algorithm::Ed25519, r: half, s: half };
+            Ok((identity == ssh_key(&KEY)).then_some(signature))
+        }
+
+        fn source(&self) -> Vec<u8> {
+            b"one".into()
         }
     }
 

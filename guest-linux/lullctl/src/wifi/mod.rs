@@ -7,12 +7,16 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
 
-use lull_sandbox_protocol::wifi::{Connect, MAX_KNOWN, Refusal, Reply, Request, Ssid, Wifi};
+use lull_sandbox_protocol::wifi::{
+    Connect, MAX_KNOWN, Refusal, Reply, Request, Scheme, Ssid, Wifi,
+};
 
 use crate::{Failure, daemon};
 
 /// More access points than the supplicant keeps. A sandbox could send replies for ever.
 const MAX_REPLIES: usize = 1000;
+/// IEEE 802.11's status code for an access point that cannot take another station.
+const STATUS_FULL: u16 = 17;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -146,9 +150,16 @@ fn outcome(reply: Reply, ssid: &Ssid) -> Result<(), Failure> {
             "`{name}` is an open network, so it may not be the one that the password is for; \
              to join it anyway, forget any stored one of that name and give no password"
         ),
-        Refusal::Unsupported => {
-            format!("`{name}` is neither open nor protected by a WPA2 or WPA3 password")
-        }
+        Refusal::Unsupported(scheme) => format!(
+            "`{name}` {}, and the sandbox joins only access points that are open or take a WPA2 \
+             or WPA3 password",
+            describe(scheme)
+        ),
+        Refusal::Rejected(STATUS_FULL) => format!("`{name}` is full, and takes no more devices"),
+        Refusal::Rejected(status) => format!(
+            "`{name}` turns this device away (802.11 status {status}); it may allow only certain \
+             addresses, or need what this radio lacks"
+        ),
         Refusal::TimedOut => format!("`{name}` did not let this device join in time"),
         Refusal::TooMany => format!("{MAX_KNOWN} networks are stored already; forget one first"),
         Refusal::NotKnown => format!("no network called `{name}` is stored"),
@@ -156,11 +167,23 @@ fn outcome(reply: Reply, ssid: &Ssid) -> Result<(), Failure> {
             "`{name}` is stored as a WPA3 network, and the one in range offers only WPA2, so it \
              may be an impostor; to join it anyway, forget the stored one first"
         ),
-        Refusal::KeyForWpa3 => {
-            format!("`{name}` needs WPA3, which takes the password and not a key of 64 digits")
-        }
+        Refusal::NotForWpa2 => format!(
+            "`{name}` has only WPA2, whose password has 8 to 63 bytes, or is a key of 64 \
+             hexadecimal digits"
+        ),
         Refusal::RadioLacksWpa3 => format!("`{name}` needs WPA3, which this radio's driver lacks"),
     }))
+}
+
+fn describe(scheme: Scheme) -> &'static str {
+    match scheme {
+        Scheme::Wep => "uses WEP",
+        Scheme::Wpa1 => "uses the first WPA",
+        Scheme::Enterprise => "needs an enterprise login (802.1X)",
+        Scheme::EnhancedOpen => "uses Enhanced Open (OWE)",
+        Scheme::NoAccessPoint => "is an ad hoc or mesh network",
+        Scheme::Other => "offers only a special way to join, such as fast roaming",
+    }
 }
 
 fn nonsense() -> Failure {

@@ -1,9 +1,10 @@
 //! Reads a password from standard input.
 
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 
 use lull_sandbox_protocol::wifi::Password;
+use lull_text::Text;
 use rustix::fs::{FileType, fstat};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, tcgetattr, tcsetattr};
 
@@ -23,14 +24,24 @@ pub fn is_redirected() -> bool {
 pub fn read(network: &str) -> Result<Option<Password>, Failure> {
     let line = if io::stdin().is_terminal() { prompt(io::stdin(), network) } else { first_line() };
     let line = line.map_err(|cause| Failure::Vm(format!("cannot read the password: {cause}")))?;
-    let line = line.strip_suffix(b"\n").unwrap_or(&line);
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
-    (!line.is_empty()).then(|| line.to_vec().try_into()).transpose().map_err(Failure::Vm)
+    let Text { text, is_damaged } = lull_text::decode(&line);
+    let password = text.lines().next().unwrap_or_default().trim_end_matches('\r');
+    if is_damaged && password.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(Failure::Vm("a password must be text, in UTF-8".into()));
+    }
+    (!password.is_empty()).then(|| Vec::from(password).try_into()).transpose().map_err(Failure::Vm)
 }
 
+/// A file comes whole, so that the end of a line in UTF-16 is not cut in two.
 fn first_line() -> io::Result<Vec<u8>> {
-    let mut line = Vec::new();
-    io::stdin().lock().take(LINE_LIMIT).read_until(b'\n', &mut line).map(|_| line)
+    let (mut input, mut bytes) = (io::stdin().lock().take(LINE_LIMIT), Vec::new());
+    let mut part = [0; LINE_LIMIT as usize];
+    while !bytes.contains(&b'\n')
+        && let length @ 1.. = input.read(&mut part)?
+    {
+        bytes.extend(&part[..length]);
+    }
+    Ok(bytes)
 }
 
 /// Ctrl-C ends the line instead of the program, which would leave the terminal without its echo.

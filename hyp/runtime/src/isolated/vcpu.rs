@@ -127,7 +127,7 @@ impl Turn<'_> {
         let mut value = 0;
         match self.vm.update(self.core, |machine| machine.access(self.cpu, address, written))? {
             Effect::Value(read) => value = u64::from(read) & (u64::MAX >> (64 - 8 * size)),
-            Effect::Print(byte) => vm::log(self.vm.id).append(&[byte]),
+            Effect::Print(byte) => vm::log(self.vm.id).append_from_guest(&[byte]),
         }
         self.registers.complete(written.is_none().then_some(register), value);
         Some(())

@@ -1,6 +1,6 @@
 //! What wpa_supplicant prints. The names in it come from the air.
 
-use lull_sandbox_protocol::wifi::{Address, Network, Security, Ssid};
+use lull_sandbox_protocol::wifi::{Address, Network, Scheme, Security, Ssid};
 
 use crate::interface;
 
@@ -14,6 +14,8 @@ pub enum Event {
     WrongPassword(u32),
     /// This access point has refused the proof of a WPA3 password.
     ProofRefused(Address),
+    /// This access point has turned the station away for another reason, with this status code.
+    Rejected(Address, u16),
     ScanEnded,
 }
 
@@ -36,14 +38,24 @@ impl Event {
             "AUTH-REJECT" => {
                 let access_point = Address(interface::parse_address(words.next()?)?);
                 let is_proof = words.by_ref().take(2).eq(["auth_type=3", "auth_transaction=2"]);
-                // An unspecified failure from older access points, and a failed challenge from newer.
-                let is_wrong = matches!(words.next()?, "status_code=1" | "status_code=15");
-                (is_proof && is_wrong).then_some(Self::ProofRefused(access_point))?
+                match status(words)? {
+                    // An unspecified failure from older access points, and a failed challenge from newer.
+                    1 | 15 if is_proof => Self::ProofRefused(access_point),
+                    code => Self::Rejected(access_point, code),
+                }
+            }
+            "ASSOC-REJECT" => {
+                let address = interface::parse_address(words.next()?.strip_prefix("bssid=")?)?;
+                Self::Rejected(Address(address), status(words)?)
             }
             "SCAN-RESULTS" | "SCAN-FAILED" => Self::ScanEnded,
             _ => return None,
         })
     }
+}
+
+fn status<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<u16> {
+    words.find_map(|word| word.strip_prefix("status_code="))?.parse().ok()
 }
 
 impl Fields {
@@ -76,16 +88,27 @@ fn security(flags: &str) -> Security {
     // Those for fast roaming (`FT/`) and longer keys come beside the plain ones, which are used.
     let offers =
         |name| methods.clone().any(|one| one.starts_with(name) && !one.contains("EXT-KEY"));
-    if offers("PSK") && offers("SAE") {
+    if flags.contains("[IBSS]") || flags.contains("[MESH]") {
+        Security::Unsupported(Scheme::NoAccessPoint)
+    } else if offers("PSK") && offers("SAE") {
         Security::Wpa2Or3
     } else if offers("PSK") {
         Security::Wpa2
     } else if offers("SAE") {
         Security::Wpa3
-    } else if ["WPA", "RSN", "WEP", "OSEN"].iter().any(|scheme| flags.contains(scheme)) {
-        Security::Unsupported
     } else {
-        Security::Open
+        let marks = [
+            ("EAP", Scheme::Enterprise),
+            ("OSEN", Scheme::Enterprise),
+            // `[OWE-TRANS-OPEN]` marks the open twin of such a network.
+            ("-OWE", Scheme::EnhancedOpen),
+            ("WPA2", Scheme::Other),
+            ("RSN", Scheme::Other),
+            ("WPA", Scheme::Wpa1),
+            ("WEP", Scheme::Wep),
+        ];
+        let found = marks.into_iter().find(|(mark, _)| flags.contains(mark));
+        found.map_or(Security::Open, |(_, scheme)| Security::Unsupported(scheme))
     }
 }
 
@@ -142,9 +165,13 @@ mod tests {
             ("[WPA2-PSK-SHA256+FT/SAE+SAE-CCMP][SAE-H2E][ESS]", Security::Wpa2Or3),
             ("[WPA2-PSK+SAE-EXT-KEY-CCMP][ESS]", Security::Wpa2),
             ("[WPA2-SAE-CCMP][ESS]", Security::Wpa3),
-            ("[WPA2-EAP-CCMP][ESS]", Security::Unsupported),
-            ("[WPA-PSK-TKIP][ESS]", Security::Unsupported),
-            ("[WEP][ESS]", Security::Unsupported),
+            ("[WPA2-EAP-CCMP][ESS]", Security::Unsupported(Scheme::Enterprise)),
+            ("[WPA-PSK-TKIP][ESS]", Security::Unsupported(Scheme::Wpa1)),
+            ("[WEP][ESS]", Security::Unsupported(Scheme::Wep)),
+            ("[WPA2-OWE-CCMP][ESS]", Security::Unsupported(Scheme::EnhancedOpen)),
+            ("[OWE-TRANS-OPEN][ESS]", Security::Open),
+            ("[WPA2-FT/PSK-CCMP][ESS]", Security::Unsupported(Scheme::Other)),
+            ("[IBSS]", Security::Unsupported(Scheme::NoAccessPoint)),
         ] {
             assert_eq!(access_point(flags, "name").unwrap().security, expected, "{flags}");
         }
@@ -170,10 +197,13 @@ mod tests {
         let rejected = |details: &str| {
             Event::parse(&format!("<3>CTRL-EVENT-AUTH-REJECT 02:02:02:02:02:02 {details}"))
         };
+        let other = |code| Some(Event::Rejected(Address([2; 6]), code));
         let refused = Some(Event::ProofRefused(Address([2; 6])));
         assert_eq!(rejected("auth_type=3 auth_transaction=2 status_code=1"), refused);
-        assert_eq!(rejected("auth_type=3 auth_transaction=1 status_code=1"), None);
-        assert_eq!(rejected("auth_type=0 auth_transaction=2 status_code=1"), None);
+        assert_eq!(rejected("auth_type=3 auth_transaction=1 status_code=1"), other(1));
+        assert_eq!(rejected("auth_type=0 auth_transaction=2 status_code=1"), other(1));
+        let full = "<3>CTRL-EVENT-ASSOC-REJECT bssid=02:02:02:02:02:02 status_code=17";
+        assert_eq!(Event::parse(full), other(17));
     }
 
     proptest! {

@@ -14,6 +14,7 @@ fn handle(request: &Request, reply: &mut Reply) -> Result<(), Error> {
     let prompt = Prompt::new(text).timeout(lull_sdk::console::MAX_SECONDS);
     match command {
         "secret" => reply.write(prompt.secret()?.as_bytes()),
+        "hurry" => prompt.timeout(1).confirm(),
         "token" => reply.write(&prompt.confirm_with_token(b"8 bytes!")?),
         // What a console would bind, with nobody asked.
         "forge" => reply.write(&lull_sdk::vault::token(b"8 bytes!", Some(text.as_bytes()))?),

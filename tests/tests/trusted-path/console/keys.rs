@@ -91,10 +91,12 @@ pub fn use_up_tries(machine: &mut Machine) {
 
 pub fn tries_and_the_phrase_outlast_a_power_cut(machine: &mut Machine) {
     await_phrase(machine);
+    assert_contains(&machine.ok("ssh-add -L"), "card");
     assert!(has_phrase(&start(machine, SIGN, "Tries left: 1.")));
     assert_contains(&finish(machine, "0\n").error_text(), "blocked for good");
     assert_contains(&machine.fails(SIGN), "blocked for good");
     assert_contains(&machine.ok("lullctl key list"), "blocked");
+    assert_eq!(machine.ok("ssh-add -L | cut -d ' ' -f 3"), "work");
 }
 
 /// Types `keys`, and waits for the next prompt.

@@ -5,6 +5,7 @@ mod keys;
 mod spying;
 mod stops;
 mod viewers;
+mod waiting;
 
 use lull::cross::{Build, Target};
 use lull::qemu::{Options, Output};
@@ -61,6 +62,12 @@ fn await_prompt(machine: &mut Machine, text: &str) -> Picture {
     found.unwrap()
 }
 
+/// Whether a prompt takes keys now, and shows `text`.
+fn shows(machine: &mut Machine, text: &str) -> bool {
+    let picture = Picture::take(&mut machine.guest);
+    picture.is_ready() && picture.shows(CARD, Font::TEXT, text)
+}
+
 /// Types `keys`, and returns the outcome of the command that [`start`] started.
 #[track_caller]
 fn finish(machine: &mut Machine, keys: &str) -> Output {
@@ -104,7 +111,7 @@ fn prompts_serve_keys_tees_and_pals_and_show_linux_nothing() {
     let (state, host) = (tempfile::tempdir().unwrap(), host_files());
     let options = Options {
         state: Some(state.path().into()),
-        add: vec![host.path().into()],
+        add: vec![host.path().into(), fixture("scripts")],
         ..system("console")
     };
     let machine = &mut boot(&options);
@@ -117,6 +124,7 @@ fn prompts_serve_keys_tees_and_pals_and_show_linux_nothing() {
     askers::bad_requests_show_nothing(machine);
     keys::a_confirmed_key_signs_for_ssh(machine);
     keys::a_pin_opens_its_key(machine);
+    waiting::a_prompt_holds_up_only_other_prompts(machine);
     stops::a_prompt_ends_with_its_time_its_caller_or_its_console(machine);
     spies.check(machine);
     check_health(machine);
@@ -133,8 +141,10 @@ fn prompts_serve_keys_tees_and_pals_and_show_linux_nothing() {
     keys::no_copy_of_those_keys_works(machine);
     keys::tries_and_the_phrase_outlast_a_power_cut(machine);
 
-    machine
-        .ok("killall lullctl; until rmmod lull; do sleep 0.1; done; insmod /usr/lib/lull/lull.ko");
+    waiting::a_prompt_ends_when_linux_suspends(machine);
+
+    machine.ok("/etc/lull/supervise --stop phrase");
+    machine.ok("until rmmod lull; do sleep 0.1; done; insmod /usr/lib/lull/lull.ko");
     answer(machine, "lullctl confirm Reloaded?", "Reloaded?", APPROVE);
     spying::type_ordinarily(machine);
     check_health(machine);

@@ -10,10 +10,10 @@ use std::path::Path;
 use lull_manifest::{LinuxImage, LinuxVm, Sandbox, Tee};
 use miette::{IntoDiagnostic, Result};
 
-use super::{linux, module};
+use super::{linux, module, own_kernel};
 use crate::boards::Model;
 use crate::cross::{Build, Target};
-use crate::rootfs::{MODULE_PATH, Package, Rootfs, SmallRoot};
+use crate::rootfs::{Package, Rootfs, SmallRoot};
 use crate::{Toolchain, files, workspace};
 
 /// The command line that a small root file system boots with.
@@ -104,8 +104,7 @@ pub struct Boot {
 
 /// Refuses what it can without a download or a build.
 pub(super) fn check(vm: &LinuxVm) -> Result<()> {
-    linux::join_cmdline(KERNEL_ARGUMENTS.into(), &vm.linux)?;
-    vm.linux.kernel.iter().try_for_each(|kernel| linux::read_kernel(kernel).map(drop))
+    linux::join_cmdline(KERNEL_ARGUMENTS.into(), &vm.linux).map(drop)
 }
 
 /// Returns the kernel and the rest, with their files in `folder`.
@@ -117,11 +116,11 @@ pub(super) fn build(
     folder: &Path,
 ) -> Result<(Vec<u8>, Boot)> {
     let kernel = match &vm.linux.kernel {
-        Some(own) => linux::read_kernel(own)?,
+        Some(own) => own_kernel::read(own)?,
         None => files::read(&toolchain.kernel()?.image)?,
     };
     let path = folder.join(format!("vm-{}.initrd", *tee.name));
-    let unpacked = build_initrd(toolchain, vm, model, &path)
+    let unpacked = build_initrd(toolchain, vm, &kernel, model, &path)
         .map_err(|error| linux::point_at_entry(&vm.linux, &format!("`{}`", *tee.name), error))?;
     tee.check_linux_size(LinuxImage {
         kernel: lull_bundle::kernel_size(&kernel).into_diagnostic()?,
@@ -133,8 +132,18 @@ pub(super) fn build(
 }
 
 /// Returns the size of what it holds.
-fn build_initrd(toolchain: &Toolchain, vm: &LinuxVm, model: Model, path: &Path) -> Result<u64> {
-    let mut files = vec![(MODULE_PATH.to_owned(), module::build(toolchain, &vm.linux)?)];
+fn build_initrd(
+    toolchain: &Toolchain,
+    vm: &LinuxVm,
+    kernel: &[u8],
+    model: Model,
+    path: &Path,
+) -> Result<u64> {
+    let mut files = Vec::from_iter(module::provide(
+        toolchain,
+        &vm.linux,
+        vm.linux.kernel.as_ref().map(|_| kernel),
+    )?);
     files.extend(vm.add.iter().map(|folder| ("/".to_owned(), folder.value.clone())));
     if let Some(own) = &vm.linux.initrd {
         let rootfs = Rootfs { own_initrd: Some(own.value.clone()), files, ..Rootfs::default() };

@@ -1,8 +1,8 @@
-//! Showing a VM's bytes without letting them steer the terminal.
+//! Showing bytes from a VM, a file or a user without letting them steer the terminal.
 
 use std::fmt::{self, Write};
 
-/// Displays untrusted bytes with control characters, invalid UTF-8 and bidi controls escaped.
+/// Displays untrusted bytes with invalid UTF-8, controls and invisible characters escaped.
 #[derive(Clone, Copy, Debug)]
 pub struct Escaped<'a> {
     bytes: &'a [u8],
@@ -46,14 +46,10 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
+/// Whether it is a control, sets the direction of text, or shows as nothing or as a plain space.
 fn misleads(character: char) -> bool {
-    let sets_direction = matches!(
-        character,
-        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
-    );
-    let breaks_line = matches!(character, '\u{2028}' | '\u{2029}');
-    let is_invisible = matches!(character, '\u{200b}' | '\u{feff}');
-    character.is_control() || sets_direction || breaks_line || is_invisible
+    // After a letter, Rust leaves alone the accents that it would spell out at the start.
+    !character.is_ascii() && format!("a{character}").escape_debug().nth(1) != Some(character)
 }
 
 #[cfg(test)]
@@ -65,12 +61,17 @@ mod tests {
 
     #[test]
     fn escapes_what_a_terminal_would_obey() {
-        let cases: [(&[u8], &str); 6] = [
+        let cases: [(&[u8], &str); 8] = [
             (b"\x1b[2J\x07\0\x7f", r"\x1b[2J\x07\x00\x7f"),
             (b"good\rbad", r"good\rbad"),
             (b"\xff\x9b\xe2\x80", r"\xff\x9b\xe2\x80"),
             ("\u{9b}\u{202e}\u{2066}".as_bytes(), r"\u{9b}\u{202e}\u{2066}"),
             ("größe\t日本語\n".as_bytes(), "größe\t日本語\n"),
+            (
+                "l\u{200d}l\u{ad}\u{a0}\u{2028}\u{feff}".as_bytes(),
+                r"l\u{200d}l\u{ad}\u{a0}\u{2028}\u{feff}",
+            ),
+            ("cafe\u{301} नमस्ते".as_bytes(), "cafe\u{301} नमस्ते"),
             (b"one\r\ntwo\r\n", "one\ntwo\n"),
         ];
         for (bytes, shown) in cases {
