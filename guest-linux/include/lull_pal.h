@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
 /*
  * PALs from C. Compile with -I for this folder and for guest-linux/module/uapi.
- * A failure returns -1 and sets errno; docs/pals.md lists the values.
+ * A failure returns -1 and sets errno; docs/guides/pals.md lists the values.
  */
 #ifndef LULL_PAL_H
 #define LULL_PAL_H

@@ -32,6 +32,7 @@
 #define LULL_UNFINISHED		3
 #define LULL_IDLE		4
 #define LULL_LOAN		5
+#define LULL_NEEDS_LINUX	6
 #define LULL_NOT_SUPPORTED	(-1)
 #define LULL_INVALID_ARGUMENT	(-2)
 #define LULL_DENIED		(-3)
@@ -44,6 +45,8 @@
 
 #define LULL_WINDOW_SIZE	(2 << 20)
 #define LULL_REPLY_OFFSET	(1 << 20)
+#define LULL_LOGIN_OFFSET	0x1ffff8
+#define LULL_MAX_ERRAND		(512 << 10)
 #define LULL_LOG_CHUNK		32
 #define LULL_MAX_TEE_DEVICES	8
 

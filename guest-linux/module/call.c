@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* What Linux asks of a TEE: calls, interrupts and restarts. */
 
+#include <linux/cred.h>
 #include <linux/delay.h>
 #include <linux/minmax.h>
 #include <linux/slab.h>
@@ -90,6 +91,16 @@ int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
 	return err ?: lull_errno(res->a0);
 }
 
+/* The kernel's own IDs are those of the first user namespace. */
+static __always_inline void lull_write_login(struct lull_vm *tee)
+{
+	const struct cred *cred = current_cred();
+	u32 *login = tee->window + LULL_LOGIN_OFFSET;
+
+	login[0] = ~__kuid_val(cred->euid);
+	login[1] = __kgid_val(cred->egid);
+}
+
 /* Runs LULL_FN_CALL with @argument bytes of @request, or LULL_FN_INTERRUPT. */
 static __always_inline int lull_send(struct lull_caller *caller,
 				     struct lull_vm *tee,
@@ -109,6 +120,8 @@ static __always_inline int lull_send(struct lull_caller *caller,
 
 		if (length && copy_from_user(tee->window, request, length))
 			return -EFAULT;
+		if (function == LULL_FN_CALL)
+			lull_write_login(tee);
 
 		err = lull_exchange(caller, tee, function, argument, res);
 		if (err)

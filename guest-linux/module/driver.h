@@ -119,6 +119,7 @@ struct lull_function {
  * @runner: the thread inside LULL_IOC_RUN
  * @kicked: something has changed since @runner last entered the VM
  * @is_slot: it runs PALs
+ * @is_vault: it may use the disk
  * @loan: the devices that it borrows, or NULL
  * @lock: guards @owner and @queue, and @awaited once its caller is away
  * @owner: the one caller that may run the TEE and use the fields after @queue
@@ -147,6 +148,7 @@ struct lull_vm {
 	bool kicked;
 
 	bool is_slot;
+	bool is_vault;
 	struct lull_loan *loan;
 
 	spinlock_t lock;
@@ -269,6 +271,11 @@ int lull_run(struct lull_caller *caller, struct lull_vm *called,
 	     unsigned long restarts, struct arm_smccc_res *res);
 void lull_deliver(struct lull_vm *tee, const struct arm_smccc_res *res);
 
+/* storage.c */
+int lull_storage_init(void);
+void lull_storage_exit(void);
+bool lull_run_errand(struct lull_caller *caller, struct lull_vm *vault);
+
 /* supplicant.c */
 int lull_attend(unsigned int fd);
 
@@ -296,7 +303,7 @@ static __always_inline void lull_turn(struct lull_caller *caller,
 static inline bool lull_wants_more(long status)
 {
 	return status == LULL_PREEMPTED || status == LULL_NEEDS_SERVICE ||
-	       status == LULL_LOAN;
+	       status == LULL_LOAN || status == LULL_NEEDS_LINUX;
 }
 
 #endif /* LULL_DRIVER_H */

@@ -79,6 +79,7 @@ static int __init lull_read_tee(struct device_node *node)
 
 	of_property_read_u32(node, "lull,cores", &tee->cores);
 	tee->is_slot = of_property_present(node, "lull,pal-slot");
+	tee->is_vault = of_property_present(node, "lull,vault");
 	tee->tenant = tee->is_slot ? tee : NULL;
 	tee->id = id;
 	tee->unfinished = true;
@@ -251,9 +252,15 @@ static int __init lull_init(void)
 	if (err)
 		goto remove_devices;
 
+	err = lull_storage_init();
+	if (err)
+		goto remove_pal_device;
+
 	lull_recall_loans();
 	return 0;
 
+remove_pal_device:
+	lull_pal_exit();
 remove_devices:
 	lull_remove_devices();
 	unregister_chrdev(lull_major, "lull");
@@ -277,6 +284,7 @@ static void __exit lull_exit(void)
 	unregister_chrdev(lull_major, "lull");
 	class_unregister(&lull_class);
 	lull_release_tees();
+	lull_storage_exit();
 }
 module_exit(lull_exit);
 

@@ -108,6 +108,12 @@ static int lull_step(struct lull_caller *caller, struct lull_vm **tee,
 		if (!err)
 			lull_resume(caller, running, res);
 		return err;
+	case LULL_NEEDS_LINUX:
+		if (!running->is_vault || !running->window)
+			return -EIO;
+		if (lull_run_errand(caller, running))
+			lull_resume(caller, running, res);
+		return 0;
 	/* Only services get further: lull_run() returns the rest. */
 	case LULL_UNFINISHED:
 		running->forward_again = true;

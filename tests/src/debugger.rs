@@ -1,7 +1,7 @@
 //! Just enough of GDB's protocol to change a machine's memory from outside.
 
 use crate::PATIENCE;
-use lull::qemu::Guest;
+use lull::emulate::qemu::Guest;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 

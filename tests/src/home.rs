@@ -3,5 +3,5 @@
 #[ctor::ctor]
 fn use_a_data_folder_of_the_tests_own() {
     // SAFETY: this runs before `main`, so there is no other thread.
-    unsafe { std::env::set_var("XDG_DATA_HOME", lull::user_keys::folder_for_tests()) };
+    unsafe { std::env::set_var("XDG_DATA_HOME", lull::build::user_keys::folder_for_tests()) };
 }

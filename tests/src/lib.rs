@@ -5,10 +5,11 @@ pub mod debugger;
 mod home;
 pub mod monitor;
 pub mod recorder;
+pub mod scenarios;
 pub mod screen;
 pub mod verifier;
 
-use lull::qemu::{Guest, Options, Output};
+use lull::emulate::qemu::{Guest, Options, Output};
 use serde_json::Value;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -86,7 +87,11 @@ impl Machine {
     /// Runs a shell command, whatever its outcome.
     #[track_caller]
     pub fn run(&mut self, command: &str) -> Output {
-        self.guest.run(command, PATIENCE).unwrap_or_else(|error| panic!("{command}\n{error:?}"))
+        self.guest.run(command, PATIENCE).unwrap_or_else(|error| {
+            // Each later scenario would wait as long for it.
+            self.guest.kill();
+            panic!("{command}\n{error:?}")
+        })
     }
 
     /// Runs a command that must succeed, and returns its output without the last newline.

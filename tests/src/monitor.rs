@@ -2,8 +2,8 @@
 
 use crate::{PATIENCE, assert_contains, fixture};
 use lull::Toolchain;
-use lull::cross::{Build, Target};
-use lull::qemu::{Guest, Options};
+use lull::build::cross::{Build, Target};
+use lull::emulate::qemu::{Guest, Options};
 use lull_abi::{ExitCause, Function, Region, Status, VmId};
 use lull_plan::Plan;
 use std::fs;

@@ -1,6 +1,6 @@
 //! The user's side of the trusted console: QEMU's screen and keyboard.
 
-use lull::qemu::{Guest, SCREEN};
+use lull::emulate::qemu::{Guest, SCREEN};
 use lull_console::canvas::{Area, Colour, Font};
 use serde_json::json;
 use std::time::Duration;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use lull::peers::wifi::{ACCESS_POINT, READY};
-use lull::process;
-use lull::qemu::Options;
+use lull::emulate::peers::wifi::{ACCESS_POINT, READY};
+use lull::emulate::qemu::Options;
+use lull::host::process;
 use lull_system_tests::{Machine, PATIENCE, fixture, system, tool, wait_until};
 
 const ROUNDS: usize = 200;

@@ -1,6 +1,6 @@
 //! Counts what the hypervisor does, from outside it. Counts do not depend on the host's speed.
 
-use lull::bench::{Bench, Peer, Settings};
+use lull::commands::bench::{Bench, Peer, Settings};
 use lull_bench_results::{Measurement, Run, rows};
 use std::num::NonZeroU16;
 use std::sync::LazyLock;

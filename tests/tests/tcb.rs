@@ -1,7 +1,7 @@
 //! The code that must be trusted stays small enough to audit.
 
 use lull::Toolchain;
-use lull::tcb::{Program, RUNTIME_LIMIT};
+use lull::commands::tcb::{Program, RUNTIME_LIMIT};
 
 #[test]
 fn the_runtime_is_within_its_limit() {

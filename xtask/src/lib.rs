@@ -1,40 +1,10 @@
 //! Lull's host tool: fetches what a system needs, builds it and boots it in QEMU.
+//!
+//! Each group of modules uses only those before it: [`host`], [`build`], [`emulate`], [`commands`].
 
-pub mod bench;
-pub mod boards;
-pub mod cache;
-pub mod cross;
-pub mod debian;
-pub mod dist;
-pub mod doctor;
-pub mod files;
-pub mod firmware;
-pub mod flash;
-pub mod fuzz;
-pub mod image;
-pub mod kernel;
-pub mod new_tee;
-pub mod optee;
-pub mod pal;
-pub mod peers;
-pub mod process;
-pub mod progress;
-pub mod python;
-pub mod qemu;
-pub mod rootfs;
-pub mod signing;
-pub mod state;
-pub mod suites;
-pub mod symbolize;
-pub mod system;
-mod table;
-pub mod tcb;
-pub mod text;
-pub mod toolchain;
-pub mod usb;
-pub mod user_keys;
-mod vault;
-pub mod verify;
-pub mod workspace;
+pub mod build;
+pub mod commands;
+pub mod emulate;
+pub mod host;
 
-pub use toolchain::Toolchain;
+pub use host::toolchain::Toolchain;

@@ -4,8 +4,10 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use lull::cross::Target;
-use lull::{Toolchain, process, workspace};
+use lull::Toolchain;
+use lull::build::cross::Target;
+use lull::commands;
+use lull::host::{process, workspace};
 use miette::Result;
 
 /// Builds, boots and tests Lull systems.
@@ -19,35 +21,35 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Builds a system and boots it to a root shell, fetching whatever that takes
-    Qemu(Box<lull::qemu::command::Arguments>),
+    Qemu(Box<commands::qemu::Arguments>),
     /// Checks a manifest and prints who owns which memory, devices and interrupts
-    Check(lull::system::check::Check),
+    Check(commands::check::Check),
     /// Makes the crate of a new TEE, with a manifest that boots it
-    NewTee(lull::new_tee::NewTee),
+    NewTee(commands::new_tee::NewTee),
     /// Builds a TEE's crate into a PAL, which any program can register
-    Pal(lull::pal::Pal),
+    Pal(commands::pal::Pal),
     /// Adds functions, files and lines to the crash reports in a TEE's log
     #[command(visible_alias = "symbolise")]
-    Symbolize(lull::symbolize::Symbolize),
+    Symbolize(commands::symbolize::Symbolize),
     /// Makes a key to sign bundles with, and prints its public half
-    Keygen(lull::signing::Keygen),
+    Keygen(commands::keygen::Keygen),
     /// Writes the images that a Raspberry Pi 4 or a HiKey boots from
-    Image(lull::image::Image),
+    Image(commands::image::Image),
     /// Puts those images on an SD card or a HiKey
-    Flash(lull::flash::Flash),
+    Flash(commands::flash::Flash),
     /// Packs this tool and prebuilt systems in a tarball that needs no Rust
-    Dist(lull::dist::Dist),
+    Dist(commands::dist::Dist),
     /// Checks an attestation token against a device's public key and a bundle
-    Verify(lull::verify::Verify),
+    Verify(commands::verify::Verify),
     /// Sets up and runs the USB channel's verifier, and attends the emulated proxy
     #[command(subcommand)]
-    Usb(lull::usb::Usb),
+    Usb(commands::usb::Usb),
     /// Runs the test suites
-    Test(lull::suites::Arguments),
+    Test(commands::suites::Arguments),
     /// Fuzzes the parsers and the runtime's decisions
-    Fuzz(lull::fuzz::Arguments),
+    Fuzz(commands::fuzz::Arguments),
     /// Counts what Linux and TEE calls cost on Lull and on its peers
-    Bench(lull::bench::Arguments),
+    Bench(commands::bench::Arguments),
     /// Counts the code that runs at EL2
     Tcb,
     /// Shows what is present, missing and cached, and changes nothing
@@ -65,14 +67,14 @@ enum Command {
 }
 
 fn main() -> Result<ExitCode> {
-    miette::set_hook(Box::new(|_| Box::new(lull::text::EscapingHandler)))?;
+    miette::set_hook(Box::new(|_| Box::new(lull::host::text::EscapingHandler)))?;
     let Cli { command } = lull_text::parse_arguments(2);
     // These two leave the cache alone: one changes nothing, and the other may run under sudo.
     if !matches!(command, Command::Doctor | Command::Flash(_)) {
-        lull::dist::source::unpack()?;
+        lull::host::source::unpack()?;
     }
     match command {
-        Command::Qemu(arguments) => Ok(lull::qemu::command::main(*arguments)),
+        Command::Qemu(arguments) => Ok(commands::qemu::main(*arguments)),
         Command::Check(check) => check.run().map(|()| ExitCode::SUCCESS),
         Command::NewTee(new_tee) => new_tee.run().map(|()| ExitCode::SUCCESS),
         Command::Pal(pal) => pal.run().map(|()| ExitCode::SUCCESS),
@@ -83,12 +85,12 @@ fn main() -> Result<ExitCode> {
         Command::Dist(dist) => dist.run().map(|()| ExitCode::SUCCESS),
         Command::Verify(verify) => Ok(verify.run()),
         Command::Usb(usb) => usb.run().map(|()| ExitCode::SUCCESS),
-        Command::Test(arguments) => lull::suites::main(&arguments).map(exit_code),
-        Command::Fuzz(arguments) => lull::fuzz::main(&arguments).map(exit_code),
-        Command::Bench(arguments) => lull::bench::main(&arguments).map(exit_code),
-        Command::Tcb => lull::tcb::main().map(exit_code),
-        Command::Doctor => lull::doctor::main().map(exit_code),
-        Command::Refresh => lull::debian::refresh::main().map(|()| ExitCode::SUCCESS),
+        Command::Test(arguments) => commands::suites::main(&arguments).map(exit_code),
+        Command::Fuzz(arguments) => commands::fuzz::main(&arguments).map(exit_code),
+        Command::Bench(arguments) => commands::bench::main(&arguments).map(exit_code),
+        Command::Tcb => commands::tcb::main().map(exit_code),
+        Command::Doctor => commands::doctor::main().map(exit_code),
+        Command::Refresh => commands::refresh::main().map(|()| ExitCode::SUCCESS),
         Command::Cross { triple, arguments } => {
             let mut cargo = Toolchain::new()?.cross_cargo(triple, workspace::root())?;
             process::run_visibly(cargo.current_dir(".").args(arguments)).map(exit_code)

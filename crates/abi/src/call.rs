@@ -73,6 +73,8 @@ pub enum Function {
     /// TEE: `(service, request length, milliseconds)`. As `CallService`, and asks Linux to
     /// decline the request if others keep the service busy for that long.
     CallServiceWithin = 0xc600_0107,
+    /// TEE: `()`. Has Linux look at the [`Errand`](crate::Errand) in its window.
+    AskLinux = 0xc600_0108,
 }
 
 /// The outcome of a call. Positive values ask for more work; negative ones are errors.
@@ -92,6 +94,8 @@ pub enum Status {
     Idle = 4,
     /// The borrower wants its devices if x1 is 1, and has given them back if it is 0. `Resume` it.
     Loan = 5,
+    /// The TEE has an [`Errand`](crate::Errand) for Linux. Answer it, then `Resume` the TEE.
+    NeedsLinux = 6,
     /// No such function, or not for this caller.
     NotSupported = -1,
     /// No such VM or cause, or a VM of the wrong kind.

@@ -1,7 +1,7 @@
 //! What Lull and its guests agree on: calls, results, addresses and limits.
 //!
 //! Guests are built against these values, so they only ever gain entries.
-//! `docs/abi.md` describes them, and a test keeps the two in step.
+//! `docs/reference/abi.md` describes them, and a test keeps the two in step.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -16,6 +16,7 @@ pub mod pal;
 mod region;
 mod uart;
 mod vm;
+mod window;
 
 pub use boot_info::{BootInfo, Measurements};
 pub use call::{AbortKind, Function, LOG_CHUNK, Status, UID, VERSION};
@@ -24,6 +25,7 @@ pub use name::Name;
 pub use region::Region;
 pub use uart::Uart;
 pub use vm::{ExitCause, Kind, State, VmId, VmSet};
+pub use window::{Errand, Login};
 
 /// One mebibyte.
 pub const MIB: u64 = 1 << 20;

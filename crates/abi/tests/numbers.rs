@@ -6,7 +6,7 @@ use lull_abi::{
     AbortKind, BootInfo, Event, ExitCause, Function, Kind, State, Status, VmId, layout,
 };
 
-const PAGE: &str = include_str!("../../../docs/abi.md");
+const PAGE: &str = include_str!("../../../docs/reference/abi.md");
 
 /// Every variant among `numbers`, so that a new one is noticed without being listed here.
 fn variants<N: Copy, T: TryFrom<N> + Debug>(numbers: impl Iterator<Item = N>) -> Vec<(N, String)> {
@@ -20,7 +20,10 @@ fn functions() -> Vec<(u32, String)> {
 }
 
 fn assert_has_row(row: &str) {
-    assert!(PAGE.lines().any(|line| line.starts_with(row)), "docs/abi.md has no row `{row}`");
+    assert!(
+        PAGE.lines().any(|line| line.starts_with(row)),
+        "docs/reference/abi.md has no row `{row}`"
+    );
 }
 
 #[test]
@@ -39,7 +42,8 @@ fn function_numbers_never_change() {
     let linux = [Version, Call, Resume, Forward, Restart, Describe, ReadLog, CountExits, Interrupt];
     let linux = linux.into_iter().chain([Run, Notify, Lend, Decline]);
     let tee = [Reply, CallService, WriteLog, Abort, StartDma, Borrow, GiveBack, CallServiceWithin];
-    let pinned = (0xc600_0000..).zip(linux).chain((0xc600_0100..).zip(tee));
+    let pinned =
+        (0xc600_0000..).zip(linux).chain((0xc600_0100..).zip(tee.into_iter().chain([AskLinux])));
     for (number, function) in pinned.chain([(0x8600_ff01, Uid)]) {
         assert_eq!(function as u32, number);
     }
@@ -49,8 +53,8 @@ fn function_numbers_never_change() {
 #[test]
 fn statuses_never_change() {
     use Status::*;
-    let outcomes = [Done, Preempted, NeedsService, Unfinished, Idle, Loan];
-    assert_eq!(outcomes.map(|status| status as i64), [0, 1, 2, 3, 4, 5]);
+    let outcomes = [Done, Preempted, NeedsService, Unfinished, Idle, Loan, NeedsLinux];
+    assert_eq!(outcomes.map(|status| status as i64), [0, 1, 2, 3, 4, 5, 6]);
     let errors = [NotSupported, InvalidArgument, Denied, Busy, Stopped, TooLarge, NothingToDo];
     assert_eq!(errors.map(|status| status as i64), [-1, -2, -3, -4, -5, -6, -7]);
 }

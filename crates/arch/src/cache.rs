@@ -1,17 +1,16 @@
 //! Cache maintenance.
 
-use crate::{dsb, id_field, isb, mrs};
+use crate::registers::{CTR_EL0, Readable};
+use crate::{dsb, isb};
 use core::arch::asm;
 use lull_abi::Region;
-
-const CTR_DMINLINE: u32 = 16;
 
 /// Writes `region` back to the point of coherency and drops it from the data caches,
 /// so that an observer whose caches are off sees what this core sees, and the reverse.
 ///
 /// `region` must be mapped, or the MMU off; otherwise the core takes an abort.
 pub fn flush(region: Region) {
-    let line = 4 << id_field(mrs!(ctr_el0), CTR_DMINLINE);
+    let line = 4 << CTR_EL0.read(CTR_EL0::DminLine);
     dsb();
     let mut address = region.start & !(line - 1);
     while address < region.end() {

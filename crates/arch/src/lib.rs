@@ -3,46 +3,22 @@
 #![no_std]
 #![cfg(target_arch = "aarch64")]
 
+#[cfg(feature = "any-register")]
+mod any_register;
 pub mod cache;
 mod console;
+pub mod registers;
 pub mod smccc;
 
+#[cfg(feature = "any-register")]
+pub use any_register::id_field;
 pub use console::Console;
 
 use core::arch::asm;
+use registers::{ID_AA64PFR0_EL1, ID_AA64PFR1_EL1, Readable};
 
 /// The fields of `MPIDR_EL1` that name a core.
 pub const MPIDR_AFFINITY: u64 = 0xff_00ff_ffff;
-
-/// Reads a system register.
-#[macro_export]
-macro_rules! mrs {
-    ($register:tt) => {{
-        let value: u64;
-        // SAFETY: reading a system register touches no memory.
-        unsafe {
-            core::arch::asm!(
-                concat!("mrs {}, ", stringify!($register)),
-                out(reg) value,
-                options(nomem, nostack, preserves_flags),
-            )
-        };
-        value
-    }};
-}
-
-/// Writes a system register. It needs an `unsafe` block that says why the value is harmless.
-#[macro_export]
-macro_rules! msr {
-    ($register:tt, $value:expr) => {{
-        let value: u64 = $value;
-        core::arch::asm!(
-            concat!("msr ", stringify!($register), ", {}"),
-            in(reg) value,
-            options(nomem, nostack, preserves_flags),
-        )
-    }};
-}
 
 /// Makes earlier writes to system registers take effect.
 #[inline(always)]
@@ -83,15 +59,8 @@ pub fn halt() -> ! {
     }
 }
 
-/// A four-bit field of an ID register.
-pub const fn id_field(register: u64, shift: u32) -> u64 {
-    (register >> shift) & 0xf
-}
-
 /// Whether this core has MPAM, which labels memory accesses to partition and monitor the caches.
 pub fn has_mpam() -> bool {
-    const PFR0_MAJOR_VERSION: u32 = 40;
-    const PFR1_MINOR_VERSION: u32 = 16;
-    id_field(mrs!(id_aa64pfr0_el1), PFR0_MAJOR_VERSION) != 0
-        || id_field(mrs!(id_aa64pfr1_el1), PFR1_MINOR_VERSION) != 0
+    ID_AA64PFR0_EL1.is_set(ID_AA64PFR0_EL1::MPAM)
+        || ID_AA64PFR1_EL1.is_set(ID_AA64PFR1_EL1::MPAM_frac)
 }

@@ -6,8 +6,6 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 pub const MAGIC: [u8; 8] = *b"LULLBNDL";
 pub const VERSION: u32 = 2;
-/// It has no [`Envelope`], digests, signature or end mark.
-pub const UNSIGNED_VERSION: u32 = 1;
 
 /// The file's last bytes. Firmware does not say how much it loaded, so only their absence shows
 /// that the file was cut short.
@@ -37,7 +35,7 @@ pub const SMALL_PAGES: u16 = 1;
 /// In [`Header::flags`]: [`Devices`](crate::Devices) follow the TEEs' entries.
 pub const HAS_DEVICES: u16 = 2;
 
-/// Stands in [`TeeEntry::address`] when the planner may choose.
+/// Stands in [`TeeFields::address`] when the planner may choose.
 pub const ANY_ADDRESS: u64 = u64::MAX;
 
 /// Each [`Region`] is a range of the file.
@@ -46,7 +44,7 @@ pub const ANY_ADDRESS: u64 = u64::MAX;
 pub struct Header {
     pub magic: [u8; 8],
     pub version: u32,
-    /// How many [`TeeEntry`]s follow.
+    /// How many [`TeeFields`]s follow.
     pub tee_count: u16,
     pub flags: u16,
     pub runtime: Region,
@@ -81,7 +79,7 @@ impl Envelope {
 
 #[derive(FromBytes, Immutable, IntoBytes, KnownLayout)]
 #[repr(C)]
-pub struct TeeEntry {
+pub struct TeeFields {
     pub name: Name,
     pub kind: u16,
     pub role: u16,
@@ -93,7 +91,7 @@ pub struct TeeEntry {
     pub image: Region,
 }
 
-/// One follows the [`TeeEntry`]s for each of them that is an isolated Linux.
+/// One follows the [`TeeFields`]s for each of them that is an isolated Linux.
 #[derive(FromBytes, Immutable, IntoBytes, KnownLayout)]
 #[repr(C)]
 pub struct LinuxEntry {

@@ -1,8 +1,9 @@
 //! What a system does with devices. These records are stored as they are.
 
-use crate::{Contents, Error, Tee};
+use crate::{Contents, Error, TeeEntry};
 use alloc::vec::Vec;
-use lull_abi::{DeviceName, Kind, MAX_DEVICES};
+use core::num::NonZeroU32;
+use lull_abi::{DeviceName, Kind, MAX_DEVICES, VmId};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// The devices that are not simply Linux's.
@@ -38,8 +39,15 @@ pub struct Watch {
     pub allowed_bits: u32,
     /// What it must write in the others.
     pub other_bits: u32,
-    /// The number of a native TEE that must also allow each write, or 0.
-    pub watcher: u32,
+    /// The number of a native TEE that must also allow each write.
+    pub watcher: Option<NonZeroU32>,
+}
+
+impl Watch {
+    /// The VM that `watcher` names.
+    pub fn watcher(&self) -> Option<VmId> {
+        VmId::new(self.watcher?.get().into())
+    }
 }
 
 impl Devices {
@@ -74,18 +82,21 @@ impl Contents<'_> {
     /// What can be checked without knowing the board.
     pub(crate) fn check_devices(&self) -> Result<(), Error> {
         let Devices { assignments, watches } = &self.devices;
-        let tee = |number: u32| -> Option<&Tee> { self.tees.get(number.checked_sub(1)? as usize) };
+        let tee =
+            |number: u32| -> Option<&TeeEntry> { self.tees.get(number.checked_sub(1)? as usize) };
         let is_assignment = |entry: &Assignment| {
             entry.device.get().is_some()
                 && tee(entry.owner).is_some_and(|tee| tee.kind != Kind::Optee)
         };
         let is_watch = |watch: &Watch| {
-            let has_time = tee(watch.watcher)
-                .is_some_and(|tee| tee.kind == Kind::Native && tee.watchdog_ms > 0);
+            let has_time = |watcher: NonZeroU32| {
+                tee(watcher.get())
+                    .is_some_and(|tee| tee.kind == Kind::Native && tee.watchdog_ms > Some(0))
+            };
             watch.device.get().is_some()
                 && watch.size > 0
                 && (watch.offset | watch.size).is_multiple_of(4)
-                && (watch.watcher == 0 || has_time)
+                && watch.watcher.is_none_or(has_time)
         };
         let is_sound = assignments.len().max(watches.len()) <= MAX_DEVICES
             && assignments.iter().all(is_assignment)

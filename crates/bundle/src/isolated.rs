@@ -1,7 +1,7 @@
 //! What an isolated Linux has beyond a TEE's entry.
 
 use crate::image_header::ImageHeader;
-use crate::{Contents, Error, Tee, is_cmdline, kernel_size};
+use crate::{Contents, Error, TeeEntry, is_cmdline, kernel_size};
 use lull_abi::isolated::KERNEL_BASE;
 use lull_abi::{Kind, Region, VmId, layout};
 
@@ -43,22 +43,23 @@ impl IsolatedLinux<'_> {
     }
 }
 
-impl Tee<'_> {
+impl TeeEntry<'_> {
     /// The cores that are its alone: bit n is core n.
     pub fn cores(&self) -> u8 {
         self.linux.map_or(0, |linux| linux.cores)
     }
 
     /// If this is an isolated Linux, the place of the first one in `others` with the same kernel.
-    pub fn first_with_its_kernel(&self, others: &[Tee]) -> Option<usize> {
+    pub fn first_with_its_kernel(&self, others: &[TeeEntry]) -> Option<usize> {
         let is_same = |image: &[u8]| core::ptr::eq(image, self.image) || image == self.image;
-        let is_twin = |other: &Tee| self.linux.and(other.linux).is_some() && is_same(other.image);
+        let is_twin =
+            |other: &TeeEntry| self.linux.and(other.linux).is_some() && is_same(other.image);
         others.iter().position(is_twin)
     }
 }
 
 impl Contents<'_> {
-    pub(crate) fn problem_with_linux(&self, tee: &Tee) -> Option<&'static str> {
+    pub(crate) fn problem_with_linux(&self, tee: &TeeEntry) -> Option<&'static str> {
         let linux = match (tee.kind, tee.linux) {
             (Kind::Linux, Some(linux)) if tee.callers.contains(VmId::LINUX) => linux,
             (Kind::Native | Kind::Optee, None) => return None,

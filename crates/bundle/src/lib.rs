@@ -58,7 +58,7 @@ pub struct Contents<'a> {
     /// Whether Linux's RAM is mapped in 4 KiB pages, in place of 2 MiB blocks.
     pub small_pages: bool,
     /// The TEEs. The first is VM 1.
-    pub tees: Vec<Tee<'a>>,
+    pub tees: Vec<TeeEntry<'a>>,
     /// The devices that are not simply Linux's.
     pub devices: Devices,
     /// The file that the system was built from. The loader only measures it.
@@ -69,7 +69,7 @@ pub struct Contents<'a> {
 
 /// One TEE of a system.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct Tee<'a> {
+pub struct TeeEntry<'a> {
     /// Its name; see [`Name`].
     pub name: &'a str,
     /// The protocol that it speaks.
@@ -83,9 +83,9 @@ pub struct Tee<'a> {
     /// Who may call it.
     pub callers: VmSet,
     /// OP-TEE only: the size of the memory that it shares with Linux.
-    pub shared_memory: u64,
+    pub shared_memory: Option<u64>,
     /// For OP-TEE, and for a TEE that watches registers: how long it may keep one of Linux's interrupts waiting.
-    pub watchdog_ms: u32,
+    pub watchdog_ms: Option<u32>,
     /// A flat image, loaded at [`layout::MEMORY`]. Memory past its end starts as zero.
     /// For an isolated Linux it is the kernel's `Image`.
     pub image: &'a [u8],
@@ -97,7 +97,7 @@ pub struct Tee<'a> {
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq, num_enum::TryFromPrimitive)]
 #[repr(u16)]
 pub enum Role {
-    /// None.
+    /// Nothing does.
     #[default]
     Ordinary = 0,
     /// It seals, counts and attests for the others, and owns the flash.
@@ -118,8 +118,6 @@ pub enum Error {
     Version(u32),
     #[error("the bundle is cut short or damaged at its {0}")]
     Damaged(&'static str),
-    #[error("the bundle has format 1, which is not signed")]
-    Unsigned,
     #[error("the bundle is truncated: it ends before the end of {0}")]
     Truncated(Part),
     #[error("the bundle has been tampered with: {0} is not what was signed")]
@@ -135,7 +133,7 @@ pub enum Error {
     )]
     TooManyTees,
     #[error("TEE {name:?} {problem}")]
-    Tee { name: String, problem: &'static str },
+    TeeEntry { name: String, problem: &'static str },
 }
 
 impl Contents<'_> {
@@ -154,13 +152,13 @@ impl Contents<'_> {
         }
         for (id, tee) in VmId::tees().zip(&self.tees) {
             if let Some(problem) = self.problem_with(id, tee) {
-                return Err(Error::Tee { name: tee.name.into(), problem });
+                return Err(Error::TeeEntry { name: tee.name.into(), problem });
             }
         }
         self.check_devices()
     }
 
-    fn problem_with(&self, id: VmId, tee: &Tee) -> Option<&'static str> {
+    fn problem_with(&self, id: VmId, tee: &TeeEntry) -> Option<&'static str> {
         let is_size =
             |size: u64| (BLOCK..=layout::MAX_MEMORY).contains(&size) && size.is_multiple_of(BLOCK);
         let native_tees = VmId::tees()
@@ -180,13 +178,15 @@ impl Contents<'_> {
             Some("has an image that is empty or larger than its memory")
         } else if tee.callers.0 & !possible_callers.0 != 0 {
             Some("names a caller that cannot call it")
-        } else if tee.kind == Kind::Optee && !(is_size(tee.shared_memory) && tee.watchdog_ms > 0) {
+        } else if tee.kind == Kind::Optee
+            && !(tee.shared_memory.is_some_and(is_size) && tee.watchdog_ms > Some(0))
+        {
             Some("has an invalid shared memory size or watchdog time")
         } else if tee.role != Role::Ordinary && tee.kind != Kind::Native {
             Some("has a role that only a native TEE can have")
         } else if tee.role == Role::Vault && vault_of(&self.tees) != Some(id) {
             Some("is a second vault")
-        } else if tee.role == Role::Borrower && tee.watchdog_ms > 0 {
+        } else if tee.role == Role::Borrower && tee.watchdog_ms.is_some() {
             Some("both borrows devices and watches registers")
         } else {
             self.problem_with_linux(tee)
@@ -195,7 +195,7 @@ impl Contents<'_> {
 }
 
 /// The number of the vault among `tees`.
-pub fn vault_of(tees: &[Tee]) -> Option<VmId> {
+pub fn vault_of(tees: &[TeeEntry]) -> Option<VmId> {
     VmId::tees().zip(tees).find(|(_, tee)| tee.role == Role::Vault).map(|(id, _)| id)
 }
 

@@ -2,7 +2,7 @@
 
 use crate::read::slice;
 use crate::table::Table;
-use crate::{Digest, Error, Tee};
+use crate::{Digest, Error, TeeEntry};
 use alloc::{string::String, vec, vec::Vec};
 use lull_abi::Region;
 
@@ -48,13 +48,13 @@ pub fn parts(bundle: &[u8]) -> Result<Vec<(Part, Region)>, Error> {
 }
 
 /// How many there will be in a bundle with `tees`.
-pub(crate) fn count_parts(tees: &[Tee]) -> usize {
+pub(crate) fn count_parts(tees: &[TeeEntry]) -> usize {
     7 + tees.iter().map(|tee| if tee.linux.is_some() { 3 } else { 1 }).sum::<usize>()
 }
 
 impl Table<'_> {
     pub(crate) fn parts(&self) -> Result<Vec<(Part, Region)>, Error> {
-        let (header, envelope) = (&self.header, self.envelope.as_ref().ok_or(Error::Unsigned)?);
+        let (header, envelope) = (&self.header, &self.envelope);
         let of_linux = |name: &str, kernel, initrd, cmdline| {
             [
                 (Part::Kernel(name.into()), kernel),

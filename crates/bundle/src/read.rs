@@ -3,7 +3,7 @@
 use crate::format::{ANY_ADDRESS, Header, LinuxEntry, SMALL_PAGES};
 use crate::image_header::{ImageHeader, kernel_size};
 use crate::table::{Row, Table};
-use crate::{Contents, Error, IsolatedLinux, Tee};
+use crate::{Contents, Error, IsolatedLinux, TeeEntry};
 use alloc::vec::Vec;
 use lull_abi::{BLOCK, Kind, Region};
 use zerocopy::IntoBytes;
@@ -69,8 +69,7 @@ impl<'a> Bundle<'a> {
         let kernel = part(bytes, header.kernel, "kernel")?;
         let tees = table.tees.iter().map(|row| parse_tee(row, private, (header.kernel, kernel)));
         let cmdline = part(private, header.cmdline, "command line")?;
-        let envelope = table.envelope.as_ref();
-        let manifest = envelope.map_or(Region::default(), |envelope| envelope.manifest);
+        let manifest = table.envelope.manifest;
         let contents = Contents {
             runtime: part(private, header.runtime, "runtime")?,
             kernel,
@@ -80,7 +79,7 @@ impl<'a> Bundle<'a> {
             tees: tees.collect::<Result<_, _>>()?,
             devices: table.devices,
             manifest: part(private, manifest, "manifest")?,
-            security_version: envelope.map_or(0, |envelope| envelope.security_version),
+            security_version: table.envelope.security_version,
         };
         contents.check()?;
 
@@ -97,18 +96,18 @@ fn parse_tee<'a>(
     Row { name, entry, linux }: &Row<'a>,
     private: &'a [u8],
     (kernel_range, kernel): (Region, &'a [u8]),
-) -> Result<Tee<'a>, Error> {
+) -> Result<TeeEntry<'a>, Error> {
     let damaged = || Error::Damaged("table");
     let shares_kernel = linux.is_some() && entry.image == kernel_range;
-    Ok(Tee {
+    Ok(TeeEntry {
         name,
         kind: Kind::try_from(u32::from(entry.kind)).map_err(|_| damaged())?,
         role: entry.role.try_into().map_err(|_| damaged())?,
         memory: entry.memory,
         address: (entry.address != ANY_ADDRESS).then_some(entry.address),
         callers: entry.callers,
-        shared_memory: entry.shared_memory,
-        watchdog_ms: entry.watchdog_ms,
+        shared_memory: Some(entry.shared_memory).filter(|&size| size != 0),
+        watchdog_ms: Some(entry.watchdog_ms).filter(|&time| time != 0),
         image: if shares_kernel { kernel } else { part(private, entry.image, "TEE images")? },
         linux: linux.as_ref().map(|entry| parse_linux(entry, private)).transpose()?,
     })

@@ -1,8 +1,7 @@
 //! Splits the table into its records, without looking at anything that they point to.
 
 use crate::format::{
-    Envelope, HAS_DEVICES, Header, LinuxEntry, MAGIC, SMALL_PAGES, TeeEntry, UNSIGNED_VERSION,
-    VERSION,
+    Envelope, HAS_DEVICES, Header, LinuxEntry, MAGIC, SMALL_PAGES, TeeFields, VERSION,
 };
 use crate::image_header::ImageHeader;
 use crate::{Devices, Digest, Error};
@@ -15,8 +14,7 @@ const DAMAGED: Error = Error::Damaged("table");
 
 pub struct Table<'a> {
     pub header: Header,
-    /// An unsigned bundle has none, and no digests.
-    pub envelope: Option<Envelope>,
+    pub envelope: Envelope,
     pub tees: Vec<Row<'a>>,
     pub devices: Devices,
     pub digests: &'a [Digest],
@@ -25,7 +23,7 @@ pub struct Table<'a> {
 /// All that the table says of one TEE.
 pub struct Row<'a> {
     pub name: &'a str,
-    pub entry: TeeEntry,
+    pub entry: TeeFields,
     pub linux: Option<LinuxEntry>,
 }
 
@@ -38,19 +36,15 @@ impl<'a> Table<'a> {
         if header.magic != MAGIC {
             return Err(Error::NotABundle);
         }
-        let envelope: Option<Envelope> = match header.version {
-            UNSIGNED_VERSION => None,
-            VERSION => Some(take(&mut rest)?),
-            other => return Err(Error::Version(other)),
-        };
-        let mut digests: &[Digest] = &[];
-        if let Some(envelope) = &envelope {
-            // No record is read from beyond what is signed.
-            let signed = table.get(table.len() - rest.len()..envelope.table_size as usize);
-            let signed = signed.ok_or(DAMAGED)?;
-            let size = signed.len().checked_sub(envelope.digests_size()).ok_or(DAMAGED)?;
-            (rest, digests) = (&signed[..size], signed[size..].as_chunks().0);
+        if header.version != VERSION {
+            return Err(Error::Version(header.version));
         }
+        let envelope: Envelope = take(&mut rest)?;
+        // No record is read from beyond what is signed.
+        let signed = table.get(table.len() - rest.len()..envelope.table_size as usize);
+        let signed = signed.ok_or(DAMAGED)?;
+        let size = signed.len().checked_sub(envelope.digests_size()).ok_or(DAMAGED)?;
+        let (rest, digests) = (&signed[..size], signed[size..].as_chunks().0);
         if header.flags & !(SMALL_PAGES | HAS_DEVICES) != 0 {
             return Err(Error::Damaged("flags"));
         }
@@ -58,9 +52,9 @@ impl<'a> Table<'a> {
             return Err(Error::TooManyTees);
         }
 
-        let size = usize::from(header.tee_count) * size_of::<TeeEntry>();
+        let size = usize::from(header.tee_count) * size_of::<TeeFields>();
         let (entries, mut rest) = rest.split_at_checked(size).ok_or(DAMAGED)?;
-        let rows = entries.chunks(size_of::<TeeEntry>()).map(|entry| Row::read(entry, &mut rest));
+        let rows = entries.chunks(size_of::<TeeFields>()).map(|entry| Row::read(entry, &mut rest));
         let tees = rows.collect::<Result<_, _>>()?;
         let devices = match header.flags & HAS_DEVICES {
             0 => Devices::default(),
@@ -73,9 +67,9 @@ impl<'a> Table<'a> {
 impl<'a> Row<'a> {
     /// `rest` is the part of the table that has yet to be read.
     fn read(mut bytes: &'a [u8], rest: &mut &[u8]) -> Result<Self, Error> {
-        let name = Name::ref_from_prefix(&bytes[offset_of!(TeeEntry, name)..]);
+        let name = Name::ref_from_prefix(&bytes[offset_of!(TeeFields, name)..]);
         let name = name.ok().and_then(|(name, _)| name.get()).ok_or(DAMAGED)?;
-        let entry: TeeEntry = take(&mut bytes)?;
+        let entry: TeeFields = take(&mut bytes)?;
         let linux = (entry.kind == Kind::Linux as u16).then(|| take(rest)).transpose()?;
         Ok(Self { name, entry, linux })
     }

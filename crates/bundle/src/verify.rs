@@ -1,9 +1,7 @@
 //! Checks a bundle against the key in its loader: first the table, then each part, and only then
 //! what the parts say.
 
-use crate::format::{
-    ANCHOR, Anchor, END_MARK, Envelope, Header, MAGIC, Signature, UNSIGNED_VERSION, VERSION,
-};
+use crate::format::{ANCHOR, Anchor, END_MARK, Envelope, Header, MAGIC, Signature, VERSION};
 use crate::image_header::ImageHeader;
 use crate::part::Digests;
 use crate::read::slice;
@@ -63,8 +61,7 @@ fn check_signature(bytes: &[u8]) -> Result<Envelope, Error> {
     let (header, rest) = Header::read_from_prefix(start).expect("it has room for both");
     let envelope = Envelope::read_from_bytes(rest).expect("it has room for both");
     match (header.magic, header.version) {
-        (MAGIC, UNSIGNED_VERSION) => return Err(Error::Unsigned),
-        (MAGIC, later) if later > VERSION => return Err(Error::Version(later)),
+        (MAGIC, other) if other != VERSION => return Err(Error::Version(other)),
         _ => {}
     }
 

@@ -2,7 +2,7 @@
 
 use crate::format::{
     ANCHOR, ANY_ADDRESS, Anchor, END_MARK, Envelope, HAS_DEVICES, Header, LinuxEntry, MAGIC,
-    SMALL_PAGES, Signature, TeeEntry, VERSION,
+    SMALL_PAGES, Signature, TeeFields, VERSION,
 };
 use crate::image_header::ImageHeader;
 use crate::isolated::INITRD_ALIGNMENT;
@@ -36,7 +36,7 @@ pub fn write_signed(
     let part_count = count_parts(&contents.tees);
     let table_size = size_of::<Header>()
         + size_of::<Envelope>()
-        + contents.tees.len() * size_of::<TeeEntry>()
+        + contents.tees.len() * size_of::<TeeFields>()
         + linuxes().count() * size_of::<LinuxEntry>()
         + devices.len()
         + part_count * size_of::<Digest>();
@@ -64,16 +64,16 @@ pub fn write_signed(
     file.resize(file_size - END_MARK.len(), 0);
     file.extend(END_MARK);
 
-    let entries: Vec<TeeEntry> = (contents.tees.iter().zip(images))
-        .map(|(tee, image)| TeeEntry {
+    let entries: Vec<TeeFields> = (contents.tees.iter().zip(images))
+        .map(|(tee, image)| TeeFields {
             name: Name::new(tee.name).unwrap_or_default(),
             kind: tee.kind as u16,
             role: tee.role as u16,
-            watchdog_ms: tee.watchdog_ms,
+            watchdog_ms: tee.watchdog_ms.unwrap_or(0),
             memory: tee.memory,
             address: tee.address.unwrap_or(ANY_ADDRESS),
             callers: tee.callers,
-            shared_memory: tee.shared_memory,
+            shared_memory: tee.shared_memory.unwrap_or(0),
             image: image.unwrap_or(kernel),
         })
         .collect();

@@ -2,23 +2,22 @@
 
 mod common;
 
-use common::{
-    HEADER_SIZE, KERNEL, LOADER, TABLE, image_header, isolated, sample, undump, with_devices,
-};
+use common::{HEADER_SIZE, KERNEL, LOADER, TABLE, image_header, isolated, sample, with_devices};
 use lull_abi::{BLOCK, DeviceName, MAX_TEES, MIB, Region, VmSet};
 use lull_bundle::{
-    Assignment, Bundle, Contents, Devices, Error, MAX_CMDLINE, Tee, Watch, size_in_memory, write,
+    Assignment, Bundle, Contents, Devices, Error, MAX_CMDLINE, TeeEntry, Watch, size_in_memory,
+    write,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-/// The size of version 1's table with two TEEs.
-const TABLE_SIZE: usize = 80 + 2 * 88;
+/// Enough for the table of [`sample`].
+const TABLE_SIZE: usize = 1024;
 
-fn version_1() -> Vec<u8> {
-    undump(include_str!("fixtures/version-1.hex"))
+fn written() -> Vec<u8> {
+    write(&LOADER, &sample()).unwrap()
 }
 
 /// What the loader relies on in any bundle that the reader accepts.
@@ -36,50 +35,14 @@ fn assert_sound(bytes: &[u8]) {
 }
 
 #[test]
-fn version_1_still_reads() {
-    let bytes = version_1();
+fn the_parts_that_linux_boots_with_are_laid_out_in_order() {
+    let bytes = written();
     let Bundle { contents, layout } = Bundle::parse(&bytes).unwrap();
     assert_eq!(contents, sample());
     assert_eq!(layout.initrd, Region::new(0x1_0000, 10));
     assert_eq!(layout.kernel, BLOCK);
     assert_eq!(layout.device_tree, Region::new(8 * MIB, BLOCK));
     assert_eq!(size_in_memory(&bytes), Ok(10 * MIB));
-}
-
-#[test]
-fn version_1_with_devices_still_reads() {
-    let words =
-        |words: &[u32]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
-    let devices = [
-        &words(&[1, 1])[..],
-        b"pci:03.0\0\0\0\0\0\0\0\0",
-        &words(&[1]),
-        b"gpio\0\0\0\0\0\0\0\0\0\0\0\0",
-        &words(&[0x400, 8, 0x0f, 0x80, 0]),
-    ]
-    .concat();
-    let mut bytes = version_1();
-    bytes[TABLE + 14] = 2;
-    bytes[TABLE + TABLE_SIZE..][..devices.len()].copy_from_slice(&devices);
-    assert_eq!(Bundle::parse(&bytes).unwrap().contents, with_devices(|_, _| {}));
-}
-
-#[test]
-fn version_1_with_an_isolated_linux_still_reads() {
-    let words =
-        |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();
-    let entry = [
-        &b"wifi"[..],
-        &[0; 28],
-        &words(&[3, 8 * MIB, u64::MAX, 1, 0, BLOCK, 64]),
-        &words(&[0x8000, 10, 0x800a, 5, 0b110]),
-    ]
-    .concat();
-    let mut bytes = version_1();
-    bytes[TABLE + 12] = 3;
-    bytes[TABLE + TABLE_SIZE..][..entry.len()].copy_from_slice(&entry);
-    bytes[0x8000..][..15].copy_from_slice(b"its initrdquiet");
-    assert_eq!(Bundle::parse(&bytes).unwrap().contents.tees[2], isolated("wifi", &KERNEL, 0b110));
 }
 
 #[test]
@@ -102,9 +65,9 @@ fn an_isolated_linux_needs_a_kernel_room_and_cores_of_its_own() {
     for (other, wanted) in [
         (isolated("b", &KERNEL, 0b110), "shares a core"),
         (isolated("b", b"text", 0), "not an uncompressed"),
-        (Tee { memory: 4 * MIB, ..isolated("b", &KERNEL, 0) }, "larger than its memory"),
-        (Tee { linux: None, ..isolated("b", &KERNEL, 0) }, "do not suit its kind"),
-        (Tee { callers: VmSet(0), ..isolated("b", &KERNEL, 0) }, "do not suit its kind"),
+        (TeeEntry { memory: 4 * MIB, ..isolated("b", &KERNEL, 0) }, "larger than its memory"),
+        (TeeEntry { linux: None, ..isolated("b", &KERNEL, 0) }, "do not suit its kind"),
+        (TeeEntry { callers: VmSet(0), ..isolated("b", &KERNEL, 0) }, "do not suit its kind"),
     ] {
         let error = write(&LOADER, &Contents { tees: vec![good, other], ..sample() }).unwrap_err();
         assert!(error.to_string().contains(wanted), "{error}");
@@ -121,7 +84,7 @@ fn devices_belong_to_native_tees_and_watches_to_whole_registers() {
         |_, watch| watch.offset = 2,
         |_, watch| watch.size = 0,
         // That TEE has no time limit.
-        |_, watch| watch.watcher = 1,
+        |_, watch| watch.watcher = std::num::NonZeroU32::new(1),
     ];
     for change in changes {
         assert_eq!(write(&LOADER, &with_devices(change)), Err(Error::Damaged("devices")));
@@ -132,7 +95,7 @@ fn devices_belong_to_native_tees_and_watches_to_whole_registers() {
 fn small_pages_are_a_flag_and_unknown_flags_are_refused() {
     const FLAGS: usize = TABLE + 14;
     let contents = Contents { small_pages: true, ..sample() };
-    let mut bytes = version_1();
+    let mut bytes = written();
     bytes[FLAGS] = 1;
     assert_eq!(Bundle::parse(&write(&LOADER, &contents).unwrap()).unwrap().contents, contents);
     assert_eq!(Bundle::parse(&bytes).unwrap().contents, contents);
@@ -142,9 +105,11 @@ fn small_pages_are_a_flag_and_unknown_flags_are_refused() {
 
 #[test]
 fn other_files_and_versions_are_named() {
-    let mut bytes = version_1();
-    bytes[TABLE + 8] = 3;
-    assert_eq!(Bundle::parse(&bytes), Err(Error::Version(3)));
+    let mut bytes = written();
+    for version in [1, 3] {
+        bytes[TABLE + 8] = version;
+        assert_eq!(Bundle::parse(&bytes), Err(Error::Version(version.into())));
+    }
     bytes[TABLE] = b'X';
     assert_eq!(Bundle::parse(&bytes), Err(Error::NotABundle));
     assert_eq!(Bundle::parse(b"text"), Err(Error::NotABundle));
@@ -168,16 +133,19 @@ fn a_bundle_that_breaks_a_rule_is_not_written() {
         (|c| c.tees[0].image = b"", "empty or larger"),
         (|c| c.tees[0].callers = VmSet(0b100), "cannot call it"),
         (|c| c.tees[1].callers = VmSet(0b010), "cannot call it"),
-        (|c| c.tees[1].watchdog_ms = 0, "watchdog"),
+        (|c| c.tees[1].watchdog_ms = None, "watchdog"),
     ];
     for (change, cause) in cases {
         assert!(refusal(change).contains(cause), "{cause}: {}", refusal(change));
     }
 }
 
+/// Only verification looks at the end mark.
 #[test]
-fn a_cut_bundle_is_refused() {
-    let bytes = version_1();
+fn a_bundle_that_is_cut_before_its_kernels_end_is_refused() {
+    let mut bytes = written();
+    let kernel_end = Bundle::parse(&bytes).unwrap().contents.kernel.as_ptr_range().end.addr();
+    bytes.truncate(kernel_end - bytes.as_ptr().addr());
     let near_the_end = bytes.len() - HEADER_SIZE..bytes.len();
     for length in (0..TABLE + TABLE_SIZE).chain((0..bytes.len()).step_by(509)).chain(near_the_end) {
         assert!(Bundle::parse(&bytes[..length]).is_err(), "{length}");
@@ -203,7 +171,7 @@ proptest! {
         tees in vec((1..=256_u64, any::<Option<u32>>(), vec(any::<u8>(), 1..20)), 0..=MAX_TEES),
     ) {
         let names: Vec<String> = (0..tees.len()).map(|n| format!("tee-{n}")).collect();
-        let tees = tees.iter().zip(&names).map(|((blocks, address, image), name)| Tee {
+        let tees = tees.iter().zip(&names).map(|((blocks, address, image), name)| TeeEntry {
             name,
             memory: blocks * BLOCK,
             address: address.map(u64::from),
@@ -239,7 +207,7 @@ proptest! {
             1..40,
         ),
     ) {
-        let mut bytes = version_1();
+        let mut bytes = written();
         let kernel = bytes.len() - HEADER_SIZE;
         let parsed = (0..HEADER_SIZE).chain(TABLE..TABLE + TABLE_SIZE).chain(kernel..bytes.len());
         let words: Vec<usize> = parsed.step_by(8).collect();

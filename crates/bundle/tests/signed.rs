@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{HEADER_SIZE, KERNEL, LOADER, TABLE, image_header, isolated, undump, with_devices};
+use common::{HEADER_SIZE, KERNEL, LOADER, TABLE, image_header, isolated, with_devices};
 use lull_abi::{MIB, Region};
 use lull_bundle::{
     Contents, Error, Hex, Part, SigningKey, parts, sha256, verify, verify_with, write, write_signed,
@@ -32,6 +32,18 @@ fn system() -> Contents<'static> {
     let mut contents = with_devices(|_, _| {});
     contents.tees.extend([isolated("wifi", &KERNEL, 0b10), isolated("usb", &OWN_KERNEL, 0)]);
     Contents { manifest: b"version = 1\n", security_version: 7, ..contents }
+}
+
+/// The bytes of a fixture's hex dump.
+fn undump(dump: &str) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for line in dump.lines().filter(|l| !l.starts_with('#')) {
+        let (offset, row) = line.split_once(':').unwrap();
+        let gap = usize::from_str_radix(offset, 16).unwrap() - bytes.len();
+        bytes.extend_from_slice(&vec![0; gap]);
+        bytes.extend(row.split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()));
+    }
+    bytes
 }
 
 fn version_2() -> Vec<u8> {
@@ -88,7 +100,6 @@ fn measurements_are_digests_of_what_is_loaded() {
 fn the_development_key_is_the_signer_of_unsigned_systems() {
     let bytes = write(&loader(), &system()).unwrap();
     assert_eq!(verify(&bytes).unwrap().measurements.signer, [0; 32]);
-    assert_eq!(verify(&undump(include_str!("fixtures/version-1.hex"))), Err(Error::Unsigned));
 }
 
 #[test]

@@ -16,6 +16,7 @@ mod pal;
 mod storage;
 mod system;
 mod tee;
+mod transport;
 pub mod uapi;
 
 pub use channel::{Channel, Window};

@@ -28,15 +28,15 @@ impl Tee {
     ///
     /// Only a fatal signal or a restart ends the wait early.
     pub fn call(&mut self, request: &[u8]) -> Result<&[u8]> {
-        self.send(request, 0)
+        self.exchange(request, 0)
     }
 
     /// The same, but gives [`Error::Busy`] if other callers keep the TEE for `patience`.
     pub fn call_within(&mut self, patience: Duration, request: &[u8]) -> Result<&[u8]> {
-        self.send(request, patience.as_millis().clamp(1, u64::MAX.into()) as u64)
+        self.exchange(request, patience.as_millis().clamp(1, u64::MAX.into()) as u64)
     }
 
-    fn send(&mut self, request: &[u8], wait_ms: u64) -> Result<&[u8]> {
+    fn exchange(&mut self, request: &[u8], wait_ms: u64) -> Result<&[u8]> {
         let (result, call) = self.device.call(request, &mut self.reply, wait_ms);
         if call.generation != 0 {
             self.generation = Some(call.generation);

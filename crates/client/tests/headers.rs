@@ -82,6 +82,8 @@ fn constants_match_the_abi() {
             "LULL_FN_UID" => Function::Uid,
             "LULL_ABI_VERSION" => lull_abi::VERSION,
             "LULL_WINDOW_SIZE" => layout::WINDOW_SIZE,
+            "LULL_LOGIN_OFFSET" => lull_abi::Login::OFFSET,
+            "LULL_MAX_ERRAND" => lull_abi::Errand::MAX_LENGTH,
             "LULL_REPLY_OFFSET" => layout::REPLY_OFFSET,
             "LULL_LOG_CHUNK" => lull_abi::LOG_CHUNK,
             "LULL_PAL_RESERVE" => lull_abi::pal::RESERVE,

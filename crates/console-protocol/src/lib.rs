@@ -1,4 +1,24 @@
-//! What the trusted console is asked, and what its tokens say. docs/console.md has the formats.
+//! What the trusted console is asked, and what its tokens say.
+//!
+//! # Formats
+//!
+//! A request is the operation, the version (1), the seconds (2 bytes, little-endian), the nonce's
+//! length (1), the nonce, and the rest. Refusals have the codes from `0xffff0200` on, in the order
+//! of `lull_console_protocol::Refusal`.
+//!
+//! | Operation | The rest | Reply |
+//! |---|---|---|
+//! | 0 `Confirm` | The text | A token if there is a nonce |
+//! | 1 `Secret`; 5 to have it typed twice | The text | What was typed |
+//! | 2 `Enrol` | | The phrase's file |
+//! | 3 `Load` | That file | |
+//! | 4 `Status` | | 1 if it has a phrase; then when the last prompt was drawn and when it ended, in nanoseconds (8 each) |
+//! | 6 `Deferred`, with the ticket as its nonce | A request of kind 0, 1 or 5, with no nonce | The reply to that |
+//! | 7 `Show`, likewise | | |
+//!
+//! The phrase's file is `LULLPHR`, the version (1), and a record sealed under the label `phrase`:
+//! the version again, and the phrase padded to 40 bytes with NULs. The font is Noto Sans Mono, from
+//! the crate `noto-sans-mono-bitmap`.
 
 #![no_std]
 #![forbid(unsafe_code)]

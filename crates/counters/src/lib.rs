@@ -1,4 +1,4 @@
-//! Monotonic counters in two sectors of NOR flash. docs/counters.md has the format.
+//! Monotonic counters in two sectors of NOR flash. docs/internals/counters.md has the format.
 //!
 //! The power may fail at any instant. A raise that has returned is kept, one that has not may be
 //! kept or lost, and no counter ever reads lower than it has read before.
@@ -11,6 +11,25 @@
 //! assert_eq!(Counters::open(&mut flash)?.read(Class::Tee, &[7; 32]), 3);
 //! # Ok::<(), lull_counters::Error>(())
 //! ```
+//!
+//! # Layout
+//!
+//! Two sectors of 256 KiB take turns to hold a log of 64-byte slots. The first slot is a header,
+//! and each later one a counter's new value. When the log is full, or a power cut has left its end
+//! in doubt, the values move to the other sector, whose header is written last. The header with the
+//! higher generation counts.
+//!
+//! | Offset | Bytes | A slot |
+//! |---|---|---|
+//! | 0 | 32 | The counter's ID; in a header, `Lull monotonic counters` padded with NULs |
+//! | 32 | 8 | Its value, little-endian; in a header, the generation |
+//! | 40 | 1 | 0 for a header, or the class: 1 signer, 2 OP-TEE, 3 TEE, 4 PAL |
+//! | 41 | 1 | The format: 1 |
+//! | 52 | 4 | The CRC-32 of the bytes before |
+//! | 56 | 8 | `complete`, written after all the rest |
+//!
+//! A chip that is all zeros or all ones is formatted. Any other without a sound log is refused as
+//! damaged, since starting afresh would lower every counter.
 
 #![no_std]
 #![forbid(unsafe_code)]

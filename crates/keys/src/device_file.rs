@@ -16,7 +16,7 @@ use lull_ring::digest::{SHA256, digest};
 
 /// The file's name.
 pub const NAME: &str = "device.bin";
-/// Its size.
+/// The length of the file in bytes, which is fixed so that it can be overwritten in place.
 pub const SIZE: usize = 1024;
 
 const KIND: &[u8] = b"lull-device ";

@@ -7,7 +7,8 @@
 
 extern crate alloc;
 
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
+use lull_service::wire;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u8 = 1;
@@ -55,9 +56,9 @@ pub enum PublicKey {
     Ed25519([u8; 32]),
     /// The point's coordinates, big-endian.
     P256 {
-        /// The first.
+        /// Its x coordinate.
         x: [u8; 32],
-        /// The second.
+        /// Its y coordinate.
         y: [u8; 32],
     },
 }
@@ -71,11 +72,16 @@ pub struct Stored<'a> {
     pub file: &'a [u8],
 }
 
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
+pub enum Never {}
+
 /// What a caller can ask.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub enum Request<'a> {
-    /// Makes a key of this name. The reply is [`Created`].
-    Create(&'a str, Algorithm),
+    /// No request has the number 0.
+    #[doc(hidden)]
+    Unused(Never),
     /// The reply is the [`PublicKey`].
     Public(Stored<'a>),
     /// Signs this message. The reply is a [`Signature`].
@@ -84,7 +90,7 @@ pub enum Request<'a> {
     Attest(Stored<'a>, &'a [u8]),
     /// The reply is a [`Description`].
     Describe(Stored<'a>),
-    /// As [`Request::Create`], for a key that signs only with the user's approval.
+    /// Makes a key of this name. The reply is [`Created`].
     CreateWith(&'a str, Algorithm, Approval),
     /// Ends a key with a PIN and every copy of it, and frees its place. It does nothing to another
     /// key. The reply is `()`.
@@ -128,26 +134,25 @@ pub struct Created {
 pub struct Signature {
     /// What made it.
     pub algorithm: Algorithm,
-    /// The first half.
+    /// Ed25519's point R, or ECDSA's r, big-endian.
     pub r: [u8; 32],
-    /// The second half.
+    /// Ed25519's scalar S, or ECDSA's s, big-endian.
     pub s: [u8; 32],
 }
 
 /// A request or a reply as bytes.
 pub fn encode(message: &impl Serialize) -> Vec<u8> {
-    postcard::to_extend(message, vec![VERSION]).expect("a vector takes any bytes")
+    wire::encode(&(VERSION, message))
 }
 
 /// Reads a request or a reply that fills `bytes`.
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    let (message, rest) = postcard::take_from_bytes(bytes.strip_prefix(&[VERSION])?).ok()?;
-    rest.is_empty().then_some(message)
+    wire::decode(bytes.strip_prefix(&[VERSION])?).ok()
 }
 
 /// Reads the start of one, such as the length of a list.
 pub fn decode_start<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
-    postcard::from_bytes(bytes.strip_prefix(&[VERSION])?).ok()
+    wire::take(&mut bytes.strip_prefix(&[VERSION])?).ok()
 }
 
 /// Whether a key can be called `text`. Such a name is safe in a path and on a terminal.
@@ -214,6 +219,7 @@ impl PublicKey {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use alloc::vec;
 
     #[test]
     fn a_request_must_fill_its_message_and_have_this_version() {

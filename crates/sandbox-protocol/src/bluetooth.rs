@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Protocol, Role};
+use crate::Protocol;
 
 /// The longest value that ATT allows, in bytes.
 pub const MAX_VALUE: usize = 512;
@@ -24,7 +24,7 @@ const BASE_UUID: u128 = 0x0000_0000_0000_1000_8000_0080_5f9b_34fb;
 pub struct Bluetooth;
 
 impl Protocol for Bluetooth {
-    const ROLE: Role = Role::Bluetooth;
+    const SANDBOX: &'static str = "bluetooth";
     type Request = Request;
     type Reply = Reply;
 }

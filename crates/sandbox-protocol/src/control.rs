@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Malformed, Role, decode};
+use crate::{Malformed, decode};
 
 /// The version of this protocol and of the roles'. `Hello` is the same in every version.
 pub const VERSION: u32 = 2;
@@ -69,8 +69,8 @@ pub enum Request {
     Nothing,
     /// Runs a shell command.
     Run(Vec<u8>),
-    /// An encoded request of this role's [`Protocol`](crate::Protocol).
-    Role(Role, Vec<u8>),
+    /// An encoded request of the named sandbox's [`Protocol`](crate::Protocol).
+    Own(String, Vec<u8>),
 }
 
 /// Part of what a VM answers.
@@ -87,7 +87,7 @@ pub enum Reply {
     /// Its exit status, or 128 plus the signal that killed it.
     Exit(u8),
     /// An encoded reply of the role's [`Protocol`](crate::Protocol).
-    Role(Vec<u8>),
+    Own(Vec<u8>),
 }
 
 impl FromVm {
@@ -106,7 +106,8 @@ impl Request {
     pub fn size(&self) -> usize {
         match self {
             Self::Nothing => 0,
-            Self::Run(bytes) | Self::Role(_, bytes) => bytes.len(),
+            Self::Run(bytes) => bytes.len(),
+            Self::Own(name, bytes) => name.len() + bytes.len(),
         }
     }
 }
@@ -117,7 +118,7 @@ impl Reply {
         match self {
             Self::Done | Self::Exit(_) => 0,
             Self::Failed(text) => text.len(),
-            Self::Stdout(bytes) | Self::Stderr(bytes) | Self::Role(bytes) => bytes.len(),
+            Self::Stdout(bytes) | Self::Stderr(bytes) | Self::Own(bytes) => bytes.len(),
         }
     }
 

@@ -4,26 +4,36 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 const LONGEST_FILE: u64 = 64 << 10;
 
-/// A shipped sandbox.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
-#[allow(missing_docs)]
-pub enum Role {
-    Wifi,
-    Bluetooth,
-    Usb,
+/// What the main Linux takes from a sandbox.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Passed {
+    /// Key presses, but for those that command the machine.
+    Keyboard,
+    /// Buttons, movement and wheels.
+    Mouse,
+    /// Ethernet frames, in both directions.
+    Network,
 }
 
-impl fmt::Display for Role {
+impl Passed {
+    /// Every kind.
+    pub const ALL: [Self; 3] = [Self::Keyboard, Self::Mouse, Self::Network];
+
+    /// Its word in a file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Keyboard => "keyboard",
+            Self::Mouse => "mouse",
+            Self::Network => "network",
+        }
+    }
+}
+
+impl fmt::Display for Passed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Wifi => "wifi",
-            Self::Bluetooth => "bluetooth",
-            Self::Usb => "usb",
-        })
+        f.write_str(self.name())
     }
 }
 
@@ -36,21 +46,33 @@ pub enum UsbClass {
     Hub,
 }
 
-impl fmt::Display for UsbClass {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
+impl UsbClass {
+    /// Every class.
+    pub const ALL: [Self; 3] = [Self::Keyboard, Self::Mouse, Self::Hub];
+
+    /// Its word in a file.
+    pub fn name(self) -> &'static str {
+        match self {
             Self::Keyboard => "keyboard",
             Self::Mouse => "mouse",
             Self::Hub => "hub",
-        })
+        }
+    }
+}
+
+impl fmt::Display for UsbClass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
     }
 }
 
 /// A file of lines `key=value`.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Settings {
-    /// `role`.
-    pub role: Option<Role>,
+    /// `role`: the name of the sandbox that it is, if it is one.
+    pub sandbox: Option<String>,
+    /// `passes`, with commas between them.
+    pub passes: Vec<Passed>,
     /// `commands`: whether `lullctl run` is allowed.
     pub commands: bool,
     /// `usb-classes`, with commas between them.
@@ -64,7 +86,8 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            role: None,
+            sandbox: None,
+            passes: Vec::new(),
             commands: false,
             usb_classes: Vec::new(),
             start_timeout: Duration::from_secs(600),
@@ -100,17 +123,10 @@ impl Settings {
     fn set(&mut self, line: &str) -> Result<(), String> {
         let (key, value) = line.split_once('=').ok_or("it has no `=`")?;
         match (key.trim(), value.trim()) {
-            ("role", "") => self.role = None,
-            ("role", role) => {
-                self.role = Some(choose(role, &[Role::Wifi, Role::Bluetooth, Role::Usb])?);
-            }
+            ("role", name) => self.sandbox = (!name.is_empty()).then(|| name.into()),
+            ("passes", words) => self.passes = list(words, &Passed::ALL)?,
             ("commands", value) => self.commands = choose(value, &[true, false])?,
-            ("usb-classes", list) => {
-                let classes = [UsbClass::Keyboard, UsbClass::Mouse, UsbClass::Hub];
-                let words = list.split([',', ' ']).filter(|word| !word.is_empty());
-                self.usb_classes =
-                    words.map(|word| choose(word, &classes)).collect::<Result<_, _>>()?;
-            }
+            ("usb-classes", words) => self.usb_classes = list(words, &UsbClass::ALL)?,
             ("start-timeout", value) => self.start_timeout = seconds(value)?,
             ("answer-timeout", value) => self.answer_timeout = seconds(value)?,
             (key, _) => return Err(format!("there is no setting {key:?}")),
@@ -119,11 +135,30 @@ impl Settings {
     }
 }
 
+/// The file's text.
+impl fmt::Display for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "commands={}", self.commands)?;
+        writeln!(f, "role={}", self.sandbox.as_deref().unwrap_or_default())?;
+        writeln!(f, "passes={}", names(&self.passes).join(","))?;
+        writeln!(f, "usb-classes={}", names(&self.usb_classes).join(","))?;
+        writeln!(f, "start-timeout={}", self.start_timeout.as_secs())?;
+        writeln!(f, "answer-timeout={}", self.answer_timeout.as_secs())
+    }
+}
+
+fn names(items: &[impl ToString]) -> Vec<String> {
+    items.iter().map(ToString::to_string).collect()
+}
+
+fn list<T: Copy + ToString>(words: &str, choices: &[T]) -> Result<Vec<T>, String> {
+    let words = words.split([',', ' ']).filter(|word| !word.is_empty());
+    words.map(|word| choose(word, choices)).collect()
+}
+
 fn choose<T: Copy + ToString>(word: &str, choices: &[T]) -> Result<T, String> {
-    choices.iter().copied().find(|choice| choice.to_string() == word).ok_or_else(|| {
-        let names: Vec<_> = choices.iter().map(T::to_string).collect();
-        format!("{word:?} is not one of {}", names.join(", "))
-    })
+    let choice = choices.iter().copied().find(|choice| choice.to_string() == word);
+    choice.ok_or_else(|| format!("{word:?} is not one of {}", names(choices).join(", ")))
 }
 
 fn seconds(value: &str) -> Result<Duration, String> {

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Protocol, Role};
+use crate::Protocol;
 
 /// The USB sandbox's protocol.
 pub struct Usb;
 
 impl Protocol for Usb {
-    const ROLE: Role = Role::Usb;
+    const SANDBOX: &'static str = "usb";
     type Request = Request;
     type Reply = Device;
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Protocol, Role};
+use crate::Protocol;
 
 /// How many networks the sandbox remembers.
 pub const MAX_KNOWN: usize = 64;
@@ -15,7 +15,7 @@ pub const MAX_PASSWORD: usize = 384;
 pub struct Wifi;
 
 impl Protocol for Wifi {
-    const ROLE: Role = Role::Wifi;
+    const SANDBOX: &'static str = "wifi";
     type Request = Request;
     type Reply = Reply;
 }
@@ -40,7 +40,7 @@ pub enum Request {
 /// A network to join.
 #[derive(Clone, Debug, Deserialize, Eq, PartialEq, Serialize)]
 pub struct Connect {
-    /// Its name.
+    /// The network's name, as it is on the air.
     pub ssid: Ssid,
     /// Its password, if the user has given one.
     pub password: Option<Password>,

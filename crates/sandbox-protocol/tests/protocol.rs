@@ -7,7 +7,7 @@ use lull_sandbox_protocol::control::{FromVm, MAX_FILE, MAX_REPLY, MAX_REQUEST};
 use lull_sandbox_protocol::control::{Reply, Request, ToVm};
 use lull_sandbox_protocol::input::{Event, MOTION};
 use lull_sandbox_protocol::local::{MAX_PACKET, Order};
-use lull_sandbox_protocol::{Malformed, Role, Settings, UsbClass, decode, encode};
+use lull_sandbox_protocol::{Malformed, Passed, Settings, UsbClass, decode, encode};
 
 fn from_vm() -> [(FromVm, &'static [u8]); 11] {
     [
@@ -18,7 +18,7 @@ fn from_vm() -> [(FromVm, &'static [u8]); 11] {
         (FromVm::Reply(1, Reply::Stdout(b"o".into())), b"\x02\x01\x02\x01o"),
         (FromVm::Reply(1, Reply::Stderr(b"e".into())), b"\x02\x01\x03\x01e"),
         (FromVm::Reply(1, Reply::Exit(7)), b"\x02\x01\x04\x07"),
-        (FromVm::Reply(1, Reply::Role(b"r".into())), b"\x02\x01\x05\x01r"),
+        (FromVm::Reply(1, Reply::Own(b"r".into())), b"\x02\x01\x05\x01r"),
         (FromVm::Store(b"key".into()), b"\x03\x03key"),
         (FromVm::Link(true), b"\x04\x01"),
         (FromVm::Pong, b"\x05"),
@@ -38,7 +38,7 @@ fn each_message_keeps_its_bytes() {
         ),
         (ToVm::Request(1, Request::Nothing), b"\x02\x01\0"),
         (ToVm::Request(1, Request::Run(b"ls".into())), b"\x02\x01\x01\x02ls"),
-        (ToVm::Request(1, Request::Role(Role::Usb, vec![0])), b"\x02\x01\x02\x02\x01\0"),
+        (ToVm::Request(1, Request::Own("usb".into(), vec![0])), b"\x02\x01\x02\x03usb\x01\0"),
         (ToVm::Credit(1, 8), b"\x03\x01\x08"),
         (ToVm::Cancel(1), b"\x04\x01"),
         (ToVm::Ping, b"\x05"),
@@ -56,7 +56,7 @@ fn each_message_keeps_its_bytes() {
 
 #[test]
 fn the_largest_messages_fit_and_larger_ones_are_refused() {
-    let request = Request::Role(Role::Usb, vec![0; MAX_REQUEST]);
+    let request = Request::Own("usb".into(), vec![0; MAX_REQUEST - 3]);
     assert!(encode(&Order::Ask(request.clone())).len() <= MAX_PACKET);
     let welcome = ToVm::Welcome { stored: vec![0; MAX_FILE], mac_address: Some([0; 6]) };
     for message in [ToVm::Request(u64::MAX, request), welcome] {
@@ -88,18 +88,19 @@ fn a_damaged_message_is_refused_or_means_something() {
 
 #[test]
 fn settings_are_read_and_a_mistake_is_named() {
-    let text =
-        "# A comment\n\ncommands=true\nrole = usb\nusb-classes=keyboard,hub\nanswer-timeout=5\n";
+    let text = "# A comment\n\ncommands=true\nrole = usb\npasses=mouse\nusb-classes=keyboard,hub\nanswer-timeout=5\n";
     let expected = Settings {
-        role: Some(Role::Usb),
+        sandbox: Some("usb".into()),
+        passes: vec![Passed::Mouse],
         commands: true,
         usb_classes: vec![UsbClass::Keyboard, UsbClass::Hub],
         answer_timeout: Duration::from_secs(5),
         ..Settings::default()
     };
+    assert_eq!(Settings::parse(&expected.to_string()).as_ref(), Ok(&expected));
     assert_eq!(Settings::parse(text), Ok(expected));
     let mistakes = [
-        ("\nrole=modem", r#"line 2: "modem" is not one of wifi, bluetooth, usb"#),
+        ("\npasses=modem", r#"line 2: "modem" is not one of keyboard, mouse, network"#),
         ("commands", "line 1: it has no `=`"),
         ("colour=red", r#"line 1: there is no setting "colour""#),
         ("start-timeout=0", r#"line 1: "0" is not a positive number of seconds"#),

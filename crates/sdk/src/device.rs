@@ -1,9 +1,9 @@
 //! The devices that the manifest gives this TEE, or lets it watch.
 
+use crate::machine::dsb;
 use crate::{Error, boot_info};
 use alloc::format;
 use lull_abi::{DeviceInfo, PAGE, Region};
-use lull_arch::dsb;
 
 /// A device.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -23,7 +23,7 @@ impl Device {
             .ok_or_else(|| Error::with_code(Error::DENIED, missing()))
     }
 
-    /// Its name.
+    /// What the manifest calls it, such as `rtc` or `pci:03.0`.
     pub fn name(self) -> &'static str {
         self.0.name.get().unwrap_or_default()
     }

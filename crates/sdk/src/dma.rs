@@ -3,10 +3,10 @@
 //! A device can change it at any moment, so no reference to it is ever made, and the allocator
 //! keeps nothing in it.
 
+use crate::machine::{cache, hvc};
 use crate::{Error, boot_info};
 use core::sync::atomic::{AtomicU64, Ordering};
 use lull_abi::{Function, PAGE, Region, Status};
-use lull_arch::{cache, smccc};
 
 static USED: AtomicU64 = AtomicU64::new(0);
 
@@ -15,7 +15,7 @@ static USED: AtomicU64 = AtomicU64::new(0);
 /// A restart does not reset a device. Stop whatever it was doing before you call this.
 pub fn start_dma() -> Result<(), Error> {
     // SAFETY: devices reach only the DMA memory, which Rust's values are never in.
-    let [status] = unsafe { smccc::hvc([Function::StartDma as u64]) };
+    let [status] = unsafe { hvc([Function::StartDma as u64]) };
     if status == Status::Done as u64 { Ok(()) } else { Err(Error::new("the SMMU does not answer")) }
 }
 

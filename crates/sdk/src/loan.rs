@@ -4,8 +4,8 @@
 //! must check [`is_held`], scrub the devices and call [`give_back`].
 
 use crate::Error;
+use crate::machine::hvc;
 use lull_abi::{Function, Status};
-use lull_arch::smccc;
 
 /// Whether this TEE has the devices now. If not, it must leave their registers alone.
 pub fn is_held() -> bool {
@@ -27,7 +27,7 @@ pub fn give_back() -> Result<(), Error> {
 
 fn call(function: Function, asks: bool) -> Result<Status, Error> {
     // SAFETY: only the devices' registers, the windows and the DMA memory change meanwhile.
-    let [status, _] = unsafe { smccc::hvc([function as u64, asks.into()]) };
+    let [status, _] = unsafe { hvc([function as u64, asks.into()]) };
     match Status::try_from(status as i64) {
         Ok(status @ (Status::Done | Status::NothingToDo)) => Ok(status),
         Ok(Status::Stopped) => Err(Error::new("the SMMU does not answer")),

@@ -1,16 +1,18 @@
 //! Answering requests and events.
 
+use crate::machine::{hvc, window_from};
 use crate::window::Mailbox;
 use crate::{Device, Error, MAX_MESSAGE, name_of};
 use alloc::vec::Vec;
 use core::fmt;
-use lull_abi::{Event, Function, VmId, layout};
-use lull_arch::smccc;
+use lull_abi::{Event, Function, Login, VmId};
+use lull_service::{Caller, Server, User};
 
 /// A request. It is this TEE's own copy, so it cannot change while it is being checked.
 pub struct Request {
     caller: VmId,
     is_first: bool,
+    login: Login,
     bytes: Vec<u8>,
 }
 
@@ -23,6 +25,14 @@ impl Request {
     /// The caller's name in the manifest, or `linux`. The hypervisor vouches for it.
     pub fn caller(&self) -> &'static str {
         name_of(self.caller)
+    }
+
+    /// The user and group of the program that is calling, if Linux is the caller.
+    ///
+    /// Linux's kernel reports them. So they keep its users apart, and do not hold against root.
+    pub fn user(&self) -> Option<User> {
+        let Login { not_uid, gid } = self.login;
+        (self.caller == VmId::LINUX && not_uid != 0).then_some(User { uid: !not_uid, gid })
     }
 
     /// The caller's number, by which [`BootInfo`](crate::BootInfo) describes it.
@@ -106,7 +116,20 @@ impl<F: FnMut(&Request, &mut Reply) -> Result<(), Error>> Driver for Handler<F> 
     }
 }
 
-/// Answers requests with `handler`, one at a time, for ever. [`tee!`](crate::tee) calls this.
+#[doc(hidden)]
+pub fn handling(handler: impl FnMut(&Request, &mut Reply) -> Result<(), Error>) -> impl Driver {
+    Handler(handler)
+}
+
+#[doc(hidden)]
+pub fn serving(mut server: impl Server) -> impl Driver {
+    handling(move |request, reply| {
+        let caller = Caller { name: request.caller(), user: request.user() };
+        reply.write(&server.answer(&caller, request.bytes())?)
+    })
+}
+
+/// Answers requests with `handler`, one at a time, for ever.
 pub fn serve(handler: impl FnMut(&Request, &mut Reply) -> Result<(), Error>) -> ! {
     drive(Handler(handler))
 }
@@ -116,8 +139,7 @@ pub fn drive(mut driver: impl Driver) -> ! {
     let mut outcome = [0; 2];
     loop {
         // SAFETY: only the windows and the DMA memory change while the TEE waits.
-        let [_, next @ ..] =
-            unsafe { smccc::hvc([Function::Reply as u64, outcome[0], outcome[1], 0]) };
+        let [_, next @ ..] = unsafe { hvc([Function::Reply as u64, outcome[0], outcome[1], 0]) };
         outcome = match VmId::new(next[0]) {
             Some(caller) => answer(&mut driver, caller, next[1], next[2] != 0),
             None => [0, u64::from(!handle_event(&mut driver, next))],
@@ -126,12 +148,21 @@ pub fn drive(mut driver: impl Driver) -> ! {
 }
 
 /// Returns the reply's length and the error code.
-fn answer(driver: &mut impl Driver, caller: VmId, length: u64, is_first: bool) -> [u64; 2] {
-    // SAFETY: the hypervisor lets only callers through that have a window.
-    let (inbox, outbox) = unsafe { Mailbox::pair(layout::window_from(caller)) };
+pub fn answer(
+    driver: &mut (impl Driver + ?Sized),
+    caller: VmId,
+    length: u64,
+    is_first: bool,
+) -> [u64; 2] {
+    let window = window_from(caller);
+    // SAFETY: the hypervisor lets only callers through that have a window. The login is aligned and
+    // inside it, and any bits will do.
+    let ((inbox, outbox), login) = unsafe {
+        (Mailbox::pair(window), ((window + Login::OFFSET) as *const Login).read_volatile())
+    };
     let mut reply = Reply { mailbox: outbox, length: 0 };
     let handle = |bytes| {
-        let mut request = Request { caller, is_first, bytes };
+        let mut request = Request { caller, is_first, login, bytes };
         let outcome = driver.request(&request, &mut reply);
         if driver.wipes_requests() {
             inbox.wipe(request.bytes.len());

@@ -1,11 +1,11 @@
 //! Calling another TEE.
 
+use crate::machine::{hvc, window_to};
 use crate::window::Mailbox;
 use crate::{Error, MAX_MESSAGE, boot_info, name_of};
 use alloc::{format, string::String, vec::Vec};
 use core::time::Duration;
-use lull_abi::{Function, Status, VmId, layout};
-use lull_arch::smccc;
+use lull_abi::{Function, Status, VmId};
 
 /// Sends `request` to the TEE called `service`, and waits for its reply.
 ///
@@ -15,7 +15,7 @@ pub fn call(service: &str, request: &[u8]) -> Result<Vec<u8>, Error> {
     Service::named(service)?.call(request)
 }
 
-/// A TEE that this one may call.
+/// A TEE that this one may call. A typed client takes it as its transport.
 #[derive(Clone, Copy)]
 pub struct Service(VmId);
 
@@ -28,12 +28,12 @@ impl Service {
     }
 
     /// The TEE with this number, if the manifest lets this one call it.
-    pub fn numbered(number: u64) -> Option<Self> {
+    pub(crate) fn numbered(number: u64) -> Option<Self> {
         VmId::new(number).filter(|&id| boot_info().services.contains(id)).map(Self)
     }
 
     /// Overwrites what a call has left in the window.
-    pub fn wipe(self, request_length: usize, reply_length: usize) {
+    pub(crate) fn wipe(self, request_length: usize, reply_length: usize) {
         let (outbox, inbox) = self.mailboxes();
         outbox.wipe(request_length);
         inbox.wipe(reply_length);
@@ -41,29 +41,33 @@ impl Service {
 
     fn mailboxes(self) -> (Mailbox, Mailbox) {
         // SAFETY: each of `services` has a window.
-        unsafe { Mailbox::pair(layout::window_to(self.0)) }
+        unsafe { Mailbox::pair(window_to(self.0)) }
     }
 
     /// As [`call`].
     pub fn call(self, request: &[u8]) -> Result<Vec<u8>, Error> {
-        self.send(Function::CallService, request, 0)
+        self.exchange(Function::CallService, request, 0)
     }
 
     /// The same, but fails with [`Error::BUSY`] if others keep the service busy for `patience`.
     /// Linux keeps that time.
     pub fn call_within(self, patience: Duration, request: &[u8]) -> Result<Vec<u8>, Error> {
         let milliseconds = patience.as_millis().clamp(1, u32::MAX.into());
-        self.send(Function::CallServiceWithin, request, milliseconds as u64)
+        self.exchange(Function::CallServiceWithin, request, milliseconds as u64)
     }
 
-    fn send(self, function: Function, request: &[u8], patience_ms: u64) -> Result<Vec<u8>, Error> {
+    fn exchange(
+        self,
+        function: Function,
+        request: &[u8],
+        patience_ms: u64,
+    ) -> Result<Vec<u8>, Error> {
         let (id, service) = (self.0, name_of(self.0));
         let (outbox, inbox) = self.mailboxes();
         outbox.write(0, request)?;
         // SAFETY: only the windows change while the TEE waits.
-        let [status, length, code, _] = unsafe {
-            smccc::hvc([function as u64, id.number(), request.len() as u64, patience_ms])
-        };
+        let [status, length, code, _] =
+            unsafe { hvc([function as u64, id.number(), request.len() as u64, patience_ms]) };
 
         let failed = |problem| {
             Err(Error::with_code(Error::SERVICE_FAILED, format!("`{service}` {problem}")))
@@ -82,5 +86,11 @@ impl Service {
             0 => Ok(reply),
             _ => Err(Error::with_code(code as u32, String::from_utf8_lossy(&reply).into_owned())),
         }
+    }
+}
+
+impl lull_service::Transport for Service {
+    fn send(&mut self, request: &[u8]) -> Result<Vec<u8>, Error> {
+        self.call(request)
     }
 }

@@ -3,10 +3,10 @@
 //! The other side can change it at any moment, so no reference to it is ever made: a message is
 //! copied out once, and only the copy is looked at.
 
+use crate::machine::cache;
 use crate::{Error, MAX_MESSAGE};
 use alloc::vec::Vec;
 use lull_abi::{Region, layout::REPLY_OFFSET};
-use lull_arch::cache;
 
 /// One half of a window: room for one message.
 #[derive(Clone, Copy)]

@@ -1,5 +1,5 @@
 //! A channel from a USB proxy to a TEE, through a Linux that neither trusts.
-//! docs/usb-channel.md describes it.
+//! docs/guides/usb-channel.md describes it.
 //!
 //! The handshake and the records do no I/O: each step takes frames and gives frames.
 

@@ -12,7 +12,7 @@ const ENDPOINT: u8 = 5;
 pub struct Interface {
     /// The configuration that has it.
     pub configuration: u8,
-    /// Its number.
+    /// `bInterfaceNumber`, by which a control request names it.
     pub number: u8,
     /// Its endpoints.
     pub pipes: Vec<Pipe>,

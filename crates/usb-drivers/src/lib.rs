@@ -1,4 +1,4 @@
-//! A TEE's end of the USB channel, and its drivers. docs/usb-channel.md describes them.
+//! A TEE's end of the USB channel, and its drivers. docs/guides/usb-channel.md describes them.
 //!
 //! A TEE only answers calls, so its work with a device is a future: a [`Task`]. The [`Endpoint`]
 //! resumes it whenever the relay brings a record.

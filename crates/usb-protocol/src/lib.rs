@@ -1,5 +1,5 @@
 //! All that the untrusted relay of the USB channel understands: frames, the reasons for which a
-//! channel closes, and its calls to a TEE. docs/usb-channel.md describes them.
+//! channel closes, and its calls to a TEE. docs/guides/usb-channel.md describes them.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -20,8 +20,8 @@ pub use frame::{Frame, Kind};
 #[cfg(feature = "std")]
 pub use link::{Link, LinkError};
 
-use alloc::vec::Vec;
-use serde::{Deserialize, Serialize};
+pub use lull_service::wire::encode;
+use serde::Deserialize;
 
 /// The version of the protocol. A greeting and a call start with it.
 pub const VERSION: u8 = 1;
@@ -32,17 +32,9 @@ pub const PROXY_PORT: u16 = 3241;
 /// The same, for a verifier.
 pub const VERIFIER_PORT: u16 = 3242;
 
-/// A message in postcard's encoding.
-pub fn encode(message: &impl Serialize) -> Vec<u8> {
-    postcard::to_allocvec(message).expect("a vector takes any message")
-}
-
 /// The message that `bytes` hold, with nothing after it.
 pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
-    match postcard::take_from_bytes(bytes) {
-        Ok((message, [])) => Ok(message),
-        _ => Err(Error::Malformed),
-    }
+    lull_service::wire::decode(bytes).map_err(|_| Error::Malformed)
 }
 
 /// Two big-endian numbers, which is the form of every header. Data then stays aligned, and a TEE

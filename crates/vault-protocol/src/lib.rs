@@ -8,6 +8,7 @@
 
 extern crate alloc;
 
+pub mod disk;
 mod policy;
 mod refusal;
 mod request;

@@ -68,6 +68,17 @@ pub enum Refusal {
          boot it with firmware that gives a random seed"
     )]
     NoEntropy,
+    #[error("a TEE's storage holds at most 256 KiB")]
+    StorageFull,
+    #[error(
+        "nothing in Linux keeps TEEs' storage; `linux` must be among the vault's `callers`, \
+         and `lullctl storage` must be running"
+    )]
+    NoDisk,
+    #[error("Linux cannot read or write this TEE's storage; `dmesg` says why")]
+    Disk,
+    #[error("this TEE's storage is missing; put its file back in /var/lib/lull/storage")]
+    StorageLost,
 }
 
 impl Refusal {

@@ -43,6 +43,10 @@ pub enum Request<'a> {
     Identify { slot: u8 },
     /// As [`Self::Register`], with the user who is charged for the PAL's counters in place of root.
     RegisterFor { digest: Digest, user: User },
+    /// From a TEE. The reply is what it last saved, or empty if it never has.
+    Load,
+    /// From a TEE. Has Linux keep `data` in place of that, and retires every older copy.
+    Save { data: &'a [u8] },
 }
 
 #[derive(num_enum::IntoPrimitive, num_enum::TryFromPrimitive)]
@@ -64,6 +68,8 @@ enum Operation {
     Raise,
     Identify,
     RegisterFor,
+    Load,
+    Save,
 }
 
 /// The bytes of [`Request::RegisterFor`], for a slot's stub, which has no heap.
@@ -111,6 +117,8 @@ impl<'a> Request<'a> {
             }
             Self::Identify { slot } => start(Operation::Identify).byte(slot),
             Self::RegisterFor { digest, user } => return registration(&digest, user).into(),
+            Self::Load => start(Operation::Load),
+            Self::Save { data } => start(Operation::Save).bytes(data),
         };
         out.0
     }
@@ -155,6 +163,8 @@ impl<'a> Request<'a> {
             Operation::RegisterFor => {
                 Self::RegisterFor { digest: input.array()?, user: input.number()? }
             }
+            Operation::Load => Self::Load,
+            Operation::Save => Self::Save { data: input.bytes()? },
         };
         if !input.0.is_empty() {
             return Err(Refusal::Malformed);
@@ -175,6 +185,7 @@ impl<'a> Request<'a> {
                 Refusal::LabelSize
             }
             Self::Seal { data, .. } if data.len() > MAX_SEALED_DATA => Refusal::SealSize,
+            Self::Save { data } if data.len() > MAX_SEALED_DATA => Refusal::StorageFull,
             Self::Unseal { sealed, .. } | Self::Commit { sealed, .. }
                 if sealed.len() > MAX_SEALED_DATA + crate::SEAL_OVERHEAD =>
             {

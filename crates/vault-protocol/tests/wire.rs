@@ -65,12 +65,12 @@ fn limits_are_exact() {
 
 #[test]
 fn each_refusal_has_its_documented_code() {
-    let page = include_str!("../../../docs/vault.md");
+    let page = include_str!("../../../docs/reference/vault.md");
     let refusals: Vec<_> = (0xffff_0100..0xffff_0200).filter_map(Refusal::from_code).collect();
     assert!(refusals.len() > 20);
     for refusal in refusals {
         let entry = format!("`{refusal:?}` ({})", refusal.code() & 0xff);
-        assert!(page.contains(&entry), "docs/vault.md lacks {entry}");
+        assert!(page.contains(&entry), "docs/reference/vault.md lacks {entry}");
     }
 }
 

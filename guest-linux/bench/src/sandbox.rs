@@ -10,7 +10,7 @@ use lull_bench_results::rows::Load;
 
 use crate::{Result, Settings};
 
-// The emulated access point's services: see docs/wifi.md.
+// The emulated access point's services: see docs/guides/wifi.md.
 const SOURCE: &str = "192.0.2.1:80";
 const SINK: &str = "192.0.2.1:9000";
 const TRANSFER_KIB: u64 = 20 << 10;

@@ -60,7 +60,7 @@ pub fn run(
     let path = &dir.join(PHRASE);
     match *command {
         Command::Enrol(Timeout { seconds }) => {
-            let folder = durable::Locked::open(dir)?;
+            let folder = durable::Locked::open(dir).map_err(Failure::file("open", dir))?;
             let file = ask(lull, Request::Enrol { seconds })?;
             folder
                 .store(PHRASE, &file, RenameFlags::empty())

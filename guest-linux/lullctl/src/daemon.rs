@@ -9,7 +9,7 @@ use std::{fs, iter, thread};
 use lull_client::Lull;
 use lull_sandbox_protocol::control::{MAX_REQUEST, Reply, Request};
 use lull_sandbox_protocol::local::{Answer, MAX_PACKET, Order, socket_path};
-use lull_sandbox_protocol::{Protocol, Role, Settings, decode, encode};
+use lull_sandbox_protocol::{Protocol, Settings, decode, encode};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
 
 use crate::Failure;
@@ -24,13 +24,13 @@ pub fn ask<P: Protocol>(
     vm: Option<&str>,
     request: &P::Request,
 ) -> Result<impl Iterator<Item = Result<P::Reply, Failure>> + use<P>, Failure> {
-    let name = vm.map_or_else(|| find(P::ROLE), |name| Ok(name.to_owned()))?;
-    let request = Request::Role(P::ROLE, encode(request));
+    let name = vm.map_or_else(|| find(P::SANDBOX), |name| Ok(name.to_owned()))?;
+    let request = Request::Own(P::SANDBOX.into(), encode(request));
     let mut open = Some(Connection::order(&name, &Order::Ask(request))?);
     Ok(iter::from_fn(move || {
         let mut connection = open.take()?;
         let reply = match connection.reply().transpose()? {
-            Ok(Reply::Role(bytes)) => decode(&bytes).map_err(|_| connection.nonsense()),
+            Ok(Reply::Own(bytes)) => decode(&bytes).map_err(|_| connection.nonsense()),
             Ok(_) => Err(connection.nonsense()),
             Err(failure) => Err(failure),
         };
@@ -39,10 +39,10 @@ pub fn ask<P: Protocol>(
     }))
 }
 
-fn find(role: Role) -> Result<String, Failure> {
+fn find(role: &str) -> Result<String, Failure> {
     let mut names = Vec::new();
     for entry in fs::read_dir(Settings::FOLDER).into_iter().flatten().flatten() {
-        if Settings::read(&entry.path()).map_err(Failure::Vm)?.role == Some(role) {
+        if Settings::read(&entry.path()).map_err(Failure::Vm)?.sandbox.as_deref() == Some(role) {
             names.push(entry.file_name().to_string_lossy().into_owned());
         }
     }

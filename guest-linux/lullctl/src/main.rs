@@ -8,7 +8,6 @@ mod call;
 mod confirm;
 mod console;
 mod daemon;
-mod durable;
 mod key;
 mod load;
 mod log;
@@ -18,6 +17,7 @@ mod ping;
 mod relay;
 mod run;
 mod status;
+mod storage;
 mod table;
 mod usb;
 mod vm;
@@ -31,6 +31,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use lull_client::{Escaped, Lull};
+use lull_durable as durable;
 use lull_text::{complain, parse_arguments};
 
 /// Calls and manages the TEEs of the Lull hypervisor.
@@ -55,11 +56,18 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Sends standard input to a TEE, and its reply to standard output
+    /// Calls a TEE's method, or sends it standard input, and prints the reply
     Call {
         /// The TEE
         name: String,
+        /// A method of its interface [default: standard input is the request]
+        method: Option<String>,
+        /// Its arguments as an object, or - for standard input
+        #[arg(default_value = "{}")]
+        json: String,
     },
+    /// Keeps TEEs' sealed storage on the disk, until it is killed
+    Storage(storage::Arguments),
     /// Registers a PAL, calls it with standard input, and unregisters it
     Load(load::Arguments),
     /// Lists the PALs with their owners, or evicts one
@@ -178,7 +186,11 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
     match command {
         Command::List { json } => status::list(&lull.list()?, json, out)?,
         Command::Stats { json } => status::stats(&status::count_exits(&lull)?, json, out)?,
-        Command::Call { name } => call::run(&lull, &name, out)?,
+        Command::Call { name, method: None, .. } => call::run(&lull, &name, out)?,
+        Command::Call { name, method: Some(method), json } => {
+            call::run_method(&lull, &name, &method, &json, out)?
+        }
+        Command::Storage(arguments) => storage::serve(&lull, &arguments)?,
         Command::Load(arguments) => load::run(&lull, &arguments, out)?,
         Command::Pal(command) => pal::run(&lull, command, out)?,
         Command::Ping { name, count } => ping::run(&lull, &name, count, out)?,

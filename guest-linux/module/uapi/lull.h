@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
 /*
  * The ioctls of /dev/lull/NAME, /dev/lull/control and /dev/lull-pal.
- * See docs/linux.md.
+ * See docs/reference/linux.md.
  *
  * These layouts and numbers never change. Zero a structure before filling it
  * in: later versions give meaning to the reserved fields.

@@ -1,5 +1,5 @@
 //! Lends a USB device to an attested TEE, through a Linux that it does not trust.
-//! docs/usb-channel.md describes it.
+//! docs/guides/usb-channel.md describes it.
 
 #![forbid(unsafe_code)]
 

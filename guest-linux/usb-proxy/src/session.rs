@@ -16,7 +16,7 @@ use rustix::net::{RecvFlags, recv};
 use crate::devices::{DEVICES, UsbDevice};
 use crate::disks;
 use crate::export::Export;
-use crate::tee::{End, Event, Tee};
+use crate::tee::{End, Event, TeeEnd};
 use crate::user::{self, Question, Requester, say};
 
 /// For each of the two frames that the relay owes.
@@ -29,7 +29,7 @@ pub fn serve(mut link: Link, proxy: &Proxy, ports: &[String]) {
     match shake_hands(&mut link, proxy) {
         Ok(Accepted { tee, device, flags, mut channel }) => {
             let requester = Requester { tee, device, flags };
-            let mut tee = Tee::new(&mut link, &mut channel);
+            let mut tee = TeeEnd::new(&mut link, &mut channel);
             let Err(end) = lend(&mut tee, &requester, ports);
             match end {
                 End::Theirs(None) => say("Closed: the TEE has finished."),
@@ -67,7 +67,7 @@ fn shake_hands(link: &mut Link, proxy: &Proxy) -> Result<Accepted, End> {
     Ok(accepted)
 }
 
-fn lend(tee: &mut Tee, requester: &Requester, ports: &[String]) -> Result<Infallible, End> {
+fn lend(tee: &mut TeeEnd, requester: &Requester, ports: &[String]) -> Result<Infallible, End> {
     let (class, purpose) = loop {
         match tee.next(None)? {
             Event::Beat => tee.send(Content::Data(&[])),
@@ -91,7 +91,7 @@ fn lend(tee: &mut Tee, requester: &Requester, ports: &[String]) -> Result<Infall
 
 /// Offers the user each device of `class` in turn, but for those whose disks are in use.
 fn choose(
-    tee: &mut Tee,
+    tee: &mut TeeEnd,
     class: Class,
     ports: &[String],
     describe: impl Fn(&UsbDevice) -> String,
@@ -113,7 +113,7 @@ fn choose(
     Err(if_none.into())
 }
 
-fn is_approved(tee: &mut Tee, description: &str) -> Result<bool, End> {
+fn is_approved(tee: &mut TeeEnd, description: &str) -> Result<bool, End> {
     let (mut question, start) = (Question::ask(description), Instant::now());
     while start.elapsed() < ANSWER_LIMIT {
         match tee.next(Some(io::stdin().as_fd()))? {
@@ -129,7 +129,7 @@ fn is_approved(tee: &mut Tee, description: &str) -> Result<bool, End> {
     Err(Error::Unanswered.into())
 }
 
-fn forward(tee: &mut Tee, mut device: &UnixStream, class: Class) -> Result<Infallible, End> {
+fn forward(tee: &mut TeeEnd, mut device: &UnixStream, class: Class) -> Result<Infallible, End> {
     // A paced device is read only on the beat, and a cell at a time.
     let (watched, room) =
         if class.is_paced() { (None, CELL) } else { (Some(device.as_fd()), MAX_DATA) };

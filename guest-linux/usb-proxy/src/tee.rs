@@ -39,7 +39,7 @@ pub enum Event {
     Beat,
 }
 
-pub struct Tee<'a> {
+pub struct TeeEnd<'a> {
     link: &'a mut Link,
     channel: &'a mut Channel,
     interval: Duration,
@@ -48,7 +48,7 @@ pub struct Tee<'a> {
     unanswered: usize,
 }
 
-impl<'a> Tee<'a> {
+impl<'a> TeeEnd<'a> {
     pub fn new(link: &'a mut Link, channel: &'a mut Channel) -> Self {
         let (last_heard, interval) = (Instant::now(), HEARTBEAT);
         Self {

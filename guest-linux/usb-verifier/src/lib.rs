@@ -1,4 +1,4 @@
-//! The verifier of the USB channel, which is also `lull usb serve`. docs/usb-channel.md describes it.
+//! The verifier of the USB channel, which is also `lull usb serve`. docs/guides/usb-channel.md describes it.
 
 #![forbid(unsafe_code)]
 

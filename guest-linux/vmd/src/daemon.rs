@@ -4,15 +4,17 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result};
 use lull_channel::Interest;
 use lull_client::{Channel, Lull};
 use lull_sandbox_protocol::control::{MAX_REQUEST, Reply, Request};
 use lull_sandbox_protocol::local::{self, Answer, Order, Phase, Status};
-use lull_sandbox_protocol::{Role, Settings, stored};
+use lull_sandbox_protocol::{Passed, Settings, stored};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 use crate::clients::Clients;
+use crate::input;
 use crate::life::{Action, Life};
 use crate::log::Log;
 use crate::runner::{End, Runner};
@@ -20,7 +22,6 @@ use crate::session::{Parts, Session};
 use crate::store::Store;
 use crate::tap::Tap;
 use crate::uinput::InputDevice;
-use crate::{Context, Result, input};
 
 pub struct Daemon<'a> {
     name: &'a str,
@@ -44,17 +45,18 @@ struct Ready {
 impl<'a> Daemon<'a> {
     pub fn new(name: &'a str, settings: Settings, log: &'a Log) -> Result<Self> {
         let channel = Arc::new(Lull::new().open_channel(name)?);
-        let window = channel.map_window().cannot(format_args!("map the window of `{name}`"))?;
+        let window =
+            channel.map_window().with_context(|| format!("cannot map the window of `{name}`"))?;
         let inputs = input::profiles(&settings).into_iter();
         let socket = local::socket_path(name);
         let parts = Parts {
             log,
             life: Life::new(&settings, Instant::now()),
             store: Store::new(stored::folder(name)),
-            tap: (settings.role == Some(Role::Wifi)).then(|| Tap::new(name)).transpose()?,
+            tap: settings.passes.contains(&Passed::Network).then(|| Tap::new(name)).transpose()?,
             inputs: inputs.map(|profile| InputDevice::new(name, profile)).collect::<Result<_>>()?,
             clients: Clients::new(&socket)
-                .cannot(format_args!("listen at {}", socket.display()))?,
+                .with_context(|| format!("cannot listen at {}", socket.display()))?,
         };
         let (runner, session) = (Runner::new(name, channel.clone())?, Session::new(window, parts));
         Ok(Self { name, settings, log, channel, runner, session, expects_end: false })
@@ -179,7 +181,7 @@ impl<'a> Daemon<'a> {
             Order::Status => Answer::Status(self.status()),
             Order::Restart => match self.restart(now) {
                 Ok(()) => Answer::Reply(Reply::Done),
-                Err(error) => Answer::Refused(error.to_string()),
+                Err(error) => Answer::Refused(format!("{error:#}")),
             },
         };
         self.session.parts.clients.answer(number, &answer);
@@ -192,7 +194,7 @@ impl<'a> Daemon<'a> {
             Request::Run(_) if !self.settings.commands => Some(format!(
                 "`{name}` takes no commands; add `commands = true` to [tee.{name}] in the manifest"
             )),
-            Request::Role(role, _) if self.settings.role != Some(*role) => {
+            Request::Own(role, _) if self.settings.sandbox.as_ref() != Some(role) => {
                 Some(format!("`{name}` is not a {role} sandbox"))
             }
             _ => None,
@@ -232,10 +234,10 @@ impl<'a> Daemon<'a> {
             false => Some(Duration::ZERO),
         };
         let limit = limit.map(Timespec::try_from).transpose()?;
-        retry_on_intr(|| poll(&mut sources[..count], limit.as_ref())).cannot("wait")?;
+        retry_on_intr(|| poll(&mut sources[..count], limit.as_ref())).context("cannot wait")?;
         let [rang, clients, runner, frames] = sources.map(|source| !source.revents().is_empty());
         if rang {
-            self.channel.acknowledge().cannot("read the doorbell")?;
+            self.channel.acknowledge().context("cannot read the doorbell")?;
         }
         Ok(Ready { clients, runner, frames })
     }

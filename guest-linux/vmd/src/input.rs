@@ -5,7 +5,7 @@ use std::mem::take;
 use std::ops::RangeInclusive;
 
 use lull_sandbox_protocol::input::{Event, KEY, MOTION};
-use lull_sandbox_protocol::{Role, Settings, UsbClass};
+use lull_sandbox_protocol::{Passed, Settings};
 
 /// The most that one event moves, so that no reader's sums overflow.
 const MAX_MOTION: i32 = i16::MAX as i32;
@@ -46,13 +46,8 @@ pub const MOUSE: Profile =
 
 /// The devices that the manifest gives a VM.
 pub fn profiles(settings: &Settings) -> Vec<&'static Profile> {
-    let allows = |class| match settings.role {
-        Some(Role::Bluetooth) => true,
-        Some(Role::Usb) => settings.usb_classes.contains(&class),
-        Some(Role::Wifi) | None => false,
-    };
-    let all = [(UsbClass::Keyboard, &KEYBOARD), (UsbClass::Mouse, &MOUSE)];
-    all.into_iter().filter_map(|(class, profile)| allows(class).then_some(profile)).collect()
+    let all = [(Passed::Keyboard, &KEYBOARD), (Passed::Mouse, &MOUSE)].into_iter();
+    all.filter_map(|(kind, profile)| settings.passes.contains(&kind).then_some(profile)).collect()
 }
 
 /// Picks one device's events out of a VM's.
@@ -110,9 +105,9 @@ mod tests {
         let names = |text| -> Vec<_> {
             profiles(&Settings::parse(text).unwrap()).iter().map(|profile| profile.name).collect()
         };
-        assert_eq!(names("role=usb\nusb-classes=keyboard,hub"), ["keyboard"]);
-        assert_eq!(names("role=bluetooth"), ["keyboard", "mouse"]);
-        assert!(names("role=wifi\nusb-classes=keyboard").is_empty());
+        assert_eq!(names("passes=keyboard"), ["keyboard"]);
+        assert_eq!(names("passes=mouse,keyboard"), ["keyboard", "mouse"]);
+        assert!(names("passes=network\nusb-classes=keyboard").is_empty());
     }
 
     #[test]

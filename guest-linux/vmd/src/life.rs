@@ -43,7 +43,7 @@ pub struct Life {
 
 impl Life {
     pub fn new(settings: &Settings, now: Instant) -> Self {
-        let has_agent = settings.role.is_some() || settings.commands;
+        let has_agent = settings.sandbox.is_some() || settings.commands;
         Self {
             state: State::Stopped { until: now },
             start_timeout: has_agent.then_some(settings.start_timeout),

@@ -20,13 +20,13 @@ mod tap;
 mod uinput;
 
 use std::convert::Infallible;
-use std::fmt::Display;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
 use std::process::ExitCode;
 use std::{env, io};
 
+use anyhow::{Context, Result, bail};
 use lull_client::{Escaped, Lull};
 use lull_sandbox_protocol::{Settings, local};
 
@@ -36,19 +36,6 @@ use log::Log;
 const USAGE: &str = "usage: lull-vmd NAME
 
 Runs the isolated Linux VM NAME, as /etc/lull/vms/NAME describes it, until it is killed.";
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
-/// Says what could not be done.
-trait Context<T> {
-    fn cannot(self, action: impl Display) -> Result<T>;
-}
-
-impl<T, E: Display> Context<T> for std::result::Result<T, E> {
-    fn cannot(self, action: impl Display) -> Result<T> {
-        self.map_err(|cause| format!("cannot {action}: {cause}").into())
-    }
-}
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args_os().skip(1).collect();
@@ -60,7 +47,7 @@ fn main() -> ExitCode {
         }
         [name] => {
             let Err(error) = run(name);
-            eprintln!("lull-vmd: {}", Escaped::line(error.to_string().as_bytes()));
+            eprintln!("lull-vmd: {}", Escaped::line(format!("{error:#}").as_bytes()));
         }
         _ => eprintln!("{USAGE}"),
     }
@@ -70,21 +57,22 @@ fn main() -> ExitCode {
 fn run(name: &str) -> Result<Infallible> {
     // Also makes sure that the name is fit for a path.
     Lull::new().info(name)?;
-    let settings = Settings::read(&Path::new(Settings::FOLDER).join(name))?;
+    let settings =
+        Settings::read(&Path::new(Settings::FOLDER).join(name)).map_err(anyhow::Error::msg)?;
     let _lock = lock(name)?;
     let log = Log::new(Path::new("/var/log/lull").join(format!("{name}.log")));
     let served = Daemon::new(name, settings, &log).and_then(Daemon::serve);
-    served.inspect_err(|error| log.write(format_args!("the daemon ends: {error}")))
+    served.inspect_err(|error| log.write(format_args!("the daemon ends: {error:#}")))
 }
 
 /// Keeps a second daemon from taking the first one's socket and channel.
 fn lock(name: &str) -> Result<File> {
     let path = local::socket_path(name).with_extension("lock");
     let file = create_private_folder(Path::new(local::SOCKETS)).and_then(|()| File::create(&path));
-    let file = file.cannot(format_args!("create {}", path.display()))?;
+    let file = file.with_context(|| format!("cannot create {}", path.display()))?;
     match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(format!("`{name}` has a daemon already").into()),
-        locked => locked.map(|()| file).cannot(format_args!("lock {}", path.display())),
+        Err(TryLockError::WouldBlock) => bail!("`{name}` has a daemon already"),
+        locked => locked.map(|()| file).with_context(|| format!("cannot lock {}", path.display())),
     }
 }
 

@@ -6,10 +6,9 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use lull_client::{Channel, Info, Lull, State};
 use rustix::event::{EventfdFlags, eventfd};
-
-use crate::{Context, Result};
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -73,7 +72,7 @@ fn run(name: &str, vm: &Channel) -> Result<End> {
     if settled(name)?.state == State::Faulted {
         Lull::new().restart(name)?;
     }
-    vm.run().cannot(format_args!("run `{name}`"))?;
+    vm.run().with_context(|| format!("cannot run `{name}`"))?;
     Ok(if settled(name)?.state == State::Faulted { End::Stopped } else { End::Reloaded })
 }
 

@@ -2,10 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use lull_durable::{Locked, RenameFlags};
 use lull_sandbox_protocol::control::MAX_FILE;
 use lull_sandbox_protocol::stored::{FILE, PLAIN, header};
 
@@ -101,24 +102,21 @@ impl Store {
             ));
         }
         create_private_folder(&self.folder)?;
-        let folder = File::open(&self.folder)?;
-        if old.bytes.is_empty() {
-            // The folders that lead to it may be new too.
-            rustix::fs::syncfs(&folder)?;
-        }
+        let folder = Locked::open(&self.folder)?;
         let path = self.folder.join(FILE);
         let is_plain = old.bytes.starts_with(&header(PLAIN));
         let plain = is_plain.then(|| File::options().write(true).open(&path)).transpose()?;
 
-        let new = path.with_extension("new");
-        let mut file =
-            File::options().write(true).create(true).truncate(true).mode(0o600).open(&new)?;
-        let written = file.write_all(&bytes).and_then(|()| file.sync_all());
-        written.and_then(|()| fs::rename(&new, path)).inspect_err(|_| _ = fs::remove_file(&new))?;
-        self.known = Some(Found { bytes, ..old });
-        folder.sync_all()?;
+        let stored = folder.store(FILE, &bytes, RenameFlags::empty());
+        // Only the folder's sync may have failed, and then the file is the new one.
+        if self.find().is_ok_and(|found| found.bytes == bytes) {
+            self.known = Some(Found { bytes, ..old });
+        }
+        stored?;
         // The new file is in place whatever comes of this.
         let _ = plain.map(erase);
+        // What a power cut left of a write in the plain format.
+        let _ = fs::remove_file(path.with_extension("new"));
         Ok(())
     }
 }

@@ -5,9 +5,10 @@ use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixDatagram;
 
+use anyhow::{Context, Result};
 use lull_channel::FramePump;
 
-use crate::{Context, Result, sys};
+use crate::sys;
 
 /// How long the kernel holds a TCP segment, in nanoseconds, to merge it with the next. That spares
 /// TCP most of its work and acknowledgements, as a card's driver does for each burst.
@@ -27,8 +28,9 @@ impl Tap {
         let mut options = File::options();
         let tun =
             options.read(true).write(true).custom_flags(libc::O_NONBLOCK).open("/dev/net/tun");
-        let tun = tun.cannot("open /dev/net/tun, which needs the module `tun`")?;
-        Self::create(tun, &name).cannot(format_args!("create the network interface `{name}`"))
+        let tun = tun.context("cannot open /dev/net/tun, which needs the module `tun`")?;
+        Self::create(tun, &name)
+            .with_context(|| format!("cannot create the network interface `{name}`"))
     }
 
     fn create(tun: File, name: &str) -> io::Result<Self> {

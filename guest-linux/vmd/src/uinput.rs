@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::io::{self, Write};
 
+use anyhow::{Context, Result};
 use lull_sandbox_protocol::input::{Event, KEY, MOTION};
 
 use crate::input::{Filter, Profile};
 use crate::sys::{self, Ability};
-use crate::{Context, Result};
 
 /// `EV_REP`: the kernel repeats held keys.
 const REPEAT: u16 = 0x14;
@@ -21,9 +21,10 @@ pub struct InputDevice {
 impl InputDevice {
     pub fn new(vm: &str, profile: &'static Profile) -> Result<Self> {
         let file = File::options().write(true).open("/dev/uinput");
-        let file = file.cannot("open /dev/uinput, which needs the module `uinput`")?;
+        let file = file.context("cannot open /dev/uinput, which needs the module `uinput`")?;
         let name = format!("Lull {vm} {}", profile.name);
-        create(&file, &name, profile).cannot(format_args!("create the input device `{name}`"))?;
+        create(&file, &name, profile)
+            .with_context(|| format!("cannot create the input device `{name}`"))?;
         Ok(Self { file, filter: Filter::new(profile) })
     }
 

@@ -124,7 +124,8 @@ fn describe_vms(
         let root = build_stage2(pool, &plan.tee_grants(id, tee, io))?;
         system.vms[id.index()] = Vm {
             kind: tee.kind as u32,
-            watchdog_ms: tee.watchdog_ms,
+            watchdog_ms: tee.watchdog_ms.unwrap_or(0),
+            borrows: (tee.role == lull_bundle::Role::Borrower).into(),
             vttbr: vttbr(root, id),
             stage2_root: root.table(),
             callers: tee.callers,

@@ -6,14 +6,14 @@ use crate::secrets::Secrets;
 use alloc::vec::Vec;
 use lull_abi::isolated::{PCI_CONFIGURATION, TREE};
 use lull_abi::{MAX_LINUX_VMS, PAGE, Region, VmId, layout};
-use lull_bundle::Tee;
+use lull_bundle::TeeEntry;
 use lull_devicetree::{Chosen, Tree};
 use lull_handoff::{LinuxVm, Piece};
 use lull_plan::{Io, Placement, Plan};
 use zerocopy::IntoBytes;
 
 /// Returns the cores that Linux does not get: bit n is core n.
-pub fn dedicated_cores(tees: &[Tee], count: usize, boot_core: usize) -> Result<u8, Error> {
+pub fn dedicated_cores(tees: &[TeeEntry], count: usize, boot_core: usize) -> Result<u8, Error> {
     for tee in tees {
         let mut cores = (0..u8::BITS as usize).filter(|core| (tee.cores() >> core) & 1 == 1);
         if let Some(core) = cores.find(|&core| core >= count || core == boot_core) {
@@ -24,7 +24,7 @@ pub fn dedicated_cores(tees: &[Tee], count: usize, boot_core: usize) -> Result<u
 }
 
 /// What `tee` is loaded from.
-pub fn pieces(tee: &Tee, place: &Placement) -> Result<[Piece; 4], Error> {
+pub fn pieces(tee: &TeeEntry, place: &Placement) -> Result<[Piece; 4], Error> {
     let piece = |copy: Region, address: u64| Piece { copy, offset: address - layout::MEMORY };
     let mut pieces = [Piece::default(); _];
     match tee.linux.zip(place.linux) {
@@ -47,7 +47,7 @@ pub fn install(
     firmware: &Tree,
     plan: &Plan,
     io: &Io,
-    tees: &[Tee],
+    tees: &[TeeEntry],
     secrets: &Secrets,
 ) -> Result<[LinuxVm; MAX_LINUX_VMS], Error> {
     let mut vms = Vec::new();

@@ -27,7 +27,7 @@ mod versions;
 use console::say;
 use error::Error;
 use lull_abi::{BootInfo, MIB, Region};
-use lull_arch::mrs;
+use lull_arch::registers::*;
 use lull_bundle::Verified;
 use lull_devicetree::{Hardware, Start, Tree};
 use lull_handoff::System;
@@ -178,8 +178,8 @@ extern "C" fn started_below_el2(firmware_tree: u64) -> ! {
 }
 
 extern "C" fn exception() -> ! {
-    let (syndrome, address) = (mrs!(esr_el2), mrs!(far_el2));
-    let offset = mrs!(elr_el2).wrapping_sub(memory::code().start);
+    let (syndrome, address) = (ESR_EL2.get(), FAR_EL2.get());
+    let offset = ELR_EL2.get().wrapping_sub(memory::code().start);
     console::fail(format_args!(
         "exception in the loader at +{offset:#x}: esr {syndrome:#x}, address {address:#x}"
     ))

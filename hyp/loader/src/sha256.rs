@@ -1,9 +1,7 @@
 //! SHA-256 with the core's own instructions, which ring cannot detect on bare metal.
 
-use lull_arch::{id_field, mrs};
+use lull_arch::registers::*;
 use lull_bundle::Digest;
-
-const ISAR0_SHA2: u32 = 12;
 
 type Block = [u8; 64];
 const INITIAL_STATE: [u32; 8] = [
@@ -19,7 +17,7 @@ unsafe extern "C" {
 }
 
 pub fn digest(bytes: &[u8]) -> Digest {
-    if id_field(mrs!(id_aa64isar0_el1), ISAR0_SHA2) == 0 {
+    if !ID_AA64ISAR0_EL1.is_set(ID_AA64ISAR0_EL1::SHA2) {
         return lull_bundle::sha256(bytes);
     }
     let (blocks, rest) = bytes.as_chunks();

@@ -6,26 +6,15 @@ use lull_abi::Region;
 use lull_arch::dsb;
 use lull_devices::DmaTables;
 use lull_paging::Access;
-use lull_smmu::register::*;
+use lull_smmu::registers::*;
 use lull_smmu::{COMMAND_WRAP, EVENT_COUNT, FORGET_ALL, PATIENCE, StreamEntry};
 
-const IDR0_STAGE2: u32 = 1 << 0;
-const IDR0_AARCH64_TABLES: u32 = 1 << 3;
-const IDR1_FIXED_TABLES: u32 = 0b11 << 29;
-const IDR5_4K_GRANULE: u32 = 1 << 4;
 const OUTPUT_40_BITS: u32 = 2;
 /// Enough for [`MAX_BUSES`](lull_devices::pci::MAX_BUSES).
 const STREAM_BITS: u32 = 12;
 
-const CR0_TRANSLATE: u32 = 1 << 0;
-const CR0_EVENTS: u32 = 1 << 2;
-const CR0_COMMANDS: u32 = 1 << 3;
-/// Inner shareable and write-back, for the queues and for the tables.
-const CR1_CACHED: u32 = 0b11_0101 << 6 | 0b11_0101;
-const CR2_RECORD_UNKNOWN_STREAMS: u32 = 1 << 1;
-const CR2_IGNORE_CORES_TLBI: u32 = 1 << 2;
-const GBPA_ABORT: u32 = 1 << 20;
-const GBPA_UPDATE: u32 = 1 << 31;
+/// `CR1`'s SH, OC and IC for inner shareable and write-back.
+const CACHED: u32 = 0b11_01_01;
 
 /// An SMMU whose registers are mapped, and which aborts all DMA until it is started.
 pub struct Smmu(pub Region);
@@ -38,67 +27,66 @@ impl Smmu {
         if !smmu.is_usable() {
             return Ok(None);
         }
-        smmu.wait_for(GBPA, GBPA_UPDATE, 0)?;
-        smmu.write(GBPA, GBPA_UPDATE | GBPA_ABORT);
-        smmu.wait_for(GBPA, GBPA_UPDATE, 0)?;
-        smmu.enable(0)?;
+        let bypass = &smmu.registers().GBPA;
+        wait_until(|| !bypass.is_set(GBPA::Update))?;
+        dsb();
+        bypass.write(GBPA::Update::SET + GBPA::ABORT::SET);
+        wait_until(|| !bypass.is_set(GBPA::Update))?;
+        smmu.enable(CR0::SMMUEN::CLEAR)?;
         Ok(Some(smmu))
     }
 
     fn is_usable(&self) -> bool {
-        let [features, sizes, paging] = [IDR0, IDR1, IDR5].map(|register| self.read(register));
-        let size = |shift: u32, bits: u32| (sizes >> shift) & ((1 << bits) - 1);
-        let needed = IDR0_STAGE2 | IDR0_AARCH64_TABLES;
-        features & needed == needed
-            && sizes & IDR1_FIXED_TABLES == 0
-            && size(0, 6) >= STREAM_BITS
-            && size(16, 5) >= EVENT_COUNT.ilog2()
-            && size(21, 5) >= FORGET_ALL.len().ilog2()
-            && paging & IDR5_4K_GRANULE != 0
-            && paging & 0b111 >= OUTPUT_40_BITS
+        let smmu = self.registers();
+        let (sizes, paging) = (smmu.IDR1.extract(), smmu.IDR5.extract());
+        smmu.IDR0.matches_all(IDR0::S2P::SET + IDR0::TTF_AARCH64::SET)
+            && sizes.matches_all(IDR1::QUEUES_PRESET::CLEAR + IDR1::TABLES_PRESET::CLEAR)
+            && sizes.read(IDR1::SIDSIZE) >= STREAM_BITS
+            && sizes.read(IDR1::EVENTQS) >= EVENT_COUNT.ilog2()
+            && sizes.read(IDR1::CMDQS) >= FORGET_ALL.len().ilog2()
+            && paging.is_set(IDR5::GRAN4K)
+            && paging.read(IDR5::OAS) >= OUTPUT_40_BITS
     }
 
     /// Has it translate by `tables`, which must be clean to the point of coherency.
     pub fn start(&self, tables: &DmaTables) -> Result<(), Error> {
-        let streams = tables.streams.size / size_of::<StreamEntry>() as u64;
-        self.write(CR1, CR1_CACHED);
-        self.write(CR2, CR2_RECORD_UNKNOWN_STREAMS | CR2_IGNORE_CORES_TLBI);
-        self.write_wide(STRTAB_BASE, tables.streams.start);
-        self.write(STRTAB_BASE_CFG, streams.ilog2());
-        self.write_wide(CMDQ_BASE, tables.commands.start | u64::from(FORGET_ALL.len().ilog2()));
-        self.write_wide(EVENTQ_BASE, tables.events.start | u64::from(EVENT_COUNT.ilog2()));
-        for position in [CMDQ_PROD, CMDQ_CONS, EVENTQ_PROD, EVENTQ_CONS] {
-            self.write(position, 0);
-        }
-        self.enable(CR0_COMMANDS | CR0_EVENTS)?;
-        self.write(CMDQ_PROD, COMMAND_WRAP);
-        self.wait_for(CMDQ_CONS, 2 * COMMAND_WRAP - 1, COMMAND_WRAP)?;
-        self.enable(CR0_COMMANDS | CR0_EVENTS | CR0_TRANSLATE)
-    }
-
-    fn enable(&self, parts: u32) -> Result<(), Error> {
-        self.write(CR0, parts);
-        self.wait_for(CR0ACK, u32::MAX, parts)
-    }
-
-    fn wait_for(&self, register: u64, mask: u32, value: u32) -> Result<(), Error> {
-        let came = (0..PATIENCE).any(|_| self.read(register) & mask == value);
-        if came { Ok(()) } else { Err(Error::SmmuSilent) }
-    }
-
-    fn read(&self, register: u64) -> u32 {
-        // SAFETY: `seize` mapped the registers.
-        unsafe { ((self.0.start + register) as *const u32).read_volatile() }
-    }
-
-    fn write(&self, register: u64, value: u32) {
+        let (smmu, streams) =
+            (self.registers(), tables.streams.size / size_of::<StreamEntry>() as u64);
         dsb();
-        // SAFETY: as above. The SMMU is only ever pointed at the hypervisor's tables.
-        unsafe { ((self.0.start + register) as *mut u32).write_volatile(value) }
+        smmu.CR1.write(CR1::QUEUE.val(CACHED) + CR1::TABLE.val(CACHED));
+        // It records unknown streams, and ignores the cores' TLB maintenance.
+        smmu.CR2.write(CR2::RECINVSID::SET + CR2::PTM::SET);
+        set_halves(&smmu.STRTAB_BASE, tables.streams.start);
+        smmu.STRTAB_BASE_CFG.set(streams.ilog2());
+        set_halves(&smmu.CMDQ_BASE, tables.commands.start | u64::from(FORGET_ALL.len().ilog2()));
+        set_halves(&smmu.EVENTQ_BASE, tables.events.start | u64::from(EVENT_COUNT.ilog2()));
+        for position in [&smmu.CMDQ_PROD, &smmu.CMDQ_CONS, &smmu.EVENTQ_PROD, &smmu.EVENTQ_CONS] {
+            position.set(0);
+        }
+        let queues = CR0::CMDQEN::SET + CR0::EVENTQEN::SET;
+        self.enable(queues)?;
+        smmu.CMDQ_PROD.set(COMMAND_WRAP);
+        wait_until(|| smmu.CMDQ_CONS.get() % (2 * COMMAND_WRAP) == COMMAND_WRAP)?;
+        self.enable(queues + CR0::SMMUEN::SET)
     }
 
-    fn write_wide(&self, register: u64, value: u64) {
-        self.write(register, value as u32);
-        self.write(register + 4, (value >> 32) as u32);
+    fn enable(&self, parts: FieldValue<u32, CR0::Register>) -> Result<(), Error> {
+        dsb();
+        self.registers().CR0.write(parts);
+        wait_until(|| self.registers().CR0ACK.get() == parts.value)
     }
+
+    fn registers(&self) -> &Registers {
+        // SAFETY: `seize` mapped them. The SMMU is only ever pointed at the hypervisor's tables.
+        unsafe { &*(self.0.start as *const Registers) }
+    }
+}
+
+fn wait_until(holds: impl Fn() -> bool) -> Result<(), Error> {
+    if (0..PATIENCE).any(|_| holds()) { Ok(()) } else { Err(Error::SmmuSilent) }
+}
+
+fn set_halves([low, high]: &Halves, value: u64) {
+    low.set(value as u32);
+    high.set((value >> 32) as u32);
 }

@@ -3,7 +3,7 @@
 use crate::memory;
 use crate::secrets::Secrets;
 use lull_abi::{BootInfo, Kind, MAX_VMS, Measurements, Name, Region, VmId, layout};
-use lull_bundle::{Role, Tee};
+use lull_bundle::{Role, TeeEntry};
 use lull_plan::{Io, Plan};
 use zerocopy::IntoBytes;
 
@@ -11,7 +11,7 @@ use zerocopy::IntoBytes;
 pub fn install(
     plan: &Plan,
     io: &Io,
-    tees: &[Tee],
+    tees: &[TeeEntry],
     secrets: &Secrets,
     measurements: &Measurements,
     flags: u32,

@@ -5,12 +5,12 @@
 use crate::memory;
 use core::ptr::null_mut;
 use lull_abi::{PAGE, Region};
-use lull_arch::{cache, mrs};
+use lull_arch::cache;
+use lull_arch::registers::*;
 use lull_plan::RegionSet;
 use r_efi::efi::{self, BootServices, Handle, MemoryDescriptor, Status, SystemTable};
 use r_efi::protocols::rng;
 
-const CURRENT_EL2: u64 = 2 << 2;
 const MAP_WORDS: usize = 8192;
 
 /// What UEFI gave. It lies in the loader's memory, which is wiped.
@@ -46,7 +46,7 @@ pub unsafe extern "C" fn leave(image: Handle, system: &SystemTable) -> Status {
     let Some(tree) = tables.iter().find(|table| table.vendor_guid == efi::DTB_TABLE_GUID) else {
         return refuse(system, "UEFI offers no device tree");
     };
-    if mrs!(currentel) != CURRENT_EL2 {
+    if !CurrentEL.matches_all(CurrentEL::EL::EL2) {
         return refuse(system, crate::NOT_AT_EL2);
     }
     let tree = tree.vendor_table as u64;

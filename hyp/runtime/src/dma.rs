@@ -5,7 +5,7 @@ use crate::vm::{self, TEES};
 use lull_abi::{Region, Status, VmId, VmSet};
 use lull_arch::{cache, dsb};
 use lull_handoff::Stream;
-use lull_smmu::register::{CMDQ_CONS, CMDQ_PROD, EVENTQ_CONS, EVENTQ_PROD};
+use lull_smmu::registers::{Position, Readable, Registers, Writeable};
 use lull_smmu::{
     BLOCKED, COMMAND_WRAP, EVENT_COUNT, EventRecord, PATIENCE, Refusal, StreamEntry, TRANSLATED,
     stream_entry,
@@ -69,10 +69,12 @@ fn set_streams(id: VmId, first: usize, words: &[u64]) -> bool {
 }
 
 fn forget_all() -> bool {
-    let position = |register| read(register) % (2 * COMMAND_WRAP);
-    let is_idle = || (0..PATIENCE).any(|_| position(CMDQ_CONS) == position(CMDQ_PROD));
+    let position = |register: &Position| register.get() % (2 * COMMAND_WRAP);
+    let is_idle = || {
+        (0..PATIENCE).any(|_| position(&registers().CMDQ_CONS) == position(&registers().CMDQ_PROD))
+    };
     if is_idle() {
-        write(CMDQ_PROD, position(CMDQ_PROD) ^ COMMAND_WRAP);
+        advance(&registers().CMDQ_PROD, position(&registers().CMDQ_PROD) ^ COMMAND_WRAP);
         if is_idle() {
             return true;
         }
@@ -91,7 +93,7 @@ pub fn log_refusals() {
         return;
     }
     let _guard = SMMU.lock();
-    let (first, end) = (read(EVENTQ_CONS), read(EVENTQ_PROD));
+    let (first, end) = (registers().EVENTQ_CONS.get(), registers().EVENTQ_PROD.get());
     let count = (end.wrapping_sub(first) % (2 * EVENT_COUNT)).min(EVENT_COUNT);
     if count == 0 {
         return;
@@ -115,7 +117,7 @@ pub fn log_refusals() {
             format_args!("more DMA may have been denied: the SMMU's queue was full"),
         );
     }
-    write(EVENTQ_CONS, end & (OVERFLOW | (2 * EVENT_COUNT - 1)));
+    advance(&registers().EVENTQ_CONS, end & (OVERFLOW | (2 * EVENT_COUNT - 1)));
 }
 
 fn log(refusal: Refusal) {
@@ -132,13 +134,13 @@ fn log(refusal: Refusal) {
     }
 }
 
-fn read(register: u64) -> u32 {
+fn registers() -> &'static Registers {
     // SAFETY: there is an SMMU, since it has streams or a queue, and the loader mapped it.
-    unsafe { ((system().smmu.registers.start + register) as *const u32).read_volatile() }
+    // This module only moves its queues on.
+    unsafe { &*(system().smmu.registers.start as *const Registers) }
 }
 
-fn write(register: u64, value: u32) {
+fn advance(register: &Position, position: u32) {
     dsb();
-    // SAFETY: as above; and these registers only move the queues on.
-    unsafe { ((system().smmu.registers.start + register) as *mut u32).write_volatile(value) }
+    register.set(position);
 }

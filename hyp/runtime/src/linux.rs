@@ -7,6 +7,7 @@ use crate::optee::Conduit;
 use crate::vm::{self, TEES};
 use crate::{dma, isolated, loans, native, optee, power, restart, system, watch};
 use lull_abi::{Event, ExitCause, Function, LOG_CHUNK, Status, UID, VERSION, VmId};
+use lull_policy::calls::Caller;
 use lull_policy::tees::Answer;
 use lull_policy::trap::{Syndrome, Trap};
 
@@ -72,19 +73,9 @@ fn handle_other_hvc(core: &mut Core, registers: &mut Registers) {
     };
     let argument = registers.x[2];
     let answer = match (function, VmId::new(registers.x[1])) {
+        _ if !Caller::Linux.may_call(function) => Status::NotSupported.into(),
         (Function::Uid, _) => return registers.set(0, &UID.map(u64::from)),
         (Function::Version, _) => Answer(Status::Done, [VERSION, TEES.lock().count(), 0]),
-        (
-            Function::Reply
-            | Function::CallService
-            | Function::CallServiceWithin
-            | Function::WriteLog
-            | Function::Abort
-            | Function::StartDma
-            | Function::Borrow
-            | Function::GiveBack,
-            _,
-        ) => Status::NotSupported.into(),
         (Function::Resume, Some(id)) => {
             let entry = TEES.lock().resume(id);
             native::run(core, id, entry)

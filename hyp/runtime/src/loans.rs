@@ -6,6 +6,7 @@
 use crate::cpu::{self, Registers};
 use crate::{dma, system, vm, watch};
 use lull_abi::{Function, MAX_DEVICES, PAGE, Status, VmId};
+use lull_policy::calls::Caller;
 use lull_policy::loan::{self, Access, Setup, Verdict};
 use lull_policy::pci;
 use lull_policy::tees::Leave;
@@ -16,19 +17,9 @@ use spin::Mutex;
 /// How Linux had set each function up. Held for every access to one's configuration space.
 static LINUXS: Mutex<[Setup; MAX_DEVICES]> = Mutex::new([Setup::OFF; MAX_DEVICES]);
 
-fn is_borrower(id: VmId) -> bool {
-    id != VmId::LINUX && system().loans.iter().any(|loan| u64::from(loan.borrower) == id.number())
-}
-
 /// Answers [`Function::Lend`].
 pub fn lend(id: VmId) -> Status {
-    if is_borrower(id) { hand_over(id, id) } else { Status::InvalidArgument }
-}
-
-/// Whether [`call`] is to answer `function` for the TEE `id`.
-pub fn owns(id: VmId, function: u32) -> bool {
-    (function == Function::Borrow as u32 || function == Function::GiveBack as u32)
-        && is_borrower(id)
+    if vm::caller(id) == Caller::Borrower { hand_over(id, id) } else { Status::InvalidArgument }
 }
 
 /// Answers a borrower. Returns how its turn ends, if Linux must be told.

@@ -82,16 +82,8 @@ fn carry_on(core: usize, id: VmId, registers: &mut Registers, mut trap: Trap) ->
             }
             // Otherwise Linux could starve a watcher until it faults, and then erase its memory.
             Trap::Interrupt if watchdog.is_swamped() => cpu::ignore_interrupts(),
-            Trap::Hvc if !is_watcher && registers.function() == Function::CallService as u32 => {
-                return call_service(registers, 0);
-            }
-            Trap::Hvc
-                if !is_watcher && registers.function() == Function::CallServiceWithin as u32 =>
-            {
-                return call_service(registers, registers.x[3] as u32);
-            }
-            Trap::Hvc if loans::owns(id, registers.function()) => {
-                if let Some(leave) = loans::call(id, registers) {
+            Trap::Hvc => {
+                if let Some(leave) = handle_call(id, registers) {
                     return leave;
                 }
             }
@@ -107,8 +99,20 @@ fn carry_on(core: usize, id: VmId, registers: &mut Registers, mut trap: Trap) ->
     }
 }
 
-fn call_service(registers: &Registers, patience_ms: u32) -> Leave {
-    Leave::CallsService { service: registers.x[1], length: registers.x[2], patience_ms }
+/// Returns how the TEE's turn ends, if it does.
+fn handle_call(id: VmId, registers: &mut Registers) -> Option<Leave> {
+    let [service, length, patience_ms] = registers.get(1);
+    match vm::caller(id).permitted(registers.function()) {
+        Some(Function::CallService) => {
+            Some(Leave::CallsService { service, length, patience_ms: 0 })
+        }
+        Some(Function::CallServiceWithin) => {
+            Some(Leave::CallsService { service, length, patience_ms: patience_ms as u32 })
+        }
+        Some(Function::AskLinux) => Some(Leave::AsksLinux),
+        Some(Function::Borrow | Function::GiveBack) => loans::call(id, registers),
+        _ => vm::handle_tee_trap(id, registers, Trap::Hvc).err().map(|_| Leave::Faulted),
+    }
 }
 
 #[inline(always)]

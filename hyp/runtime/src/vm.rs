@@ -5,6 +5,7 @@ use crate::dma;
 use core::fmt::{Arguments, Write};
 use core::sync::atomic::{AtomicU64, Ordering};
 use lull_abi::{ExitCause, Function, LOG_CHUNK, MAX_VMS, Status, UID, VmId};
+use lull_policy::calls::Caller;
 use lull_policy::fault::{Cause, Fault};
 use lull_policy::firmware::{NOT_SUPPORTED, SMCCC_1_1, SMCCC_VERSION};
 use lull_policy::log::{Log, MARK};
@@ -26,6 +27,11 @@ struct Exits([AtomicU64; ExitCause::COUNT]);
 
 static EXITS: [Exits; MAX_VMS] =
     [const { Exits([const { AtomicU64::new(0) }; ExitCause::COUNT]) }; MAX_VMS];
+
+/// The kind of the TEE `id`, for the table of hypercalls.
+pub fn caller(id: VmId) -> Caller {
+    Caller::of(&crate::system().vms[id.index()])
+}
 
 /// A VM's log. Linux's is the hypervisor's own.
 pub fn log(id: VmId) -> MutexGuard<'static, Log> {
@@ -79,11 +85,11 @@ pub fn handle_tee_trap(id: VmId, registers: &mut Registers, trap: Trap) -> Resul
 }
 
 fn handle_tee_call(id: VmId, registers: &mut Registers) -> Result<(), Faulted> {
-    match Function::try_from(registers.function()) {
-        Ok(Function::Uid) => registers.set(0, &UID.map(u64::from)),
-        Ok(Function::Abort) => return Err(fault(id, Fault::reported(registers.get(1)))),
-        Ok(Function::StartDma) => registers.x[0] = dma::start(id) as u64,
-        Ok(Function::WriteLog) => {
+    match caller(id).permitted(registers.function()) {
+        Some(Function::Uid) => registers.set(0, &UID.map(u64::from)),
+        Some(Function::Abort) => return Err(fault(id, Fault::reported(registers.get(1)))),
+        Some(Function::StartDma) => registers.x[0] = dma::start(id) as u64,
+        Some(Function::WriteLog) => {
             let words: [u64; LOG_CHUNK / 8] = registers.get(2);
             let text = words.as_bytes().get(..registers.x[1] as usize);
             log(id).append_from_guest(text.unwrap_or_default());

@@ -5,15 +5,14 @@
 //! another core only keeps its own interrupts waiting.
 
 use crate::gic::{self, Line, swap_priority_mask};
-use lull_arch::{dsb, isb, mrs, msr};
+use lull_arch::registers::*;
+use lull_arch::{dsb, isb};
 
 const TIMER_PRIORITY: u8 = 0;
 const LOWEST_PRIORITY: u8 = 0xff;
 /// Masks Linux's ordinary interrupts and not the timer, however the firmware has set the GIC up.
 /// No stricter mask does: with two security states, the timer's priority is really 0x80.
 const NO_INTERRUPTS: u8 = 0x90;
-const TIMER_FIRED: u64 = 1 << 2;
-const TIMER_ENABLED: u64 = 1;
 /// How often a waiting core looks up, to notice that its instance was stopped elsewhere.
 const CHECK_EVERY_MS: u64 = 10;
 /// Linux has pseudo-NMIs for its PMU, for backtraces, to stop a core and for its debugger.
@@ -43,11 +42,11 @@ impl Watchdog {
 
     /// Call at each interrupt. The first one starts the clock.
     pub fn has_expired(&mut self) -> bool {
-        let ticks_per_ms = mrs!(cntfrq_el0) / 1000;
-        let now = mrs!(cntpct_el0);
+        let ticks_per_ms = CNTFRQ_EL0.get() / 1000;
+        let now = CNTPCT_EL0.get();
         let timer = crate::system().gic.timer_interrupt as u32;
         if let Some(armed) = &mut self.armed {
-            if mrs!(cnthp_ctl_el2) & TIMER_FIRED == 0 {
+            if !CNTHP_CTL_EL2.is_set(CNTHP_CTL_EL2::ISTATUS) {
                 let stray = gic::highest_pending().filter(|&id| id != timer);
                 armed.hold_back(stray.map(|id| Line::new(self.core, id)));
                 return now >= armed.deadline;
@@ -65,11 +64,8 @@ impl Watchdog {
                 strays: 0,
             }
         });
-        // SAFETY: this timer is EL2's own.
-        unsafe {
-            msr!(cnthp_cval_el2, armed.deadline.min(now + CHECK_EVERY_MS * ticks_per_ms));
-            msr!(cnthp_ctl_el2, TIMER_ENABLED);
-        }
+        CNTHP_CVAL_EL2.set(armed.deadline.min(now + CHECK_EVERY_MS * ticks_per_ms));
+        CNTHP_CTL_EL2.write(CNTHP_CTL_EL2::ENABLE::SET);
         now >= armed.deadline
     }
 
@@ -97,8 +93,7 @@ impl Armed {
 impl Drop for Watchdog {
     fn drop(&mut self) {
         if let Some(armed) = &self.armed {
-            // SAFETY: this timer is EL2's own.
-            unsafe { msr!(cnthp_ctl_el2, 0) };
+            CNTHP_CTL_EL2.set(0);
             isb();
             for &(line, priority) in armed.demoted.iter().flatten() {
                 line.set_priority(priority);

@@ -1,4 +1,4 @@
-//! The trusted console: asks the user for any TEE or PAL. docs/console.md describes it.
+//! The trusted console: asks the user for any TEE or PAL. docs/guides/console.md describes it.
 
 #![no_std]
 #![no_main]

@@ -1,4 +1,4 @@
-//! The keystore: makes Ed25519 and P-256 keys that leave it only sealed. docs/keystore.md describes it.
+//! The keystore: makes Ed25519 and P-256 keys that leave it only sealed. docs/guides/keystore.md describes it.
 
 #![no_std]
 #![no_main]

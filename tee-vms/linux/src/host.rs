@@ -26,7 +26,7 @@ pub struct Host(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub settings: Settings,
-    /// Set once the role has started.
+    /// Set once the sandbox has started.
     pub handler: OnceLock<Option<Handler>>,
     /// Wakes the channel's thread.
     pub alarm: OwnedFd,
@@ -100,7 +100,7 @@ impl Host {
         Ok(self.state().storage.check()?)
     }
 
-    /// Says that the role cannot use what [`Self::stored`] gave, which is then never replaced.
+    /// Says that the sandbox cannot use what [`Self::stored`] gave, which is then never replaced.
     pub fn leave_stored_alone(&self, cause: Unopened) {
         self.state().storage.leave_alone(cause);
     }
@@ -133,7 +133,7 @@ impl Host {
         self.change(|state| (state.link, state.untold.link) = (is_up, true));
     }
 
-    /// The address of that interface. Only a WiFi sandbox has one.
+    /// The address of that interface. Only a sandbox that passes a network has one.
     pub fn mac_address(&self) -> Option<[u8; 6]> {
         self.state().mac_address
     }

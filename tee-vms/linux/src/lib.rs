@@ -20,7 +20,8 @@ use std::sync::Arc;
 use std::{env, thread};
 
 use lull_client::Channel;
-use lull_sandbox_protocol::{Protocol, Settings, decode};
+use lull_sandbox_protocol::usb::Usb;
+use lull_sandbox_protocol::{Passed, Protocol, Settings, decode};
 
 pub use host::Host;
 pub use requests::Replies;
@@ -64,21 +65,27 @@ pub fn serve<S: Service>(start: impl FnOnce(Host) -> Result<S> + Send + 'static)
         let service = start(host)?;
         let handle =
             move |request: &[u8], call: Call| service.handle(decode(request)?, &Replies::new(call));
-        Ok(Some((S::Protocol::ROLE, Box::new(handle))))
+        Ok(Some((S::Protocol::SANDBOX, Box::new(handle))))
     });
     fail(&error)
 }
 
-/// Runs the agent of a VM without a role.
+/// Runs the agent of a VM that takes no requests of its own. It passes on any input that it may.
 pub fn serve_plain() -> ExitCode {
-    let Err(error) = run(|_| Ok(None));
+    let Err(error) = run(|host| {
+        let passes = &host.settings().passes;
+        if passes.contains(&Passed::Keyboard) || passes.contains(&Passed::Mouse) {
+            host.forward_input()?;
+        }
+        Ok(None)
+    });
     fail(&error)
 }
 
 fn run(start: impl FnOnce(Host) -> Result<Option<Handler>> + Send + 'static) -> Result<Infallible> {
     let settings = Settings::read(Path::new(Settings::OWN_FILE))?;
     if env::args_os().nth(1).is_some_and(|argument| argument == devices::ARGUMENT) {
-        devices::start(settings.role.is_none())?;
+        devices::start(settings.sandbox.as_deref() != Some(Usb::SANDBOX))?;
         process::exit(0);
     }
     let channel = Channel::to_main_linux()?;
@@ -87,7 +94,7 @@ fn run(start: impl FnOnce(Host) -> Result<Option<Handler>> + Send + 'static) -> 
     thread::Builder::new().name("start".into()).spawn(move || {
         starter.wait_for_welcome();
         let handler = start(starter.clone()).unwrap_or_else(|error| fail(&error));
-        // Only now is it known whether the role can read the data.
+        // Only now is it known whether the sandbox can read the data.
         if let Err(error) = starter.check_stored().and_then(|()| starter.seal_plain_data()) {
             eprintln!("agent: {error}");
         }

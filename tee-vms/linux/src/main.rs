@@ -1,4 +1,4 @@
-//! The agent of a VM without a role. It answers `lullctl wait` and `lullctl run`.
+//! The agent of a VM that brings none. It answers `lullctl wait` and `lullctl run`.
 
 #![forbid(unsafe_code)]
 

@@ -7,14 +7,14 @@ use std::thread;
 
 use lull_job::{Job, Output};
 use lull_sandbox_protocol::control::{CREDIT, FromVm, MAX_REPLY, Reply, Request};
-use lull_sandbox_protocol::{Protocol, Role, encode};
+use lull_sandbox_protocol::{Protocol, encode};
 use rustix::event::{EventfdFlags, eventfd};
 
 use crate::host::State;
 use crate::{Host, Result};
 
-/// A role, and what carries out its encoded requests.
-pub type Handler = (Role, Box<dyn Fn(&[u8], Call) -> Result<()> + Send + Sync>);
+/// A sandbox's name, and what carries out its encoded requests.
+pub type Handler = (&'static str, Box<dyn Fn(&[u8], Call) -> Result<()> + Send + Sync>);
 
 /// The channel's record of a request. Dropping it cancels the request.
 pub struct Pending {
@@ -69,7 +69,7 @@ impl Call {
             Request::Nothing => Ok(()),
             Request::Run(command) if self.host.settings().commands => self.run(&command),
             Request::Run(_) => Err("it takes no commands".into()),
-            Request::Role(wanted, request) => match self.host.0.handler.get() {
+            Request::Own(wanted, request) => match self.host.0.handler.get() {
                 Some(Some((role, handle))) if *role == wanted => handle(&request, self.clone()),
                 _ => Err(format!("it is not a {wanted} sandbox").into()),
             },
@@ -123,7 +123,7 @@ impl<P: Protocol> Replies<P> {
 
     /// Sends a reply. Waits if the user is behind, and fails if the user has gone.
     pub fn send(&self, reply: &P::Reply) -> Result<()> {
-        self.0.send(Reply::Role(encode(reply)))
+        self.0.send(Reply::Own(encode(reply)))
     }
 
     /// Whether the user has gone.

@@ -1,4 +1,17 @@
-//! The file that the main Linux keeps for this VM. docs/sandboxes.md gives its layout.
+//! The file that the main Linux keeps for this VM. docs/guides/sandboxes.md gives its layout.
+//!
+//! # Layout
+//!
+//! | Bytes | Hold |
+//! |---|---|
+//! | 8 | `LULLDATA` |
+//! | 4 | The version, 2. Numbers are little-endian |
+//! | 4 | The CRC-32 of all that follows, which tells damage from another key |
+//! | 12 | A random nonce |
+//! | The rest | The data under ChaCha20-Poly1305, which also covers the file's first 12 bytes. The key is HKDF-SHA256 of the VM's, salted with `lull sandbox data v2` |
+//!
+//! Version 1 has the plain data after the CRC. The agent encrypts such a file as it starts, and the
+//! daemon then overwrites the old file's blocks with zeros.
 
 use lull_ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce};
 use lull_ring::hkdf::{HKDF_SHA256, Salt};

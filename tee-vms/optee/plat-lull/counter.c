@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0
 /*
  * Reaches this instance's counter in the vault, through a plug-in of Linux's
- * supplicant. crates/vault/src/optee.rs is the other end.
+ * supplicant. tee-vms/vault/logic/src/optee.rs is the other end.
  */
 
 #include <assert.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR Apache-2.0 */
 /*
  * What the host tool writes into the built image, so that one build serves
- * every TA key. xtask/src/optee/settings.rs has the same layout. While the key
+ * every TA key. xtask/src/build/optee/settings.rs has the same layout. While the key
  * is blank, the core loads no TA.
  */
 

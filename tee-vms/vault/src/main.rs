@@ -1,4 +1,4 @@
-//! The vault. Its logic is in `lull-vault`; this gives that its requests and its flash.
+//! The vault. Its logic is in `lull-vault`; this gives that its requests, its flash and Linux's disk.
 
 #![no_std]
 #![no_main]
@@ -14,12 +14,13 @@ struct Server(Vault<'static, Cfi<FlashBus>>);
 
 impl Driver for Server {
     fn request(&mut self, request: &Request, reply: &mut Reply) -> Result<(), Error> {
-        reply.write(&self.0.answer(Call {
+        let call = Call {
             caller: request.caller_id(),
             is_first: request.is_first(),
             time: lull_sdk::uptime().as_nanos() as u64,
             bytes: request.bytes(),
-        })?)
+        };
+        reply.write(&self.0.answer_with(call, &mut lull_sdk::ask_linux)?)
     }
 
     fn wipes_requests(&self) -> bool {

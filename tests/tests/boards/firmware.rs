@@ -2,7 +2,7 @@
 
 use crate::{small_system, succeeds};
 use lull::Toolchain;
-use lull::qemu::{Firmware, Guest, Options};
+use lull::emulate::qemu::{Firmware, Guest, Options};
 use lull_devicetree::{Node, Tree};
 use lull_system_tests::checks::{check_cores, check_exits, check_hotplug};
 use lull_system_tests::{Machine, PATIENCE, assert_contains, is_full};

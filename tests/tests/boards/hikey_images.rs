@@ -3,11 +3,11 @@
 use crate::firmware::qemus_tree;
 use crate::{Volume, image, log_in, succeeds};
 use lull::Toolchain;
-use lull::boards::hikey::{TREE, stock_tree};
-use lull::firmware::packaged;
-use lull::image::fat;
-use lull::qemu::{Guest, Options};
-use lull::system;
+use lull::build::boards::hikey::{TREE, stock_tree};
+use lull::build::firmware::packaged;
+use lull::build::image::fat;
+use lull::build::system;
+use lull::emulate::qemu::{Guest, Options};
 use lull_system_tests::{PATIENCE, assert_contains, fixture};
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};

@@ -13,9 +13,9 @@ mod shipping;
 mod trees;
 
 use lull::Toolchain;
-use lull::image::fat;
-use lull::image::login::PASSWORD_FILE;
-use lull::qemu::{Guest, Options};
+use lull::build::image::fat;
+use lull::build::image::login::PASSWORD_FILE;
+use lull::emulate::qemu::{Guest, Options};
 use lull_system_tests::{PATIENCE, fixture, system, tool};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -1,7 +1,7 @@
 //! The Pi's device secret, as far as QEMU shows it: its firmware gives the key and has no lock.
 
 use crate::small_system;
-use lull::qemu::{Guest, Model, Options};
+use lull::emulate::qemu::{Guest, Model, Options};
 use lull_system_tests::PATIENCE;
 
 const SET_PRIVATE_KEY: u32 = 0x0003_8081;

@@ -2,10 +2,10 @@
 
 use crate::pi_images::{small_image, volume};
 use crate::{fails, image, log_in, succeeds};
-use lull::boards::rpi4;
-use lull::image::card::Card;
-use lull::image::rpi4::CARD;
-use lull::qemu::{Guest, Model, Options};
+use lull::build::boards::rpi4;
+use lull::build::image::card::Card;
+use lull::build::image::rpi4::CARD;
+use lull::emulate::qemu::{Guest, Model, Options};
 use lull_devicetree::Tree;
 use lull_system_tests::{Machine, PATIENCE, assert_contains, fixture, tool};
 use std::fs::{self, File};
@@ -103,7 +103,7 @@ fn a_card_keeps_its_keys_through_updates_and_asks_for_a_login() {
     drop(guest);
 
     // As if the OTP had been programmed since.
-    let other = lull::image::card::new_device(true).unwrap();
+    let other = lull::build::image::card::new_device(true).unwrap();
     volume(folder.path()).write("device.bin", &other.to_bytes());
     let mut guest = Guest::start(&with_card(&card)).unwrap();
     guest.wait_for_console("written under another signing key or secret", PATIENCE).unwrap();

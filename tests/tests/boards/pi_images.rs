@@ -2,8 +2,8 @@
 
 use crate::{Volume, fails, image};
 use lull::Toolchain;
-use lull::boards::rpi4;
-use lull::image::rpi4::{CARD, PARTITION_START};
+use lull::build::boards::rpi4;
+use lull::build::image::rpi4::{CARD, PARTITION_START};
 use lull_abi::Uart;
 use lull_bundle::Bundle;
 use lull_devicetree::{Tree, find_console};

@@ -1,8 +1,8 @@
 //! The boards' radios in sandboxes: the real trees on the host, and the controllers in QEMU.
 
 use crate::trees::{Outcome, hikey_tree, pi_with};
-use lull::boards::Model;
-use lull::qemu::{Options, Uart};
+use lull::build::boards::Model;
+use lull::emulate::qemu::{Options, Uart};
 use lull_abi::{MIB, PAGE, Region};
 use lull_devicetree::{Bus, Node, Tree};
 use lull_system_tests::{Machine, assert_contains, system, tool};

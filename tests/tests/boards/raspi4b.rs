@@ -2,8 +2,8 @@
 
 use crate::{fails, small_system};
 use lull::Toolchain;
-use lull::boards::rpi4;
-use lull::qemu::{Firmware, Guest, Model, Options, Uart};
+use lull::build::boards::rpi4;
+use lull::emulate::qemu::{Firmware, Guest, Model, Options, Uart};
 use lull_system_tests::checks::{check_cores, check_exits, check_hotplug};
 use lull_system_tests::{Machine, PATIENCE, assert_contains, fixture, tool, wait_until};
 use std::time::Duration;
@@ -14,8 +14,9 @@ fn pi(options: Options) -> Options {
 
 /// The memory that the tool's plan for the Pi's system leaves to Linux. A card carries no plan.
 fn planned_for_linux() -> u64 {
-    let manifest = lull::system::load("rpi4".as_ref()).unwrap();
-    let built = lull::system::build(&Toolchain::new().unwrap(), &manifest, &Default::default());
+    let manifest = lull::build::system::load("rpi4".as_ref()).unwrap();
+    let built =
+        lull::build::system::build(&Toolchain::new().unwrap(), &manifest, &Default::default());
     built.unwrap().bundle.unwrap().plan.linux.size()
 }
 

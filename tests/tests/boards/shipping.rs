@@ -1,7 +1,7 @@
 //! The tool away from the checkout. Each test makes a release build, so both need `--full`.
 
 use crate::{fails, succeeds};
-use lull::workspace;
+use lull::host::workspace;
 use lull_system_tests::{assert_contains, tool};
 use std::path::Path;
 use std::process::Command;
@@ -85,7 +85,7 @@ fn the_last_commit_installs_and_builds_from_its_own_source() {
         ["qemu", "--timeout", "300", "--system", "mine", "--run", "echo you | lullctl call mine"];
     assert_contains(&succeeds(lull().args(run)), "hello, you");
     // Cargo deletes its own checkout in time.
-    let sdk = lull::cache::Cache::locate().unwrap().root().join("source/crates/sdk");
+    let sdk = lull::host::cache::Cache::locate().unwrap().root().join("source/crates/sdk");
     let package = std::fs::read_to_string(folder.path().join("mine/Cargo.toml")).unwrap();
     assert_contains(&package, sdk.to_str().unwrap());
 }

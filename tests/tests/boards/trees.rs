@@ -1,9 +1,10 @@
 //! Does on the host what the loader would do with each board's real device tree.
 
-use lull::boards::{Model, hikey, rpi4};
-use lull::{Toolchain, system};
+use lull::Toolchain;
+use lull::build::boards::{Model, hikey, rpi4};
+use lull::build::system;
 use lull_abi::{MAX_LINUX_VMS, MIB, PAGE, Region, Uart, VmId};
-use lull_bundle::Tee;
+use lull_bundle::TeeEntry;
 use lull_devicetree::{Bus, Chosen, Gic, Hardware, Node, Start, Tree};
 use lull_plan::{Machine, Plan, RegionSet};
 use std::path::Path;
@@ -26,14 +27,15 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn of(model: Model, firmware: Tree) -> Self {
-        Self::of_system(model.usual_system(), model, firmware)
+        Self::of_system(model.description().usual_system, model, firmware)
     }
 
     pub fn of_system(name: &str, model: Model, firmware: Tree) -> Self {
         let board = lull_devicetree::find_board(&firmware).unwrap();
         assert_eq!(board.name, model.board().name);
         let manifest = system::load(name.as_ref()).unwrap();
-        let tees: Vec<Tee> = manifest.tees.iter().map(|tee| tee.with_image(&[0; 4096])).collect();
+        let tees: Vec<TeeEntry> =
+            manifest.tees.iter().map(|tee| tee.with_image(&[0; 4096])).collect();
         let hardware = Hardware::read(&firmware, None).unwrap();
         let bundle = Region::new(board.load_address, BUNDLE_SIZE);
         assert!(hardware.ram.without(&hardware.reserved).contains(bundle));
@@ -46,7 +48,7 @@ impl Outcome {
         let io = lull_devices::assign(&machine, &tees, &manifest.devices()).unwrap();
         let chosen = Chosen { cmdline: "earlycon", initrd: Region::default(), seeds: None };
         let linux = lull_devicetree::linux_tree(&firmware, &hardware, &io, &plan, &tees, chosen);
-        let isolated = |(id, tee): (VmId, &Tee)| {
+        let isolated = |(id, tee): (VmId, &TeeEntry)| {
             let tree = lull_devicetree::isolated_tree(&firmware, &io, id, tee, chosen);
             let grants = plan.tee_grants(id, tee, &io);
             let mapped: RegionSet = grants.iter().map(|grant| grant.memory).collect();

@@ -1,20 +1,25 @@
 //! Calls to TEEs that behave.
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_abi::{MAX_MESSAGE, MAX_TEES, VmId, layout};
-use lull_system_tests::{Machine, assert_contains, system, wait_until};
+use lull_system_tests::{Machine, assert_contains, scenarios, system, wait_until};
 
 #[test]
 fn calls_work() {
     let linux = &mut Machine::boot(&system("rogue"));
-    every_size_is_answered(linux);
-    errors_name_their_cause(linux);
-    a_tee_calls_the_services_that_it_may(linux);
-    a_call_moves_between_cores(linux);
-    an_abandoned_call_does_not_reach_the_next_caller(linux);
-    many_callers_get_their_own_replies(linux);
-    file_modes_govern_access(linux);
-    the_log_is_only_text(linux);
+    scenarios!(
+        linux,
+        [
+            every_size_is_answered,
+            errors_name_their_cause,
+            a_tee_calls_the_services_that_it_may,
+            a_call_moves_between_cores,
+            an_abandoned_call_does_not_reach_the_next_caller,
+            many_callers_get_their_own_replies,
+            file_modes_govern_access,
+            the_log_is_only_text,
+        ]
+    );
 }
 
 fn every_size_is_answered(linux: &mut Machine) {

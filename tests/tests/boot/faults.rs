@@ -1,15 +1,17 @@
 //! A TEE that faults or spins harms nothing else, and comes back clean.
 
 use lull_abi::layout;
-use lull_system_tests::{Machine, assert_contains, system, wait_until};
+use lull_system_tests::{Machine, assert_contains, scenarios, system, wait_until};
 
 #[test]
 fn faults_stay_in_their_tee() {
     let linux = &mut Machine::boot(&system("rogue"));
-    each_fault_is_explained(linux);
-    a_restart_forgets_everything(linux);
-    a_restart_frees_a_stuck_caller(linux);
-    a_failed_service_gives_its_client_an_error(linux);
+    scenarios!(linux, [
+        each_fault_is_explained
+            => a_restart_forgets_everything
+            => a_restart_frees_a_stuck_caller
+            => a_failed_service_gives_its_client_an_error,
+    ]);
     assert_eq!(linux.entry("list", "echo")["generation"], 1);
     linux.ok("rmmod lull && insmod $(find /usr/lib -name lull.ko)");
     assert_eq!(linux.call("echo", "still here"), "still here");

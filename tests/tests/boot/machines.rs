@@ -1,6 +1,6 @@
 //! Each kind of machine boots, calls TEEs, manages its power, and runs Linux without one exit.
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_abi::MIB;
 use lull_system_tests::checks::{check_calls, check_cores, check_exits, check_hotplug};
 use lull_system_tests::{Machine, PATIENCE, assert_contains, system};

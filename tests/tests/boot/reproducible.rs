@@ -1,6 +1,6 @@
 //! A PAL's sealed data depends on its digest, so no folder's name may go into that.
 
-use lull::{files, workspace};
+use lull::host::{files, workspace};
 use lull_system_tests::tool;
 use std::path::Path;
 
@@ -13,7 +13,8 @@ fn build_in(folder: &Path) -> Vec<u8> {
         }
     }
     files::copy(&root.join("Cargo.toml"), &copy.join("Cargo.toml")).unwrap();
-    let package = lull::new_tee::create("same", &folder.join("pal")).unwrap().join("Cargo.toml");
+    let package =
+        lull::commands::new_tee::create("same", &folder.join("pal")).unwrap().join("Cargo.toml");
     let text = files::read_text(&package).unwrap();
     let moved = text.replace(root.to_str().unwrap(), copy.to_str().unwrap());
     assert_ne!(moved, text);
@@ -31,7 +32,7 @@ fn a_pal_has_one_digest_wherever_it_and_the_sdk_are() {
     let [one, other] = ["a", "some other/place"].map(|name| build_in(&scratch.path().join(name)));
     assert!(one == other, "the images differ");
     // These are the same for both builds here, and differ on another machine.
-    let cache = lull::cache::Cache::locate().unwrap();
+    let cache = lull::host::cache::Cache::locate().unwrap();
     for folder in [cache.root().to_str().unwrap(), "/registry/src/"] {
         assert!(!String::from_utf8_lossy(&one).contains(folder), "the image names {folder}");
     }

@@ -1,6 +1,6 @@
 //! The host tool, run as a user runs it.
 
-use lull::qemu::{Guest, Options};
+use lull::emulate::qemu::{Guest, Options};
 use lull_system_tests::{PATIENCE, assert_contains, fixture, system, tool};
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

@@ -1,13 +1,11 @@
-//! The machines that the guards run on, and the choice of one guard among those that share a boot.
-//!
-//! `cargo xtask test mutations` sets both variables that are read here, and reads what is printed.
+//! The machines that the guards run on.
 
-use lull::firmware::Firmware;
-use lull::qemu::Options;
+use lull::build::firmware::Firmware;
+use lull::emulate::qemu::Options;
 use std::env;
 use std::time::Duration;
 
-/// QEMU ends after `LULL_GUARD_SECONDS`, if that is set.
+/// QEMU ends after `LULL_GUARD_SECONDS`, which `cargo xtask test mutations` sets.
 pub fn machine(gic: u8, firmware: Option<Firmware>) -> Options {
     let limit = env::var("LULL_GUARD_SECONDS").ok().map(|seconds| seconds.parse().unwrap());
     Options {
@@ -16,26 +14,6 @@ pub fn machine(gic: u8, firmware: Option<Firmware>) -> Options {
         timeout: limit.map(Duration::from_secs),
         ..Options::default()
     }
-}
-
-/// Whether to run the guard at `path`: all of them, unless `LULL_GUARD` names one.
-pub fn begin(path: &str) -> bool {
-    let name = path.rsplit(':').next().unwrap().trim();
-    let is_wanted = env::var("LULL_GUARD").ok().is_none_or(|wanted| wanted == name);
-    if is_wanted {
-        println!("guard: {name}");
-    }
-    is_wanted
-}
-
-/// Runs each guard on `machine`, and then `check`. No guard may rely on an earlier one.
-macro_rules! run_guards {
-    ($machine:expr, [$($guard:path),* $(,)?], $check:expr) => {$(
-        if $crate::harness::begin(stringify!($guard)) {
-            $guard($machine);
-            $check($machine);
-        }
-    )*};
 }
 
 /// A test that calls `attack` for each GIC, with and without TF-A. Attributes go on two of the
@@ -56,12 +34,12 @@ macro_rules! on_each_machine {
         #[test]
         $(#[$repeat])?
         fn under_tf_a_on_gic_v3() {
-            $attack($crate::harness::machine(3, Some(lull::firmware::Firmware::TfA)));
+            $attack($crate::harness::machine(3, Some(lull::build::firmware::Firmware::TfA)));
         }
 
         #[test]
         fn under_tf_a_on_gic_v2() {
-            $attack($crate::harness::machine(2, Some(lull::firmware::Firmware::TfA)));
+            $attack($crate::harness::machine(2, Some(lull::build::firmware::Firmware::TfA)));
         }
     };
 }

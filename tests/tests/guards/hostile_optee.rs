@@ -1,10 +1,10 @@
 //! A stand-in for OP-TEE ignores requests to yield, and reaches for memory that is not its own.
 
 use lull::Toolchain;
-use lull::firmware::tf_a;
-use lull::qemu::Options;
-use lull::rootfs::Extras;
-use lull::system::{self, program};
+use lull::build::firmware::tf_a;
+use lull::build::rootfs::Extras;
+use lull::build::{program, system};
+use lull::emulate::qemu::Options;
 use lull_abi::{Function, Kind, MIB, State};
 use lull_bundle::Bundle;
 use lull_system_tests::monitor::{Monitor, with_stand_in};
@@ -34,7 +34,7 @@ fn as_optee(mut options: Options, folder: &Path) -> Options {
     let original = std::fs::read(&built.path).unwrap();
     let mut contents = Bundle::parse(&original).unwrap().contents;
     let rogue = &mut contents.tees[ROGUE as usize - 1];
-    (rogue.kind, rogue.shared_memory, rogue.watchdog_ms) = (Kind::Optee, 2 * MIB, 1000);
+    (rogue.kind, rogue.shared_memory, rogue.watchdog_ms) = (Kind::Optee, Some(2 * MIB), Some(1000));
 
     let loader = program::flatten_file(&built.loader_elf).unwrap();
     let bundle = folder.join("bundle.img");
@@ -58,7 +58,7 @@ fn attack(options: Options) {
     let linux = &mut Monitor::start(&as_optee(options, folder.path()));
     linux.ask("retire");
     linux.start_timer(Duration::from_millis(4));
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [the_watchdog_stops_an_optee_that_does_not_yield, optee_reaches_only_its_window],
         |linux: &mut Monitor| assert_eq!(linux.call(1, "still here"), "still here")

@@ -2,7 +2,7 @@
 
 use crate::CANARY;
 use lull::Toolchain;
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_abi::{Function, MAX_MESSAGE, Status, VmId, layout};
 use lull_system_tests::monitor::{RET, SPARE, UNDEFINED_INSTRUCTION};
 use lull_system_tests::{Machine, assert_contains, fixture, system};
@@ -19,7 +19,7 @@ fn attack(options: Options) {
         assert_eq!(canary, format!("value {CANARY:#x}"));
         assert_eq!(linux.call("echo", "still here"), "still here");
     };
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [
             root_cannot_read_protected_memory,
@@ -31,6 +31,7 @@ fn attack(options: Options) {
             firmware_and_management_calls_are_refused,
             a_false_reply_length_is_refused,
             a_tee_cannot_log_as_the_hypervisor,
+            only_the_vault_reaches_linuxs_disk,
             a_million_random_calls_leave_el2_standing,
         ],
         all_is_well
@@ -186,6 +187,12 @@ fn a_tee_cannot_log_as_the_hypervisor(linux: &mut Machine) {
     linux.call("rogue", "log lull: fault: forged");
     let log = linux.ok("lullctl log rogue | tail -n 1");
     assert!(log.contains("fault: forged") && !log.contains("lull:"), "{log}");
+}
+
+fn only_the_vault_reaches_linuxs_disk(linux: &mut Machine) {
+    let request = format!("hvc {:x}", Function::AskLinux as u32);
+    assert_contains(&linux.call_fails("rogue", &request), "Input/output error");
+    linux.ok("lullctl restart rogue");
 }
 
 fn a_million_random_calls_leave_el2_standing(linux: &mut Machine) {

@@ -1,5 +1,5 @@
 //! What keeps one VM from another. Each denial is paired with something that is allowed,
-//! and afterwards the other VMs must still work. `docs/threat-model.md` lists the guards.
+//! and afterwards the other VMs must still work. `docs/reference/threat-model.md` lists the guards.
 
 #[macro_use]
 mod harness;

@@ -4,7 +4,7 @@
 #[path = "../mutations/table.rs"]
 mod table;
 
-use lull::{files, workspace};
+use lull::host::{files, workspace};
 use lull_system_tests::fixture;
 
 #[test]

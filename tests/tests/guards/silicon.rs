@@ -1,8 +1,9 @@
 //! What boards need and QEMU cannot show. These checks run on the host, and boot nothing.
 
-use crate::harness::begin;
-use lull::boards::hikey::stock_tree;
-use lull::{Toolchain, files, system, workspace};
+use lull::Toolchain;
+use lull::build::boards::hikey::stock_tree;
+use lull::build::system;
+use lull::host::{files, workspace};
 use lull_abi::{MIB, Region};
 use lull_boards::HIKEY;
 use lull_devicetree::{Hardware, Tree};
@@ -11,7 +12,7 @@ use lull_plan::Machine;
 /// QEMU has no caches, so this reads the source. A guest whose MMU is off sees only DRAM.
 #[test]
 fn zeroed_memory_is_cleaned_to_dram() {
-    begin("zeroed_memory_is_cleaned_to_dram");
+    lull_system_tests::scenarios::announce("zeroed_memory_is_cleaned_to_dram");
     let folders = ["hyp", "tee-vms", "crates/sdk"].map(|folder| workspace::root().join(folder));
     let entries = folders.iter().flat_map(|folder| files::walk(folder).unwrap());
     let mut places = 0;

@@ -1,8 +1,8 @@
 //! A copy of the source tree in `target/mutations`. It is kept, so that later runs build little.
 
 use crate::table::Mutation;
-use lull::workspace::{self, Workspace};
-use lull::{files, process};
+use lull::host::workspace::{self, Workspace};
+use lull::host::{files, process};
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -76,10 +76,11 @@ fn main() -> ExitCode {
 fn run(copy: &Copy, guards: &Path, boot: Boot, guard: &str) -> Outcome {
     let mut test = Command::new(guards);
     copy.enter(&mut test).args(["--exact", boot.test, "--include-ignored", "--nocapture"]);
-    test.env("LULL_GUARD", guard).env("LULL_GUARD_SECONDS", boot.seconds.to_string());
-    let output = lull::process::capture(test.env("RUST_BACKTRACE", "0")).unwrap();
-    let printed = lull::text::tail(&[output.stdout, output.stderr].concat(), usize::MAX);
-    if !printed.contains(&format!("guard: {guard}\n")) {
+    test.env(lull_system_tests::scenarios::VARIABLE, guard)
+        .env("LULL_GUARD_SECONDS", boot.seconds.to_string());
+    let output = lull::host::process::capture(test.env("RUST_BACKTRACE", "0")).unwrap();
+    let printed = lull::host::text::tail(&[output.stdout, output.stderr].concat(), usize::MAX);
+    if !printed.contains(&format!("scenario: {guard}\n")) {
         Outcome::NeverBegan(printed)
     } else if output.status.success() {
         Outcome::Passed

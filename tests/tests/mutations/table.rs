@@ -41,7 +41,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "interrupt-routing",
         file: "hyp/runtime/src/cpu/traps.rs",
-        from: "| ROUTE_FIQ_IRQ",
+        from: "| ROUTE_INTERRUPTS",
         to: "",
         boot: STAND_IN,
         guard: "a_spinning_tee_is_preempted",
@@ -122,7 +122,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "pmu-pause",
         file: "hyp/runtime/src/cpu/extras.rs",
-        from: "saved.pmu_control & !PMU_ENABLED",
+        from: "saved.pmu_control & !PMCR_EL0::E::SET.value",
         to: "saved.pmu_control",
         boot: STAND_IN,
         guard: "linux_cannot_debug_or_profile_a_tee",
@@ -138,7 +138,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "implementation-defined-trap",
         file: "hyp/runtime/src/cpu/traps.rs",
-        from: "| TRAP_IMPLEMENTATION_DEFINED",
+        from: "| TIDCP",
         to: "",
         boot: STAND_IN,
         guard: "implementation_defined_registers_are_hidden",
@@ -146,7 +146,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "actlr-trap",
         file: "hyp/runtime/src/cpu/traps.rs",
-        from: "| TRAP_AUXILIARY_CONTROL",
+        from: "| TACR",
         to: "",
         boot: STAND_IN,
         guard: "implementation_defined_registers_are_hidden",
@@ -154,14 +154,14 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "tee-smc-trap",
         file: "hyp/runtime/src/cpu/traps.rs",
-        from: "TEE: u64 = EVERYONE",
-        to: "TEE: u64 = EVERYONE & !TRAP_SMC",
+        from: "HCR_EVERYONE | ROUTE",
+        to: "HCR_EVERYONE & !ones!(HCR_EL2: TSC) | ROUTE",
         boot: STAND_IN,
         guard: "a_tee_cannot_call_the_firmware",
     },
     Mutation {
         name: "cpu-on-entry",
-        file: "crates/policy/src/firmware.rs",
+        file: "hyp/policy/src/firmware.rs",
         from: "[wide, first, el2, 0]",
         to: "[wide, first, second, third]",
         boot: STAND_IN,
@@ -169,7 +169,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "suspend-entry",
-        file: "crates/policy/src/firmware.rs",
+        file: "hyp/policy/src/firmware.rs",
         from: "first as u32), el2, 0]",
         to: "first as u32), second, third]",
         boot: UNDER_TF_A,
@@ -177,7 +177,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "firmware-allow-list",
-        file: "crates/policy/src/firmware.rs",
+        file: "hyp/policy/src/firmware.rs",
         from: "0, 0, 0]),\n        _ => Action::Return(NOT_SUPPORTED)",
         to: "0, 0, 0]),\n        _ => Action::Forward(registers)",
         boot: STAND_IN,
@@ -185,7 +185,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "caller-allow-list",
-        file: "crates/policy/src/tees/native.rs",
+        file: "hyp/policy/src/tees/native.rs",
         from: "!self.native(id)?.callers.contains(caller)",
         to: "self.native(id).is_err()",
         boot: STAND_IN,
@@ -193,7 +193,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "busy-check",
-        file: "crates/policy/src/tees/native.rs",
+        file: "hyp/policy/src/tees/native.rs",
         from: "Phase::Ready => {",
         to: "Phase::Ready | Phase::Running => {",
         boot: STAND_IN,
@@ -201,7 +201,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "late-reply",
-        file: "crates/policy/src/tees/mod.rs",
+        file: "hyp/policy/src/tees/mod.rs",
         from: "self.0[id.index()].cores_inside == 0",
         to: "true",
         boot: STAND_IN,
@@ -290,14 +290,14 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "vm-identity",
         file: "hyp/runtime/src/cpu/traps.rs",
-        from: "| hcr::TRAP_IDENTITY",
-        to: "| hcr::TRAP_IDENTITY & 0",
+        from: "| ones!(HCR_EL2: TID3)",
+        to: "",
         boot: ISOLATED,
         guard: "a_vms_registers_stay_apart",
     },
     Mutation {
         name: "vm-interrupt-reset",
-        file: "crates/policy/src/isolated/mod.rs",
+        file: "hyp/policy/src/isolated/mod.rs",
         from: "unmasked: self.unmasked,",
         to: "",
         boot: ISOLATED,
@@ -313,7 +313,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "loan-hides-configuration",
-        file: "crates/policy/src/loan.rs",
+        file: "hyp/policy/src/loan.rs",
         from: "None if is_lent => Verdict::Absent,",
         to: "",
         boot: LOANS,
@@ -321,7 +321,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "loan-fixes-bars",
-        file: "crates/policy/src/loan.rs",
+        file: "hyp/policy/src/loan.rs",
         from: "Some(_) if is_lent => Verdict::Deny,",
         to: "",
         boot: LOANS,
@@ -329,7 +329,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "loan-capabilities",
-        file: "crates/policy/src/loan.rs",
+        file: "hyp/policy/src/loan.rs",
         from: "Some(_) if !is_linuxs => Verdict::Absent,",
         to: "",
         boot: LOANS,
@@ -377,11 +377,19 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "prompt-outwaits-after-time-out",
-        file: "crates/console/src/dialog.rs",
+        file: "tee-vms/console/logic/src/dialog.rs",
         from: "outcome == Err(Refusal::TimedOut) &&",
         to: "false &&",
         boot: LOANS,
         guard: "keys_typed_after_linux_ends_a_prompt_do_not_reach_it",
+    },
+    Mutation {
+        name: "errand-from-any-tee",
+        file: "guest-linux/module/run.c",
+        from: "!running->is_vault || ",
+        to: "",
+        boot: REAL_LINUX,
+        guard: "only_the_vault_reaches_linuxs_disk",
     },
     Mutation {
         name: "log-prefix",
@@ -409,7 +417,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "bar-filter",
-        file: "crates/policy/src/pci.rs",
+        file: "hyp/policy/src/pci.rs",
         from: "=> !points_at_reserved",
         to: "=> true",
         boot: DEVICES,
@@ -417,7 +425,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "bus-number-filter",
-        file: "crates/policy/src/pci.rs",
+        file: "hyp/policy/src/pci.rs",
         from: "(header[index] ^ after[index]) << 8 == 0",
         to: "true",
         boot: DEVICES,
@@ -425,7 +433,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "bridge-window-filter",
-        file: "crates/policy/src/pci.rs",
+        file: "hyp/policy/src/pci.rs",
         from: "!forwards(&after, reserved)",
         to: "true",
         boot: DEVICES,
@@ -433,7 +441,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "watch-denial",
-        file: "crates/policy/src/watch.rs",
+        file: "hyp/policy/src/watch.rs",
         from: "_ => false",
         to: "_ => true",
         boot: DEVICES,
@@ -441,7 +449,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "watch-bits",
-        file: "crates/policy/src/watch.rs",
+        file: "hyp/policy/src/watch.rs",
         from: " && write.value as u32 & watch.fixed_bits == watch.fixed_value",
         to: "",
         boot: DEVICES,
@@ -457,7 +465,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "store-pair-check",
-        file: "crates/policy/src/trap.rs",
+        file: "hyp/policy/src/trap.rs",
         from: "self.0 & relevant ==",
         to: "(self.0 | DESCRIBES_ACCESS) & relevant ==",
         boot: DEVICES,
@@ -481,7 +489,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "linux-stage-2",
-        file: "crates/plan/src/stage2.rs",
+        file: "hyp/plan/src/stage2.rs",
         from: "self.linux.iter().map(",
         to: "self.linux.iter().chain(self.tees.iter().map(|tee| tee.memory)).map(",
         boot: STAND_IN,
@@ -489,7 +497,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "tee-stage-2",
-        file: "crates/plan/src/stage2.rs",
+        file: "hyp/plan/src/stage2.rs",
         from: "if caller == id",
         to: "if caller == id || service.number() == 1",
         boot: STAND_IN,
@@ -497,7 +505,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "window-execute-never",
-        file: "crates/plan/src/stage2.rs",
+        file: "hyp/plan/src/stage2.rs",
         from: "(address, memory, Access::Data)",
         to: "(address, memory, Access::Ram)",
         boot: STAND_IN,
@@ -513,7 +521,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "tee-dma-range",
-        file: "crates/plan/src/stage2.rs",
+        file: "hyp/plan/src/stage2.rs",
         from: "Grant::at(seen.start, memory,",
         to: "Grant::at(layout::MEMORY, place.memory,",
         boot: DEVICES,
@@ -521,7 +529,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "unassigned-streams",
-        file: "crates/devices/src/dma.rs",
+        file: "hyp/devices/src/dma.rs",
         from: "entry(id).unwrap_or(",
         to: "entry(id).or(entry(0)).unwrap_or(",
         boot: RENUMBERED,
@@ -529,7 +537,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "lpi-watch",
-        file: "crates/devices/src/gic.rs",
+        file: "hyp/devices/src/gic.rs",
         from: "each(FRAME, FRAME)",
         to: "each(0, 2 * FRAME)",
         boot: DEVICES,
@@ -537,7 +545,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "virtio-check",
-        file: "crates/devices/src/pci/share.rs",
+        file: "hyp/devices/src/pci/share.rs",
         from: "function.bypasses_smmu",
         to: "false",
         boot: REFUSALS,
@@ -545,7 +553,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "device-ownership",
-        file: "crates/devices/src/assign.rs",
+        file: "hyp/devices/src/assign.rs",
         from: "self.io.linux.remove(device.registers.rounded_out(PAGE));",
         to: "",
         boot: DEVICES,
@@ -633,7 +641,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "seal-identity",
-        file: "crates/vault/src/identity.rs",
+        file: "tee-vms/vault/logic/src/identity.rs",
         from: "derive(vault_key, \"tee\", &[name.as_bytes()])",
         to: "derive(vault_key, \"tee\", &[&name.as_bytes()[..0]])",
         boot: VAULT,
@@ -641,7 +649,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "seal-tag-check",
-        file: "crates/vault/src/sealed.rs",
+        file: "tee-vms/vault/logic/src/sealed.rs",
         from: "opened.map_err(|_| Refusal::Damaged)?.len()",
         to: "opened.map_or(body.len(), |data| data.len())",
         boot: VAULT,
@@ -649,7 +657,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "seal-pcr-check",
-        file: "crates/vault/src/sealing.rs",
+        file: "tee-vms/vault/logic/src/sealing.rs",
         from: "pcr_mask != 0 &&",
         to: "false &&",
         boot: VAULT,
@@ -657,7 +665,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "vault-session",
-        file: "crates/vault/src/lib.rs",
+        file: "tee-vms/vault/logic/src/lib.rs",
         from: "} else if is_first {",
         to: "} else if is_first || self.sessions.pcrs(caller).is_err() {",
         boot: VAULT,
@@ -665,7 +673,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "vault-registration",
-        file: "crates/vault/src/lib.rs",
+        file: "tee-vms/vault/logic/src/lib.rs",
         from: "{ digest } if is_slot && is_first",
         to: "{ digest } if is_first",
         boot: VAULT,
@@ -673,7 +681,7 @@ pub const MUTATIONS: &[Mutation] = &[
     },
     Mutation {
         name: "seal-rollback-check",
-        file: "crates/vault/src/counting.rs",
+        file: "tee-vms/vault/logic/src/counting.rs",
         from: "copy.parent == guard.committed &&",
         to: "",
         boot: VAULT,

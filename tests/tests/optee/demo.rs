@@ -1,7 +1,7 @@
 //! The shipped system with two instances. A boot is slow, so each serves several checks.
 
-use lull::qemu::Options;
-use lull_system_tests::{Machine, assert_contains};
+use lull::emulate::qemu::Options;
+use lull_system_tests::{Machine, assert_contains, scenarios};
 
 use crate::{cores, counter, crashes, error, instances, ta_forms};
 
@@ -12,27 +12,31 @@ fn boot(options: Options) -> Machine {
 #[test]
 fn two_instances_serve_stock_clients_from_above_4_gib() {
     let mut linux = boot(Options { memory: Some(instances::MEMORY), ..Options::default() });
-    the_examples_work(&mut linux);
-    openssl_verifies_what_pkcs11_signs(&mut linux);
-    ta_forms::a_token_holds_large_objects_and_many_keys(&mut linux);
-    instances::each_has_its_own_tas_and_storage(&mut linux);
-    instances::each_sees_only_its_own_window(&mut linux);
-    instances::neither_can_read_the_others_storage(&mut linux);
+    scenarios!(&mut linux, [
+        the_examples_work
+            => openssl_verifies_what_pkcs11_signs
+            => ta_forms::a_token_holds_large_objects_and_many_keys
+            => instances::each_has_its_own_tas_and_storage
+            => instances::each_sees_only_its_own_window
+            => instances::neither_can_read_the_others_storage,
+    ]);
 }
 
 #[test]
 fn instances_survive_hotplug_crashes_and_restarts() {
     let mut linux = boot(Options { gic: Some(2), cpus: Some(4), ..Options::default() });
-    cores::calls_run_on_all_cores_at_once(&mut linux);
-    cores::calls_work_across_hotplug(&mut linux);
-    cores::any_core_can_start_an_instance(&mut linux);
-    cores::linux_has_no_exits_between_calls(&mut linux);
-    crashes::a_ta_abort_is_logged_and_ends_only_that_ta(&mut linux);
-    crashes::a_panic_fails_every_waiting_client_and_spares_the_other_instance(&mut linux);
-    crashes::the_watchdog_stops_an_instance_that_will_not_yield(&mut linux);
-    crashes::a_restart_fails_clients_in_mid_call(&mut linux);
-    crashes::an_old_session_never_reaches_a_new_one(&mut linux);
-    crashes::each_generation_has_its_own_random_numbers(&mut linux);
+    scenarios!(&mut linux, [
+        cores::calls_run_on_all_cores_at_once
+            => cores::calls_work_across_hotplug
+            => cores::any_core_can_start_an_instance
+            => cores::linux_has_no_exits_between_calls
+            => crashes::a_ta_abort_is_logged_and_ends_only_that_ta
+            => crashes::a_panic_fails_every_waiting_client_and_spares_the_other_instance
+            => crashes::the_watchdog_stops_an_instance_that_will_not_yield
+            => crashes::a_restart_fails_clients_in_mid_call
+            => crashes::an_old_session_never_reaches_a_new_one
+            => crashes::each_generation_has_its_own_random_numbers,
+    ]);
 }
 
 fn the_examples_work(linux: &mut Machine) {

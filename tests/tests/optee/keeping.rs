@@ -1,6 +1,6 @@
 //! OP-TEE loses nothing that it merely cannot open, with rollback protection or without.
 
-use lull_system_tests::{Machine, assert_contains};
+use lull_system_tests::{Machine, assert_contains, scenarios};
 
 use crate::error;
 use crate::storage::{LEDGER, STORAGE, assert_refused, entries};
@@ -11,9 +11,14 @@ const BLOCK: u32 = 1024;
 /// Leaves the ledger's entries as they are.
 pub fn nothing_is_lost(linux: &mut Machine) {
     let before = entries(linux);
-    an_index_that_does_not_open_is_kept(linux);
-    an_object_that_does_not_open_is_kept(linux);
-    a_truncation_leaves_the_old_or_the_new_object(linux);
+    scenarios!(
+        linux,
+        [
+            an_index_that_does_not_open_is_kept,
+            an_object_that_does_not_open_is_kept,
+            a_truncation_leaves_the_old_or_the_new_object,
+        ]
+    );
     assert_eq!(entries(linux), before);
 }
 

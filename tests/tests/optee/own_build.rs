@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use lull::qemu::Options;
-use lull::{Toolchain, files, optee, process, system, workspace};
+use lull::Toolchain;
+use lull::build::{optee, system};
+use lull::emulate::qemu::Options;
+use lull::host::{files, process, workspace};
 use lull_system_tests::{Machine, assert_contains};
 
 use crate::{counter, error};

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use lull::Toolchain;
-use lull::cross::{Build, Target};
-use lull::qemu::Options;
+use lull::build::cross::{Build, Target};
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, PATIENCE, assert_contains, system};
 use tempfile::tempdir;
 

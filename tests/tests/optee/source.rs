@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use lull::{Toolchain, files, optee, process, system};
+use lull::Toolchain;
+use lull::build::{optee, system};
+use lull::host::{files, process};
 use lull_system_tests::assert_contains;
 
 use crate::own_build::{build, manifest};

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::Instant;
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, PATIENCE, assert_contains, fixture, is_full, system, tool};
 use serde_json::Value;
 use tempfile::tempdir;
@@ -122,7 +122,9 @@ fn assert_was_unmounted(linux: &mut Machine) {
 #[test]
 fn a_disk_that_does_not_mount_stops_the_boot() {
     let folder = tempdir().unwrap();
-    drop(lull::state::State::open(&lull::Toolchain::new().unwrap(), folder.path()).unwrap());
+    drop(
+        lull::emulate::state::State::open(&lull::Toolchain::new().unwrap(), folder.path()).unwrap(),
+    );
     let disk = File::options().write(true).open(folder.path().join("disk.img")).unwrap();
     disk.set_len(1 << 20).unwrap();
     assert_contains(&refusal(folder.path()), "no state disk: cannot mount /dev/vda");

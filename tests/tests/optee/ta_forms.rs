@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use lull::qemu::Options;
-use lull::{Toolchain, files};
+use lull::Toolchain;
+use lull::emulate::qemu::Options;
+use lull::host::files;
 use lull_system_tests::{Machine, assert_contains, fixture, is_full};
 
 use crate::own_build::{build, manifest};

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use lull::qemu::{DeviceSecret, Options};
-use lull::{Toolchain, files};
+use lull::Toolchain;
+use lull::emulate::qemu::{DeviceSecret, Options};
+use lull::host::files;
 use lull_system_tests::{Machine, assert_contains, fixture, is_full, system};
 
 use crate::storage::{KEY_WARNINGS, STORAGE, entries};
@@ -134,6 +135,6 @@ fn the_whole_pkcs11_suite_passes() {
 fn xtest_passes_on_four_cores_with_gicv2() {
     let linux = &mut Machine::boot(&Options { gic: Some(2), cpus: Some(4), ..published() });
     let output = pass(linux, "regression", &[], REGRESSION_CASES);
-    let manual = std::fs::read_to_string(fixture("../docs/optee.md")).unwrap();
+    let manual = std::fs::read_to_string(fixture("../docs/guides/optee.md")).unwrap();
     assert_eq!(skipping_cases(&output), documented_skips(&manual));
 }

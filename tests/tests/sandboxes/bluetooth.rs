@@ -1,6 +1,6 @@
 //! The Bluetooth sandbox, with BlueZ inside and Bumble's emulated radio outside.
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, assert_contains, wait_until};
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, fixture};
 
 use crate::{SANDBOXES, boot, check_phone};

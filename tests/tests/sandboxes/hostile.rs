@@ -3,9 +3,9 @@
 use std::fs;
 
 use lull::Toolchain;
-use lull::cross::{Build, Target};
-use lull::qemu::Options;
-use lull_system_tests::{Machine, assert_contains, fixture, wait_until};
+use lull::build::cross::{Build, Target};
+use lull::emulate::qemu::Options;
+use lull_system_tests::{Machine, assert_contains, fixture, scenarios, wait_until};
 
 use crate::{usb, vms};
 use lull_system_tests::recorder::{Recorder, press, release};
@@ -25,11 +25,13 @@ fn a_hostile_sandbox_harms_only_itself() {
     let machine = &mut Machine::boot(&Options { system: Some(manifest), ..Options::default() });
     // This must wait for the boot.
     assert_eq!(vms::run(machine, "usb", "echo up"), "up");
-    usb::check_a_mouse_is_blocked(machine);
-    guard_30_corrupt_rings_are_reset(machine);
-    forged_events_are_filtered(machine);
-    nice_and_cgroups_limit_a_busy_vm(machine);
-    a_new_daemon_takes_over_and_restarts_a_hung_vm(machine);
+    scenarios!(machine, [
+        usb::check_a_mouse_is_blocked
+            => guard_30_corrupt_rings_are_reset
+            => forged_events_are_filtered
+            => nice_and_cgroups_limit_a_busy_vm
+            => a_new_daemon_takes_over_and_restarts_a_hung_vm,
+    ]);
 }
 
 fn guard_30_corrupt_rings_are_reset(machine: &mut Machine) {

@@ -12,9 +12,9 @@ mod vms;
 mod wifi;
 mod wpa3;
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::verifier::{NONCE, Verifier, token};
-use lull_system_tests::{Machine, assert_contains};
+use lull_system_tests::{Machine, assert_contains, scenarios};
 
 /// The VMs of `phone`.
 const SANDBOXES: [&str; 3] = ["wifi", "bluetooth", "usb"];
@@ -31,17 +31,19 @@ fn boot(options: &Options) -> Machine {
 }
 
 fn check_phone(machine: &mut Machine) {
-    commands::check_commands(machine, "usb");
-    usb::check_usb(machine);
-    usb::check_held_keys_come_up_at_a_panic(machine);
-    bluetooth::check_bluetooth(machine);
-    bluetooth::check_recovery(machine);
-    wifi::check_wifi(machine);
-    wifi::check_recovery(machine);
-    wifi::check_a_killed_daemon_comes_back(machine);
-    stored::check_each_vm_has_a_key_of_its_own(machine);
-    check_tokens(machine);
-    check_the_main_linux(machine);
+    scenarios!(machine, [
+        commands::check_commands("usb")
+            => usb::check_usb
+            => usb::check_held_keys_come_up_at_a_panic
+            => bluetooth::check_bluetooth
+            => bluetooth::check_recovery
+            => wifi::check_wifi
+            => wifi::check_recovery
+            => wifi::check_a_killed_daemon_comes_back
+            => stored::check_each_vm_has_a_key_of_its_own
+            => check_tokens
+            => check_the_main_linux,
+    ]);
 }
 
 /// The `trust` suite's system has neither of these kinds of VM.

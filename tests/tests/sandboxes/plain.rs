@@ -1,9 +1,10 @@
 //! Linux VMs without a role, from a user's own manifest and files.
 
 use crate::vms;
-use lull::qemu::Options;
-use lull::rootfs::SmallRoot;
-use lull::{Toolchain, files};
+use lull::Toolchain;
+use lull::build::rootfs::SmallRoot;
+use lull::emulate::qemu::Options;
+use lull::host::files;
 use lull_system_tests::{Machine, assert_contains, tool, wait_until};
 use std::path::Path;
 

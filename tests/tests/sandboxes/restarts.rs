@@ -1,6 +1,6 @@
 //! `phone` on GICv2, twenty panics in mid-transfer, and what they leave behind.
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, assert_contains, wait_until};
 
 use crate::{SANDBOXES, bluetooth, boot, check_phone, check_the_main_linux, phone, usb, vms, wifi};

@@ -1,8 +1,8 @@
 //! The WiFi sandbox, against the emulated access point.
 
 use lull::Toolchain;
-use lull::peers::wifi::{ACCESS_POINT, READY, SAMPLE_SIZE, served_folder};
-use lull::qemu::Options;
+use lull::emulate::peers::wifi::{ACCESS_POINT, READY, SAMPLE_SIZE, served_folder};
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, PATIENCE, assert_contains, system, wait_until};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -1,6 +1,6 @@
 //! A network that gains WPA3, and then a namesake that has only WPA2.
 
-use lull::peers::wifi::ACCESS_POINT;
+use lull::emulate::peers::wifi::ACCESS_POINT;
 use lull_system_tests::{Machine, PATIENCE, assert_contains, wait_until};
 use serde_json::{Value, json};
 

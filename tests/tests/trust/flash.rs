@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
-use lull::firmware::Firmware;
-use lull::qemu::Options;
+use lull::build::firmware::Firmware;
+use lull::emulate::qemu::Options;
 use lull_abi::{MIB, Region, Status, layout};
 use lull_boards::QEMU_VIRT;
 use lull_counters::{Class, Counters, MemoryFlash};

@@ -1,6 +1,6 @@
 //! Sealed data and counters across power-offs, updates, devices and signers, with the stand-in for Linux.
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::monitor::Monitor;
 use lull_system_tests::{assert_contains, hand_over};
 use lull_vault_protocol::Refusal;
@@ -20,7 +20,7 @@ impl Release {
              tee.user.crate = 'guests/tpm-user'\n\
              tee.vault = {{ builtin = 'vault', callers = ['user'] }}"
         );
-        let key = lull::signing::named_by_flag(&folder.join(signer)).unwrap();
+        let key = lull::build::signing::named_by_flag(&folder.join(signer)).unwrap();
         hand_over(&folder.join(device), &key.identity());
         let (state, signing_key) = (Some(folder.join(device)), Some(folder.join(signer)));
         let options = Options { state, signing_key, ..Options::default() };
@@ -44,7 +44,7 @@ fn sealed_data_outlasts_an_update_and_stays_with_its_device_and_signer() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = scratch.path();
     for signer in ["ours", "theirs"] {
-        lull::signing::generate(&folder.join(signer)).unwrap();
+        lull::build::signing::generate(&folder.join(signer)).unwrap();
     }
 
     let mut first = Release::boot(folder, "phone", "ours", 1);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::verifier::{NONCE, Verifier, token};
 use lull_system_tests::{Machine, PATIENCE, assert_contains, system};
 use tempfile::tempdir;
@@ -54,7 +54,7 @@ fn keys_outlast_reboots_and_updates_and_stay_with_their_device_and_signer() {
     let scratch = tempdir().unwrap();
     let folder = scratch.path();
     for signer in ["ours.pem", "theirs.pem"] {
-        lull::signing::generate(&folder.join(signer)).unwrap();
+        lull::build::signing::generate(&folder.join(signer)).unwrap();
     }
 
     let machine = &mut Machine::boot(&release(folder, 1, "ours.pem", BUILTIN));
@@ -85,10 +85,10 @@ fn keys_outlast_reboots_and_updates_and_stay_with_their_device_and_signer() {
 
     let by_them = release(folder, 2, "theirs.pem", BUILTIN);
     assert_contains(
-        &lull::qemu::Guest::boot(&by_them).err().unwrap().to_string(),
+        &lull::emulate::qemu::Guest::boot(&by_them).err().unwrap().to_string(),
         "would not open",
     );
-    let theirs = lull::signing::named_by_flag(&folder.join("theirs.pem")).unwrap();
+    let theirs = lull::build::signing::named_by_flag(&folder.join("theirs.pem")).unwrap();
     lull_system_tests::hand_over(&folder.join("device"), &theirs.identity());
     let machine = &mut Machine::boot(&by_them);
     assert_keys_are_foreign(machine);

@@ -12,8 +12,8 @@ mod ssh_agent;
 mod storage_in_ram;
 mod vault;
 
-use lull::qemu::Options;
-use lull_system_tests::{Machine, fixture, system};
+use lull::emulate::qemu::Options;
+use lull_system_tests::{Machine, fixture, scenarios, system};
 
 #[test]
 fn the_root_of_trust_serves_linux_tees_and_pals() {
@@ -21,11 +21,13 @@ fn the_root_of_trust_serves_linux_tees_and_pals() {
     let host = pals::files();
     let (state, add) = (Some(state.path().into()), vec![host.path().into(), fixture("scripts")]);
     let machine = &mut Machine::boot(&Options { state, add, ..system("trust") });
-    vault::check_vault(machine);
-    attestation::check_attestation(machine);
-    keystore::check_keystore(machine);
-    ssh_agent::check_agent(machine);
-    pals::check_pals(machine, host.path());
-    sharing::check_sharing(machine);
+    scenarios!(machine, [
+        vault::check_vault,
+        attestation::check_attestation,
+        keystore::check_keystore
+            => ssh_agent::check_agent
+            => pals::check_pals(host.path())
+            => sharing::check_sharing,
+    ]);
     assert_eq!(machine.ok("dmesg | grep -E 'WARNING:|BUG:|Oops' || true"), "");
 }

@@ -1,10 +1,11 @@
 //! PALs: their life and their micro-TPM, and guards 32 to 34.
 
-use lull::cross::{Build, Target};
-use lull::{Toolchain, files, process, workspace};
+use lull::Toolchain;
+use lull::build::cross::{Build, Target};
+use lull::host::{files, process, workspace};
 use lull_abi::{BootInfo, PAGE, Region, VmId, layout};
 use lull_system_tests::verifier::{NONCE, Verifier};
-use lull_system_tests::{Machine, assert_contains, fixture, tool, wait_until};
+use lull_system_tests::{Machine, assert_contains, fixture, scenarios, tool, wait_until};
 use lull_vault_protocol::{Refusal, Request};
 use sha2::{Digest, Sha256};
 use std::path::Path;
@@ -43,14 +44,16 @@ pub fn files() -> TempDir {
 }
 
 pub fn check_pals(machine: &mut Machine, host: &Path) {
-    a_pal_is_known_by_its_image(machine, host);
-    a_pal_cannot_claim_another_identity(machine);
-    bad_ranges_are_refused(machine);
-    the_hash_is_that_of_the_copy_that_runs(machine, host);
-    a_slot_is_clean_for_its_next_pal(machine);
-    pals_go_with_their_programs(machine);
-    bad_images_are_named(machine);
-    a_greedy_user_leaves_counters_for_others(machine);
+    scenarios!(machine, [
+        a_pal_is_known_by_its_image(host)
+            => a_pal_cannot_claim_another_identity
+            => bad_ranges_are_refused
+            => the_hash_is_that_of_the_copy_that_runs(host)
+            => a_slot_is_clean_for_its_next_pal
+            => pals_go_with_their_programs
+            => bad_images_are_named
+            => a_greedy_user_leaves_counters_for_others,
+    ]);
 }
 
 /// The command that puts each of `requests` to one PAL.

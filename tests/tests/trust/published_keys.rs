@@ -1,6 +1,6 @@
 //! `verify` rejects what anyone could have forged, whatever the token says of itself.
 
-use lull::qemu::{DeviceSecret, Options};
+use lull::emulate::qemu::{DeviceSecret, Options};
 use lull_abi::BootInfo;
 use lull_attestation::Unverified;
 use lull_system_tests::verifier::{NONCE, Verifier, token};

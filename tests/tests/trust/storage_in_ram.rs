@@ -1,6 +1,6 @@
 //! A boot without its disk raises no counter that would lock the disk's data out.
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, PATIENCE, assert_contains, system};
 
 const LEDGER: &str = "ta-call 91c3d5a8-4e27-4b06-8f1d-7a52e0b9c364";

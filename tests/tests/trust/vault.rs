@@ -5,25 +5,27 @@ mod guards;
 
 use guards::Linux;
 use lull_attestation::{Asker, Kind};
-use lull_system_tests::{Machine, assert_contains};
+use lull_system_tests::{Machine, assert_contains, scenarios};
 use lull_vault_protocol::{MAX_SEALED_DATA, Refusal, Request};
 
 const NONCE: &str = "0123456789abcdef";
 
 /// Restarts the vault, after which only `user` and `other` have PCRs.
 pub fn check_vault(machine: &mut Machine) {
-    check_pcrs(machine);
-    check_random_bytes(machine);
-    check_tokens(machine);
-    check_that_linux_cannot_unseal(machine);
-    check_counters(machine);
-    guards::only_its_sealer_unseals_data(machine);
-    guards::no_bit_of_sealed_data_can_change(machine);
-    guards::sealed_data_needs_its_pcrs(machine);
-    guards::guarded_data_cannot_be_rolled_back(machine);
-    guards::restarting_the_vault_resets_no_pcr(machine);
-    guards::a_tee_cannot_register_as_a_pal(machine);
-    check_limits(machine);
+    scenarios!(machine, [
+        check_pcrs
+            => check_random_bytes
+            => check_tokens
+            => check_that_linux_cannot_unseal
+            => check_counters
+            => guards::only_its_sealer_unseals_data
+            => guards::no_bit_of_sealed_data_can_change
+            => guards::sealed_data_needs_its_pcrs
+            => guards::guarded_data_cannot_be_rolled_back
+            => guards::restarting_the_vault_resets_no_pcr
+            => guards::a_tee_cannot_register_as_a_pal
+            => check_limits,
+    ]);
 }
 
 impl Linux for Machine {

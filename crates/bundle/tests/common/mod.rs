@@ -1,7 +1,7 @@
 //! The sample systems.
 
 use lull_abi::{DeviceName, Kind, MIB, VmSet};
-use lull_bundle::{Assignment, Contents, Devices, IsolatedLinux, Tee, Watch};
+use lull_bundle::{Assignment, Contents, Devices, IsolatedLinux, TeeEntry, Watch};
 
 pub const HEADER_SIZE: usize = 64;
 /// Where the fixtures' table is.
@@ -22,26 +22,26 @@ pub const fn image_header(text_offset: u64, image_size: u64) -> [u8; HEADER_SIZE
 }
 
 pub fn sample() -> Contents<'static> {
-    let echo = Tee {
+    let echo = TeeEntry {
         name: "echo",
         kind: Kind::Native,
         memory: 4 * MIB,
         address: Some(0x7000_0000),
         callers: VmSet(1),
-        shared_memory: 0,
-        watchdog_ms: 0,
+        shared_memory: None,
+        watchdog_ms: None,
         role: lull_bundle::Role::Ordinary,
         linux: None,
         image: b"echo's image",
     };
-    let optee = Tee {
+    let optee = TeeEntry {
         name: "optee",
         kind: Kind::Optee,
         memory: 32 * MIB,
         address: None,
         callers: VmSet(1),
-        shared_memory: 16 * MIB,
-        watchdog_ms: 5000,
+        shared_memory: Some(16 * MIB),
+        watchdog_ms: Some(5000),
         role: lull_bundle::Role::Ordinary,
         linux: None,
         image: b"OP-TEE's image",
@@ -59,23 +59,12 @@ pub fn sample() -> Contents<'static> {
     }
 }
 
-/// The bytes of a fixture's hex dump.
-pub fn undump(dump: &str) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    for line in dump.lines().filter(|l| !l.starts_with('#')) {
-        let (offset, row) = line.split_once(':').unwrap();
-        let gap = usize::from_str_radix(offset, 16).unwrap() - bytes.len();
-        bytes.extend_from_slice(&vec![0; gap]);
-        bytes.extend(row.split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()));
-    }
-    bytes
-}
-
 pub fn with_devices(change: impl FnOnce(&mut Assignment, &mut Watch)) -> Contents<'static> {
     let name = |text| DeviceName::new(text).unwrap();
     let mut assignment = Assignment { device: name("pci:03.0"), owner: 1 };
     let (device, allowed_bits, other_bits) = (name("gpio"), 0x0f, 0x80);
-    let mut watch = Watch { device, offset: 0x400, size: 8, allowed_bits, other_bits, watcher: 0 };
+    let mut watch =
+        Watch { device, offset: 0x400, size: 8, allowed_bits, other_bits, watcher: None };
     change(&mut assignment, &mut watch);
     Contents {
         devices: Devices { assignments: vec![assignment], watches: vec![watch] },
@@ -83,9 +72,9 @@ pub fn with_devices(change: impl FnOnce(&mut Assignment, &mut Watch)) -> Content
     }
 }
 
-pub fn isolated(name: &'static str, kernel: &'static [u8], cores: u8) -> Tee<'static> {
+pub fn isolated(name: &'static str, kernel: &'static [u8], cores: u8) -> TeeEntry<'static> {
     let linux = Some(IsolatedLinux { initrd: b"its initrd", cmdline: "quiet", cores });
-    Tee {
+    TeeEntry {
         name,
         kind: Kind::Linux,
         memory: 8 * MIB,

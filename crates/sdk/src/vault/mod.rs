@@ -95,7 +95,7 @@ fn ask_for_array<const N: usize>(request: &Request) -> Result<[u8; N], Error> {
     ask(request)?.try_into().map_err(|_| impossible_reply())
 }
 
-fn ask(request: &Request) -> Result<Vec<u8>, Error> {
+pub(crate) fn ask(request: &Request) -> Result<Vec<u8>, Error> {
     let vault = Service::numbered(boot_info().vault).ok_or_else(out_of_reach)?;
     request.check()?;
     let request = request.encode();

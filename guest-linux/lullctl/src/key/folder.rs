@@ -45,7 +45,7 @@ impl Folder {
 
     /// Stores a new key whole or not at all, and never in place of another.
     pub fn add(&self, name: &str, contents: &[u8]) -> Result<(), Failure> {
-        let folder = durable::Locked::open(&self.0)?;
+        let folder = durable::Locked::open(&self.0).map_err(Failure::file("open", &self.0))?;
         let stored = folder.store(&format!("{name}{SUFFIX}"), contents, RenameFlags::NOREPLACE);
         stored.map_err(|cause| self.explain("write", name, cause))
     }

@@ -1,4 +1,4 @@
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 
 use tempfile::TempDir;
 
@@ -51,10 +51,12 @@ fn a_flood_is_cut_to_a_few_writes_and_only_those_are_confirmed() {
 }
 
 #[test]
-fn a_full_disk_is_reported_and_the_old_file_stays() {
+fn a_failed_write_is_reported_and_the_old_file_stays() {
     let (mut store, path, _root) = holding(VERSION_1);
-    symlink("/dev/full", path.with_extension("new")).unwrap();
-    assert!(refusal(&mut store).contains("No space left"));
+    let obstacle = store.folder.join(lull_durable::UNFINISHED);
+    fs::create_dir(&obstacle).unwrap();
+    assert!(refusal(&mut store).contains("cannot write"));
+    fs::remove_dir(obstacle).unwrap();
     assert_eq!(fs::read(&path).unwrap(), VERSION_1);
     assert_eq!(store.deadline(Instant::now()), None);
     assert_eq!(save(&mut store, b"later", Instant::now()), Some(Ok(())));

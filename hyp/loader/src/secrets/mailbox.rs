@@ -3,7 +3,8 @@
 use crate::error::Error;
 use crate::memory::Memory;
 use lull_abi::{PAGE, Region};
-use lull_arch::{cache, dsb, isb, mrs};
+use lull_arch::registers::*;
+use lull_arch::{cache, dsb, isb};
 use lull_keys::Secret;
 use lull_keys::otp::{self, Mailbox, Message};
 use lull_paging::Access;
@@ -73,9 +74,9 @@ impl Mailbox for Registers {
 fn wait(mut is_ready: impl FnMut() -> bool) -> Option<()> {
     let now = || {
         isb();
-        mrs!(cntpct_el0)
+        CNTPCT_EL0.get()
     };
-    let deadline = now() + PATIENCE_SECONDS * mrs!(cntfrq_el0);
+    let deadline = now() + PATIENCE_SECONDS * CNTFRQ_EL0.get();
     while !is_ready() {
         if now() > deadline {
             return None;

@@ -10,7 +10,7 @@ use crate::memory::Memory;
 use crate::uefi;
 use alloc::{format, vec::Vec};
 use lull_abi::{BootInfo, Region};
-use lull_arch::mrs;
+use lull_arch::registers::*;
 use lull_boards::{Board, SecretSource};
 use lull_bundle::PublicKey;
 use lull_devicetree::Hardware;
@@ -70,7 +70,7 @@ impl Secrets {
         }
         let (device, fresh) = (choice.secret, choice.entropy.unwrap_or_default());
         // The last two only help where the seed is poor.
-        let entropy = [&fresh[..], &device, &mrs!(cntpct_el0).to_le_bytes()].concat();
+        let entropy = [&fresh[..], &device, &CNTPCT_EL0.get().to_le_bytes()].concat();
         let is_on_virt = matches!(board.device_secret, SecretSource::FwCfg(_));
         let has_state_disk = is_on_virt && matches!(stored, Some((_, true)));
         let data_owner = is_lasting.then(|| lull_keys::data_owner(&device, &signer));

@@ -4,10 +4,10 @@
 use super::features::Features;
 use core::arch::asm;
 use lull_abi::MAX_CORES;
-use lull_arch::{isb, mrs, msr};
+use lull_arch::isb;
+use lull_arch::registers::*;
 use spin::mutex::SpinMutex;
 
-const PMU_ENABLED: u64 = 1 << 0;
 const LONGEST_VECTOR: usize = 256;
 
 #[repr(C, align(16))]
@@ -56,13 +56,10 @@ impl Auxiliary {
 
     fn swap(&mut self) {
         let [attributes, status0, status1] = self.0;
-        self.0 = [mrs!(amair_el1), mrs!(afsr0_el1), mrs!(afsr1_el1)];
-        // SAFETY: EL1's registers do not affect EL2.
-        unsafe {
-            msr!(amair_el1, attributes);
-            msr!(afsr0_el1, status0);
-            msr!(afsr1_el1, status1);
-        }
+        self.0 = [AMAIR_EL1.get(), AFSR0_EL1.get(), AFSR1_EL1.get()];
+        AMAIR_EL1.set(attributes);
+        AFSR0_EL1.set(status0);
+        AFSR1_EL1.set(status1);
     }
 }
 
@@ -86,7 +83,7 @@ impl InUse {
     #[inline(always)]
     pub fn now(self) -> bool {
         match self {
-            Self::WhileCounting => mrs!(pmcr_el0) & PMU_ENABLED != 0,
+            Self::WhileCounting => PMCR_EL0.is_set(PMCR_EL0::E),
             Self::Always => true,
             Self::Never => false,
         }
@@ -101,9 +98,8 @@ pub fn set_aside(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
     auxiliary.swap();
     let mut saved = SAVED[core].lock();
     if features.pmu {
-        saved.pmu_control = mrs!(pmcr_el0);
-        // SAFETY: it pauses Linux's counters, and nothing else.
-        unsafe { msr!(pmcr_el0, saved.pmu_control & !PMU_ENABLED) };
+        saved.pmu_control = PMCR_EL0.get();
+        PMCR_EL0.set(saved.pmu_control & !PMCR_EL0::E::SET.value);
     }
     if features.sve {
         // SAFETY: the buffers have room for the longest vectors. P0 is saved before FFR goes there.
@@ -132,8 +128,8 @@ pub fn restore(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
     auxiliary.swap();
     let saved = SAVED[core].lock();
     if features.ras {
-        // SAFETY: VDISR_EL2 is what TEEs see as DISR_EL1; the next must not read this one's.
-        unsafe { msr!(s3_4_c12_c1_1, 0) };
+        // TEEs see this as DISR_EL1, and the next must not read this one's.
+        VDISR_EL2.set(0);
     }
     if features.sve {
         // SAFETY: as above; and no code at EL2 keeps a value in these registers.
@@ -150,7 +146,6 @@ pub fn restore(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
         };
     }
     if features.pmu {
-        // SAFETY: this is Linux's own value.
-        unsafe { msr!(pmcr_el0, saved.pmu_control) };
+        PMCR_EL0.set(saved.pmu_control);
     }
 }

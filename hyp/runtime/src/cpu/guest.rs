@@ -2,7 +2,7 @@
 
 use super::store::Store;
 use core::arch::{asm, global_asm};
-use lull_arch::{mrs, msr};
+use lull_arch::registers::*;
 use lull_policy::fault::{Cause, Fault};
 use lull_policy::inject::{self, INITIAL_PSTATE};
 use lull_policy::tees::Answer;
@@ -20,9 +20,9 @@ global_asm!(
 extern "C" fn exception_at_el2() -> ! {
     panic!(
         "exception at EL2: esr {:#x}, pc {:#x}, address {:#x}",
-        mrs!(esr_el2),
-        mrs!(elr_el2),
-        mrs!(far_el2)
+        ESR_EL2.get(),
+        ELR_EL2.get(),
+        FAR_EL2.get()
     );
 }
 
@@ -104,41 +104,37 @@ impl Registers {
     /// The store that the guest has just trapped on, if it is one that EL2 can make for it.
     pub fn refused_store(&self) -> Option<Store> {
         const AARCH32: u64 = 1 << 4;
-        let (register, size) = Syndrome(mrs!(esr_el2)).refused_store()?;
+        let (register, size) = Syndrome(ESR_EL2.get()).refused_store()?;
         let value = self.low_bytes(register, size);
-        (self.pstate & AARCH32 == 0).then(|| Store(Write { address: mrs!(far_el2), size, value }))
+        (self.pstate & AARCH32 == 0).then(|| Store(Write { address: FAR_EL2.get(), size, value }))
     }
 
     /// Describes the synchronous trap that the guest has just taken.
     pub fn last_fault(&self) -> Fault {
-        let (syndrome, address) = (Syndrome(mrs!(esr_el2)), mrs!(far_el2));
+        let (syndrome, address) = (Syndrome(ESR_EL2.get()), FAR_EL2.get());
         let physical = faulting_address(syndrome);
         Fault { cause: Cause::Exception { syndrome, address, physical }, pc: self.pc }
     }
 
     /// Hands that trap to the guest's own exception handler.
     pub fn inject_last_fault(&mut self) {
-        let syndrome = Syndrome(mrs!(esr_el2));
-        let delivery = inject::deliver(syndrome, self.pstate, mrs!(sctlr_el1));
-        // SAFETY: these registers are the guest's own, and do not affect EL2.
-        unsafe {
-            msr!(esr_el1, delivery.syndrome);
-            msr!(elr_el1, self.pc);
-            msr!(spsr_el1, self.pstate);
-            // For any other trap `FAR_EL2` may still hold another guest's address.
-            if syndrome.is_abort() {
-                msr!(far_el1, mrs!(far_el2));
-            }
+        let syndrome = Syndrome(ESR_EL2.get());
+        let delivery = inject::deliver(syndrome, self.pstate, SCTLR_EL1.get());
+        ESR_EL1.set(delivery.syndrome);
+        ELR_EL1.set(self.pc);
+        SPSR_EL1.set(self.pstate);
+        // For any other trap `FAR_EL2` may still hold another guest's address.
+        if syndrome.is_abort() {
+            FAR_EL1.set(FAR_EL2.get());
         }
-        self.pc = mrs!(vbar_el1).wrapping_add(delivery.vector);
+        self.pc = VBAR_EL1.get().wrapping_add(delivery.vector);
         self.pstate = delivery.pstate;
     }
 }
 
 /// The guest's physical address of the trap that it has just taken, if that is known.
 pub fn faulting_address(syndrome: Syndrome) -> Option<u64> {
-    const HPFAR_PAGE: u64 = (1 << 44) - (1 << 4);
-    let offset = if syndrome.is_table_walk() { 0 } else { mrs!(far_el2) % lull_abi::PAGE };
+    let offset = if syndrome.is_table_walk() { 0 } else { FAR_EL2.get() % lull_abi::PAGE };
     (syndrome.is_abort() && syndrome.has_physical_address())
-        .then(|| (mrs!(hpfar_el2) & HPFAR_PAGE) << 8 | offset)
+        .then(|| HPFAR_EL2.read(HPFAR_EL2::FIPA) * lull_abi::PAGE + offset)
 }

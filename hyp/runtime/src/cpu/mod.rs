@@ -16,15 +16,14 @@ use core::arch::asm;
 use extras::Auxiliary;
 use features::Features;
 use lull_abi::{Region, VmId, layout};
-use lull_arch::{cache, dsb, isb, mrs};
+use lull_arch::registers::*;
+use lull_arch::{cache, dsb, isb};
 use lull_policy::firmware::LinuxEntry;
 use lull_policy::trap::Syndrome;
 use spin::mutex::SpinMutex;
 use traps::Traps;
 
 const MPIDR_RES1: u64 = 1 << 31;
-const IRQ_OR_FIQ_PENDING: u64 = 0b11 << 6;
-const SERROR_PENDING: u64 = 1 << 8;
 
 /// All of a TEE's CPU that is kept while it does not run.
 #[repr(C)]
@@ -83,7 +82,7 @@ impl Core {
             extras: extras::InUse::on(features),
             linux_traps: Traps::for_linux(features),
             tee_traps: Traps::for_tees(features),
-            linux: Context::new(VmId::LINUX, mrs!(mpidr_el1)),
+            linux: Context::new(VmId::LINUX, MPIDR_EL1.get()),
         };
         core.linux_traps.prepare();
         features.configure(index);
@@ -124,14 +123,14 @@ impl Core {
 pub fn serror_pending() -> bool {
     dsb();
     isb();
-    mrs!(isr_el1) & SERROR_PENDING != 0
+    ISR_EL1.is_set(ISR_EL1::A)
 }
 
 /// Whether the physical GIC signals this core, once the writes to it have taken effect.
 pub fn interrupt_pending() -> bool {
     dsb();
     isb();
-    mrs!(isr_el1) & IRQ_OR_FIQ_PENDING != 0
+    ISR_EL1.any_matching_bits_set(ISR_EL1::I::SET + ISR_EL1::F::SET)
 }
 
 /// Runs the loaded TEE until it exits, and leaves no SError of its making behind.

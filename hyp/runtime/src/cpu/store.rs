@@ -3,11 +3,9 @@
 use super::{absorb_serror, serror_pending, traps};
 use core::arch::asm;
 use lull_abi::PAGE;
-use lull_arch::{isb, mrs, msr};
+use lull_arch::isb;
+use lull_arch::registers::*;
 use lull_policy::watch::Write;
-
-const TRANSLATION_FAILED: u64 = 1;
-const PAR_PAGE: u64 = (1 << 48) - PAGE;
 
 /// A store that stage 2 has refused, at its virtual address.
 pub struct Store(pub(super) Write);
@@ -15,19 +13,18 @@ pub struct Store(pub(super) Write);
 impl Store {
     /// Finds the physical address, which `HPFAR_EL2` does not hold after a permission fault.
     pub fn translate(self) -> Option<Write> {
-        let (Write { address, .. }, guests) = (self.0, mrs!(par_el1));
-        // SAFETY: it changes only `PAR_EL1`, which is put back. If the walk itself aborts, EL2's
-        // vector returns here as for a device, with the register still saying that it failed.
-        let result = unsafe {
-            msr!(par_el1, TRANSLATION_FAILED);
+        let (Write { address, .. }, guests) = (self.0, PAR_EL1.get());
+        // If the walk itself aborts, EL2's vector returns here as for a device, and this stays.
+        PAR_EL1.write(PAR_EL1::F::SET);
+        // SAFETY: it changes only `PAR_EL1`, which is put back.
+        unsafe {
             asm!("bl translate_for_guest", inout("x0") address => _, out("x9") _, out("x10") _, out("x30") _);
-            isb();
-            let result = mrs!(par_el1);
-            msr!(par_el1, guests);
-            result
-        };
-        let address = (result & PAR_PAGE) | (address % PAGE);
-        (result & TRANSLATION_FAILED == 0).then_some(Write { address, ..self.0 })
+        }
+        isb();
+        let result = PAR_EL1.extract();
+        PAR_EL1.set(guests);
+        let address = result.read(PAR_EL1::PA) * PAGE + address % PAGE;
+        (!result.is_set(PAR_EL1::F)).then_some(Write { address, ..self.0 })
     }
 }
 

@@ -1,74 +1,44 @@
 //! What each kind of guest may touch.
 
 use super::features::Features;
-use lull_arch::{isb, mrs, msr};
+use lull_arch::isb;
+use lull_arch::registers::*;
 
-mod hcr {
-    pub const STAGE2: u64 = 1 << 0;
-    pub const CLEAN_ON_SET_WAY_INVALIDATE: u64 = 1 << 1;
-    pub const NO_TABLE_WALKS_IN_DEVICES: u64 = 1 << 2;
-    pub const ROUTE_FIQ_IRQ: u64 = 0b11 << 3;
-    pub const ROUTE_SERROR: u64 = 1 << 5;
-    pub const VIRTUAL_IRQ: u64 = 1 << 7;
-    pub const BROADCAST_MAINTENANCE: u64 = 1 << 9;
-    pub const BARRIERS_INNER_SHAREABLE: u64 = 1 << 10;
-    pub const TRAP_WFI: u64 = 1 << 13;
-    pub const TRAP_IDENTITY: u64 = 1 << 18;
-    pub const TRAP_SMC: u64 = 1 << 19;
-    pub const TRAP_IMPLEMENTATION_DEFINED: u64 = 1 << 20;
-    pub const TRAP_AUXILIARY_CONTROL: u64 = 1 << 21;
-    pub const AARCH64: u64 = 1 << 31;
-    pub const TRAP_ORDERING_REGIONS: u64 = 1 << 35;
-    pub const TRAP_ERROR_RECORDS: u64 = 1 << 36;
-    pub const ALLOW_POINTER_AUTHENTICATION: u64 = 0b11 << 40;
-
-    const EVERYONE: u64 = STAGE2
-        | CLEAN_ON_SET_WAY_INVALIDATE
-        | NO_TABLE_WALKS_IN_DEVICES
-        | TRAP_SMC
-        | TRAP_IMPLEMENTATION_DEFINED
-        | TRAP_AUXILIARY_CONTROL
-        | AARCH64;
-    /// No interrupt is routed to EL2, and WFI is not trapped: this is why Linux never exits.
-    pub const LINUX: u64 = EVERYONE | ALLOW_POINTER_AUTHENTICATION;
-    /// A TEE moves between cores, so its local TLB and cache maintenance is made global.
-    pub const TEE: u64 = EVERYONE
-        | ROUTE_FIQ_IRQ
-        | ROUTE_SERROR
-        | BROADCAST_MAINTENANCE
-        | BARRIERS_INNER_SHAREABLE
-        | TRAP_ORDERING_REGIONS
-        | TRAP_ERROR_RECORDS;
+/// The value of `$register` in which these fields are all ones.
+macro_rules! ones {
+    ($register:ident: $($field:ident)|+) => { $($register::$field::SET.value)|+ };
 }
 
-mod cptr {
-    const RES1: u64 = 0x22ff;
-    pub const TRAP_SVE: u64 = 1 << 8;
-    const TRAP_SME: u64 = 1 << 12;
-    const TRAP_TRACE: u64 = 1 << 20;
-    const TRAP_ACTIVITY_MONITORS: u64 = 1 << 30;
+/// Stage 2 is on, with no table walk into a device, and set/way invalidation also cleans. `SMC` and
+/// the implementation's own registers are trapped, and EL1 is AArch64.
+const HCR_EVERYONE: u64 = ones!(HCR_EL2: VM | PTW | SWIO | TSC | TIDCP | TACR | RW);
+/// No interrupt is routed to EL2, and `WFI` is not trapped: this is why Linux never exits.
+/// It has pointer authentication.
+const HCR_LINUX: u64 = HCR_EVERYONE | ones!(HCR_EL2: APK | API);
+const ROUTE_INTERRUPTS: u64 = ones!(HCR_EL2: FMO | IMO);
+/// A TEE moves between cores, so its local TLB and cache maintenance and its barriers are made
+/// global. Ordering regions and error records are trapped.
+const HCR_TEE: u64 =
+    HCR_EVERYONE | ROUTE_INTERRUPTS | ones!(HCR_EL2: AMO | FB | TLOR | TERR) | INNER_SHAREABLE;
+const INNER_SHAREABLE: u64 = HCR_EL2::BSU.val(0b01).value;
 
-    pub const LINUX: u64 = RES1 | TRAP_SME | TRAP_TRACE;
-    pub const TEE: u64 = LINUX | TRAP_SVE | TRAP_ACTIVITY_MONITORS;
-}
+const CPTR_RES1: u64 = 0x22ff;
+/// SME and the trace unit are trapped; for a TEE, so are SVE and the activity monitors.
+const CPTR_LINUX: u64 = CPTR_RES1 | ones!(CPTR_EL2: TSM | TTA);
+const CPTR_TEE: u64 = CPTR_LINUX | ones!(CPTR_EL2: TZ | TAM);
 
-mod mdcr {
-    const TRAP_PMU: u64 = 0b11 << 5;
-    const TRAP_DEBUG: u64 = 0b111 << 9;
-    const TRAP_PROFILING: u64 = 1 << 14;
-    const TRAP_TRACE_FILTER: u64 = 1 << 19;
+const TRAP_PMU: u64 = ones!(MDCR_EL2: TPMCR | TPM);
+const TRAP_DEBUG: u64 = ones!(MDCR_EL2: TDA | TDOSA | TDRA);
+/// Statistical profiling and the trace filter are trapped too.
+const MDCR_TEE: u64 = TRAP_PMU | TRAP_DEBUG | ones!(MDCR_EL2: TPMS | TTRF);
 
-    pub const TEE: u64 = TRAP_PMU | TRAP_DEBUG | TRAP_PROFILING | TRAP_TRACE_FILTER;
-}
+const PHYSICAL_COUNTER: u64 = ones!(CNTHCTL_EL2: EL1PCTEN);
+const PHYSICAL_TIMER: u64 = ones!(CNTHCTL_EL2: EL1PCEN);
 
-const PHYSICAL_COUNTER: u64 = 1 << 0;
-const PHYSICAL_TIMER: u64 = 1 << 1;
-
-/// `ICC_SRE_EL2`: the system register interface, with the legacy bypasses off.
-const GIC_SYSTEM_REGISTERS: u64 = 0b111;
-const GIC_ALLOW_SRE_EL1: u64 = 1 << 3;
-/// `ICH_HCR_EL2`: TC, TALL0 and TALL1.
-const GIC_TRAP_ALL: u64 = 0b111 << 10;
+/// The system register interface, with the legacy bypasses off.
+const GIC_SYSTEM_REGISTERS: u64 = ones!(ICC_SRE_EL2: SRE | DFB | DIB);
+const GIC_ALLOW_SRE_EL1: u64 = ones!(ICC_SRE_EL2: ENABLE);
+const GIC_TRAP_ALL: u64 = ones!(ICH_HCR_EL2: TC | TALL0 | TALL1);
 
 /// The values of EL2's control registers for one kind of guest on one core,
 /// laid out as `switch.S` expects.
@@ -86,8 +56,8 @@ pub struct Traps {
 impl Traps {
     pub fn for_linux(features: Features) -> Self {
         Self {
-            hcr: hcr::LINUX,
-            cptr: if features.sve { cptr::LINUX } else { cptr::LINUX | cptr::TRAP_SVE },
+            hcr: HCR_LINUX,
+            cptr: if features.sve { CPTR_LINUX } else { CPTR_LINUX | ones!(CPTR_EL2: TZ) },
             mdcr: event_counters(features),
             cnthctl: PHYSICAL_COUNTER | PHYSICAL_TIMER,
             icc_sre: if features.gic_v3 { GIC_SYSTEM_REGISTERS | GIC_ALLOW_SRE_EL1 } else { 0 },
@@ -97,9 +67,9 @@ impl Traps {
 
     pub fn for_tees(features: Features) -> Self {
         Self {
-            hcr: hcr::TEE,
-            cptr: cptr::TEE,
-            mdcr: event_counters(features) | mdcr::TEE,
+            hcr: HCR_TEE,
+            cptr: CPTR_TEE,
+            mdcr: event_counters(features) | MDCR_TEE,
             cnthctl: PHYSICAL_COUNTER,
             icc_sre: if features.gic_v3 { GIC_SYSTEM_REGISTERS } else { 0 },
             ich_hcr: GIC_TRAP_ALL,
@@ -108,12 +78,9 @@ impl Traps {
 
     /// On a core that has just started, opens the registers that a switch needs.
     pub fn prepare(&self) {
-        // SAFETY: these only let EL2 reach the floating-point and GIC registers.
-        unsafe {
-            msr!(cptr_el2, self.cptr);
-            if self.icc_sre != 0 {
-                msr!(icc_sre_el2, self.icc_sre);
-            }
+        CPTR_EL2.set(self.cptr);
+        if self.icc_sre != 0 {
+            ICC_SRE_EL2.set(self.icc_sre);
         }
         isb();
     }
@@ -121,36 +88,33 @@ impl Traps {
 
 /// Interrupts the TEE that is loaded, until the core goes back to Linux.
 pub fn raise_virtual_irq() {
-    // SAFETY: it adds only a pending interrupt to a TEE's settings.
-    unsafe { msr!(hcr_el2, hcr::TEE | hcr::VIRTUAL_IRQ) };
+    HCR_EL2.set(HCR_TEE | ones!(HCR_EL2: VI));
 }
 
 /// Lets the TEE that is loaded finish its turn, whatever is pending. Not even EL2's timer ends it.
 pub fn ignore_interrupts() {
-    // SAFETY: the GIC stays out of the TEE's reach, so it can take no interrupt from Linux.
-    unsafe { msr!(hcr_el2, hcr::TEE & !hcr::ROUTE_FIQ_IRQ) };
+    // The GIC stays out of the TEE's reach, so it can take no interrupt from Linux.
+    HCR_EL2.set(HCR_TEE & !ROUTE_INTERRUPTS);
 }
 
 /// Runs `work` with SErrors routed to EL2, as they are not while Linux is loaded.
 pub fn with_serrors_routed(work: impl FnOnce()) {
-    let guests = mrs!(hcr_el2);
-    // SAFETY: EL2 has SErrors masked, and no guest runs until the value is put back.
-    unsafe { msr!(hcr_el2, guests | hcr::ROUTE_SERROR) };
+    let guests = HCR_EL2.get();
+    // EL2 has SErrors masked, and no guest runs until the value is put back.
+    HCR_EL2.set(guests | ones!(HCR_EL2: AMO));
     isb();
     work();
-    // SAFETY: this is the loaded guest's own value.
-    unsafe { msr!(hcr_el2, guests) };
+    HCR_EL2.set(guests);
 }
 
 /// Adds to the settings of the TEE that is loaded what an isolated Linux needs.
 pub fn set_isolated_traps(traps_idling: bool, is_signalled: bool) {
-    let idling = if traps_idling { hcr::TRAP_WFI } else { 0 };
-    let signal = if is_signalled { hcr::VIRTUAL_IRQ } else { 0 };
-    // SAFETY: it adds only traps and a pending interrupt.
-    unsafe { msr!(hcr_el2, hcr::TEE | hcr::TRAP_IDENTITY | idling | signal) };
+    let idling = if traps_idling { ones!(HCR_EL2: TWI) } else { 0 };
+    let signal = if is_signalled { ones!(HCR_EL2: VI) } else { 0 };
+    HCR_EL2.set(HCR_TEE | ones!(HCR_EL2: TID3) | idling | signal);
 }
 
 /// `MDCR_EL2.HPMN`: all of the PMU's counters are Linux's.
 fn event_counters(features: Features) -> u64 {
-    if features.pmu { (mrs!(pmcr_el0) >> 11) & 0x1f } else { 0 }
+    if features.pmu { PMCR_EL0.read(PMCR_EL0::N) } else { 0 }
 }

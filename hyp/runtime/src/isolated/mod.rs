@@ -11,7 +11,8 @@ use crate::vm::TEES;
 use crate::{power, system};
 use lull_abi::isolated::{DOORBELL_INTERRUPT, FIRST_DEVICE_INTERRUPT, TREE};
 use lull_abi::{MAX_CORES, MAX_LINUX_VMS, Region, Status, VmId};
-use lull_arch::{cache, mrs, wait_for_interrupt};
+use lull_arch::registers::*;
+use lull_arch::{cache, wait_for_interrupt};
 use lull_handoff::LinuxVm;
 use lull_policy::firmware::LinuxEntry;
 use lull_policy::isolated::Machine;
@@ -171,7 +172,7 @@ impl Isolated {
         VCPUS[self.slot].iter().for_each(|vcpu| Vcpu::reset(vcpu, self.id, 0, 0));
         self.wake_all();
         // Each generation gets other random numbers and another kernel address.
-        let change = mrs!(cntpct_el0).wrapping_mul(0x9e37_79b9_7f4a_7c15).to_be_bytes();
+        let change = CNTPCT_EL0.get().wrapping_mul(0x9e37_79b9_7f4a_7c15).to_be_bytes();
         for seed in self.facts.seeds.into_iter().filter(|&address| address != 0) {
             for (address, byte) in (seed..).zip(change) {
                 // SAFETY: EL2 maps the VM's memory, which holds no Rust values.

@@ -7,15 +7,12 @@ use crate::vm::{self, Faulted, TEES};
 use core::ops::ControlFlow::{self, Break, Continue};
 use lull_abi::isolated::TIMER_INTERRUPT;
 use lull_abi::{Function, Status};
-use lull_arch::mrs;
+use lull_arch::registers::*;
+use lull_policy::calls::Caller;
 use lull_policy::fault::Fault;
 use lull_policy::isolated::{Effect, Identity, Power, PowerEffect};
 use lull_policy::tees::Answer;
 use lull_policy::trap::{Syndrome, Trap};
-
-const TIMER_ENABLED: u64 = 1 << 0;
-const TIMER_MASKED: u64 = 1 << 1;
-const TIMER_DUE: u64 = 1 << 2;
 
 type Outcome = Result<Answer, Faulted>;
 
@@ -47,15 +44,16 @@ impl Turn<'_> {
         let is_borrowed = !self.vm.is_dedicated();
         let (mut is_waiting, mut timer_is_unmasked) = (false, false);
         loop {
-            let timer = mrs!(cntv_ctl_el0);
-            let timer_runs = timer & (TIMER_ENABLED | TIMER_MASKED) == TIMER_ENABLED;
+            let timer = CNTV_CTL_EL0.extract();
+            let timer_runs =
+                timer.matches_all(CNTV_CTL_EL0::ENABLE::SET + CNTV_CTL_EL0::IMASK::CLEAR);
             let (is_signalled, awaits_timer) = self.vm.update(self.core, |machine| {
-                machine.gic.set_timer(self.cpu, timer_runs && timer & TIMER_DUE != 0);
+                machine.gic.set_timer(self.cpu, timer_runs && timer.is_set(CNTV_CTL_EL0::ISTATUS));
                 let awaited = machine.gic.awaited(self.cpu);
                 (machine.gic.is_signalled(self.cpu), (awaited >> TIMER_INTERRUPT) & 1 == 1)
             });
             if is_waiting && !is_signalled {
-                let ticks = mrs!(cntv_cval_el0).saturating_sub(mrs!(cntvct_el0));
+                let ticks = CNTV_CVAL_EL0.get().saturating_sub(CNTVCT_EL0.get());
                 let timed = Answer(Status::Idle, [ticks, 0, 0]);
                 return Ok(if timer_runs && awaits_timer { timed } else { IDLE_FOR_EVER });
             }
@@ -92,7 +90,9 @@ impl Turn<'_> {
             self.registers.skip_instruction();
         } else if let Some((target, register)) = exit.identity_read() {
             self.registers.complete(Some(target), identity().read(register));
-        } else if trap == Trap::Hvc && self.registers.function() == Function::Notify as u32 {
+        } else if trap == Trap::Hvc
+            && Caller::IsolatedLinux.permitted(self.registers.function()) == Some(Function::Notify)
+        {
             self.vm.ring_linux();
             self.registers.x[0] = Status::Done as u64;
         } else if let Some(effect) = self.power_call(trap) {
@@ -136,8 +136,8 @@ impl Turn<'_> {
 
 fn identity() -> Identity {
     Identity {
-        processor: [mrs!(id_aa64pfr0_el1), mrs!(id_aa64pfr1_el1)],
-        instructions: mrs!(id_aa64isar0_el1),
-        memory: [mrs!(id_aa64mmfr0_el1), mrs!(id_aa64mmfr1_el1)],
+        processor: [ID_AA64PFR0_EL1.get(), ID_AA64PFR1_EL1.get()],
+        instructions: ID_AA64ISAR0_EL1.get(),
+        memory: [ID_AA64MMFR0_EL1.get(), ID_AA64MMFR1_EL1.get()],
     }
 }

@@ -3,7 +3,7 @@
 use super::edu::*;
 use super::{DRIVER, boot, with_devices};
 use crate::CANARY;
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_abi::layout;
 use lull_system_tests::assert_contains;
 use lull_system_tests::monitor::{ECHO, Monitor, OWN_RAM};
@@ -123,9 +123,13 @@ mod renumbered {
         let bus_2 = ["pcie-root-port,id=second,addr=5,chassis=2", "edu,bus=second"];
         let options = with_devices(options, &bus_2);
         let linux = &mut boot("version = 1\n[tee.echo]\nbuiltin = 'echo'", options);
-        run_guards!(linux, [an_unassigned_stream_is_aborted], |linux: &mut Monitor| {
-            assert_eq!(linux.call(ECHO, "still here"), "still here");
-        });
+        lull_system_tests::scenarios!(
+            linux,
+            [an_unassigned_stream_is_aborted],
+            |linux: &mut Monitor| {
+                assert_eq!(linux.call(ECHO, "still here"), "still here");
+            }
+        );
     }
 
     /// QEMU caches a stream's entry by device, not by ID, so the control comes second.

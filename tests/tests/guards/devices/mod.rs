@@ -9,7 +9,7 @@ mod storms;
 mod watches;
 mod with_linux;
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::monitor::{ECHO, Monitor};
 use std::time::Duration;
 
@@ -43,7 +43,7 @@ on_each_machine!(attack);
 
 fn attack(options: Options) {
     let linux = &mut boot(SYSTEM, options);
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [
             assignment::an_assigned_device_vanishes_from_linux,

@@ -1,8 +1,8 @@
 //! Machines on which the loader cannot keep devices apart.
 
 use super::{SYSTEM, with_devices};
-use crate::harness::{begin, machine};
-use lull::qemu::Guest;
+use crate::harness::machine;
+use lull::emulate::qemu::Guest;
 use lull_system_tests::monitor::with_stand_in;
 use lull_system_tests::{PATIENCE, assert_contains, wait_until};
 
@@ -32,7 +32,9 @@ fn the_loader_refuses_what_it_cannot_confine_and_names_it() {
     let (options, _folder) = with_stand_in(SYSTEM, &machine(3, None));
     for (devices, reason) in cases {
         let mut guest = Guest::start(&with_devices(options.clone(), devices)).unwrap();
-        begin("the_loader_refuses_what_it_cannot_confine_and_names_it");
+        lull_system_tests::scenarios::announce(
+            "the_loader_refuses_what_it_cannot_confine_and_names_it",
+        );
         // The stand-in's first word would show at once that the boot went on.
         wait_until("the boot to end", || {
             let console = guest.console();

@@ -1,7 +1,7 @@
 //! The real Linux keeps its disk, its network and its speed while TEEs own and watch devices.
 
 use super::with_devices;
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_system_tests::{Machine, assert_contains, fixture, system, wait_until};
 
 const EDU_RAISE: &str = "write pci:03.0 60 1";
@@ -29,7 +29,7 @@ fn run(options: Options) {
     options.qemu_args.extend(backends.map(Into::into));
 
     let linux = &mut Machine::boot(&options);
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [
             assigned_devices_are_gone,

@@ -7,10 +7,10 @@ mod interrupts;
 mod memory;
 
 use crate::devices::{DEVICES, with_devices};
-use crate::harness::{begin, machine};
+use crate::harness::machine;
 use lull::Toolchain;
-use lull::cross::{Build, Target};
-use lull::qemu::Options;
+use lull::build::cross::{Build, Target};
+use lull::emulate::qemu::Options;
 use lull_abi::{Function, Status, layout};
 use lull_system_tests::assert_contains;
 use lull_system_tests::monitor::{ECHO, Monitor};
@@ -86,7 +86,7 @@ fn attack(options: Options) {
             linux.restart(vm.0);
         }
     };
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [
             cores::linux_cannot_start_a_dedicated_core,
@@ -103,9 +103,7 @@ fn attack(options: Options) {
             devices::a_vms_device_reaches_only_its_memory,
             devices::a_crash_during_dma_leaves_no_late_write,
         ],
-        all_is_well
+        all_is_well,
+        memory::a_reset_scrubs_running_vms
     );
-    if begin("a_reset_scrubs_running_vms") {
-        memory::a_reset_scrubs_running_vms(linux);
-    }
 }

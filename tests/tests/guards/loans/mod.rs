@@ -5,7 +5,7 @@ mod dma;
 mod typing;
 
 use crate::devices::with_devices;
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
 use lull_abi::{Function, Status};
 use lull_system_tests::monitor::{ECHO, Monitor};
 use std::time::Duration;
@@ -20,7 +20,7 @@ fn attack(options: Options) {
     let options = with_devices(options, &["edu,addr=3,dma_mask=0xffffffffff"]);
     let linux = &mut Monitor::boot_beside(include_str!("../../../systems/loans.toml"), &options);
     start(linux);
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [
             dma::dma_goes_with_the_device,

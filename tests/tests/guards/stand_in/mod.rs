@@ -6,8 +6,8 @@ mod power;
 mod registers;
 
 use crate::CANARY;
-use crate::harness::{begin, machine};
-use lull::qemu::Options;
+use crate::harness::machine;
+use lull::emulate::qemu::Options;
 use lull_abi::layout;
 use lull_system_tests::monitor::{ECHO, Monitor, OTHER};
 use std::time::Duration;
@@ -30,7 +30,7 @@ fn attack(mut options: Options) {
         assert_eq!(linux.peek(canary), CANARY);
         assert_eq!(linux.call(ECHO, "still here"), "still here");
     };
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [
             memory::protected_memory_aborts,
@@ -53,11 +53,9 @@ fn attack(mut options: Options) {
             // This one keeps core 1 and a TEE for good.
             calls::one_core_at_a_time_enters_a_tee,
         ],
-        all_is_well
+        all_is_well,
+        power::a_reset_scrubs_the_tees
     );
-    if begin("a_reset_scrubs_the_tees") {
-        power::a_reset_scrubs_the_tees(linux);
-    }
 }
 
 /// Has a TEE write the last word of its memory, and returns that word's physical address.

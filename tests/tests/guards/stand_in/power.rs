@@ -1,7 +1,7 @@
 //! Starting, suspending and resetting.
 
 use super::plant_canary;
-use lull::qemu::Guest;
+use lull::emulate::qemu::Guest;
 use lull_system_tests::debugger::Debugger;
 use lull_system_tests::monitor::{Monitor, OWN_RAM, READ_ABORT};
 use lull_system_tests::{PATIENCE, assert_contains, wait_until};

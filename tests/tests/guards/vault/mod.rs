@@ -27,7 +27,7 @@ impl Linux for Monitor {
 #[test]
 fn on_gic_v3() {
     let linux = &mut Monitor::boot_beside(SYSTEM, &crate::harness::machine(3, None));
-    run_guards!(
+    lull_system_tests::scenarios!(
         linux,
         [
             checks::only_its_sealer_unseals_data,

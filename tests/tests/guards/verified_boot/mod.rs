@@ -4,10 +4,12 @@ mod keys;
 mod refusals;
 
 use crate::harness::machine;
-use lull::cross::{Build, Target};
-use lull::qemu::{DeviceSecret, Guest, Options};
-use lull::system::{self, BuiltBundle, BuiltSystem, program};
-use lull::{Toolchain, files};
+use lull::Toolchain;
+use lull::build::cross::{Build, Target};
+use lull::build::program;
+use lull::build::system::{self, BuiltBundle, BuiltSystem};
+use lull::emulate::qemu::{DeviceSecret, Guest, Options};
+use lull::host::files;
 use lull_abi::BootInfo;
 use lull_bundle::{Bundle, Contents, SigningKey};
 use lull_system_tests::monitor::{Monitor, with_stand_in};
@@ -104,12 +106,12 @@ fn on_gic_v3() {
 #[test]
 #[ignore = "a repeat"]
 fn under_tf_a_on_gic_v2() {
-    attack(machine(2, Some(lull::firmware::Firmware::TfA)));
+    attack(machine(2, Some(lull::build::firmware::Firmware::TfA)));
 }
 
 fn attack(options: Options) {
     let bench = &Bench::new(options);
-    run_guards!(
+    lull_system_tests::scenarios!(
         bench,
         [
             refusals::a_tampered_part_is_named,

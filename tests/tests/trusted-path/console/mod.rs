@@ -7,14 +7,15 @@ mod stops;
 mod viewers;
 mod waiting;
 
-use lull::cross::{Build, Target};
-use lull::qemu::{Options, Output};
-use lull::{Toolchain, files, process};
+use lull::Toolchain;
+use lull::build::cross::{Build, Target};
+use lull::emulate::qemu::{Options, Output};
+use lull::host::{files, process};
 use lull_console::canvas::Font;
 use lull_console::screen::{BANNER, CARD};
 use lull_system_tests::screen::{Picture, type_keys};
 use lull_system_tests::verifier::NONCE;
-use lull_system_tests::{Machine, fixture, system, tool, wait_until};
+use lull_system_tests::{Machine, fixture, scenarios, system, tool, wait_until};
 use tempfile::TempDir;
 
 const PHRASE: &str = "purple walrus";
@@ -117,15 +118,17 @@ fn prompts_serve_keys_tees_and_pals_and_show_linux_nothing() {
     let machine = &mut boot(&options);
     assert_eq!(machine.ok("lullctl log | grep denied; true"), "");
     let spies = spying::Spies::start(machine);
-    enrol(machine);
-    spying::a_prompt_is_out_of_linuxs_reach(machine);
-    askers::a_token_says_what_the_user_saw(machine);
-    askers::tees_and_pals_are_named(machine, host.path());
-    askers::bad_requests_show_nothing(machine);
-    keys::a_confirmed_key_signs_for_ssh(machine);
-    keys::a_pin_opens_its_key(machine);
-    waiting::a_prompt_holds_up_only_other_prompts(machine);
-    stops::a_prompt_ends_with_its_time_its_caller_or_its_console(machine);
+    scenarios!(machine, [
+        enrol
+            => spying::a_prompt_is_out_of_linuxs_reach
+            => askers::a_token_says_what_the_user_saw
+            => askers::tees_and_pals_are_named(host.path())
+            => askers::bad_requests_show_nothing
+            => keys::a_confirmed_key_signs_for_ssh
+            => keys::a_pin_opens_its_key
+            => waiting::a_prompt_holds_up_only_other_prompts
+            => stops::a_prompt_ends_with_its_time_its_caller_or_its_console,
+    ]);
     spies.check(machine);
     check_health(machine);
 

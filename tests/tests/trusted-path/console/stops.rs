@@ -2,7 +2,7 @@
 
 use super::spying::{await_linuxs_picture, type_ordinarily};
 use super::{APPROVE, CANCEL, await_phrase, finish, has_phrase, start};
-use lull::system::program;
+use lull::build::program;
 use lull_console::canvas::Font;
 use lull_console::screen::BANNER;
 use lull_system_tests::debugger::Debugger;

@@ -1,7 +1,7 @@
 //! `--screen`.
 
 use super::{boot, finish, start};
-use lull::qemu::{Options, Screen};
+use lull::emulate::qemu::{Options, Screen};
 use lull_system_tests::{PATIENCE, assert_contains, tool};
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;

@@ -4,8 +4,8 @@ use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
-use lull::peers::usb_proxy::{NAME, READY};
-use lull::usb::QUESTION;
+use lull::commands::usb::QUESTION;
+use lull::emulate::peers::usb_proxy::{NAME, READY};
 use lull_system_tests::{Machine, assert_contains, system, tool, wait_until};
 
 #[test]

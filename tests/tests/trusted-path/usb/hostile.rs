@@ -1,6 +1,6 @@
 //! What is refused, and with which words at each end.
 
-use lull::usb::QUESTION;
+use lull::commands::usb::QUESTION;
 use lull_system_tests::assert_contains;
 use lull_usb_protocol::Error;
 

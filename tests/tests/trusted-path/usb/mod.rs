@@ -7,7 +7,8 @@ mod password;
 mod rig;
 mod storage;
 
-use lull::qemu::Options;
+use lull::emulate::qemu::Options;
+use lull_system_tests::scenarios;
 use lull_system_tests::system;
 
 use rig::Rig;
@@ -18,16 +19,18 @@ fn usb_devices_reach_a_tee_and_nothing_between_is_trusted() {
     let keyboard = ["-device", "qemu-xhci", "-device", "usb-kbd"];
     let options = Options { qemu_args: keyboard.map(Into::into).into(), ..system("usb-channel") };
     let rig = &mut Rig::boot(options);
-    password::enrol(rig);
-    password::check_right_and_wrong(rig);
-    password::check_linux_sees_no_key(rig);
-    storage::check_sectors(rig);
-    hostile::check_the_user_can_refuse(rig);
-    hostile::check_strangers_are_refused(rig);
-    hostile::check_an_uncertified_proxy_is_refused(rig);
-    hostile::check_meddling(rig, "to-tee");
-    hostile::check_bad_jobs(rig);
-    storage::check_a_mounted_disk_stays(rig);
+    scenarios!(rig, [
+        password::enrol
+            => password::check_right_and_wrong
+            => password::check_linux_sees_no_key
+            => storage::check_sectors
+            => hostile::check_the_user_can_refuse
+            => hostile::check_strangers_are_refused
+            => hostile::check_an_uncertified_proxy_is_refused
+            => hostile::check_meddling("to-tee")
+            => hostile::check_bad_jobs
+            => storage::check_a_mounted_disk_stays,
+    ]);
 }
 
 #[test]

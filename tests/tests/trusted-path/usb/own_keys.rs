@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lull::qemu::{DeviceSecret, Options};
+use lull::emulate::qemu::{DeviceSecret, Options};
 use lull_system_tests::{Machine, assert_contains, system};
 
 use super::rig::{install, run_tool};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use lull::usb::keystrokes;
+use lull::commands::usb::keystrokes;
 use lull_system_tests::{assert_contains, wait_until};
 use lull_usb_protocol::{Frame, Kind};
 use serde_json::json;

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use lull::Toolchain;
-use lull::cross::{Build, Target};
-use lull::peers::usb_proxy::{self, READY};
-use lull::qemu::{Options, Output};
-use lull::usb::{Desk, QUESTION};
+use lull::build::cross::{Build, Target};
+use lull::commands::usb::{Desk, QUESTION};
+use lull::emulate::peers::usb_proxy::{self, READY};
+use lull::emulate::qemu::{Options, Output};
 use lull_system_tests::{Machine, PATIENCE, tool};
 
 pub struct Rig {

@@ -1,7 +1,7 @@
 //! Sectors, from the proxy's disk.
 
-use lull::peers::usb_proxy::{SECTORS, sector};
-use lull::usb::QUESTION;
+use lull::commands::usb::QUESTION;
+use lull::emulate::peers::usb_proxy::{SECTORS, sector};
 use lull_system_tests::assert_contains;
 use lull_usb_protocol::Error;
 use serde_json::json;

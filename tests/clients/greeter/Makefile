@@ -1,0 +1,2 @@
+greeter: greeter.c
+	$(CC) -Wall -Wextra -Werror -o $@ $<

@@ -1,0 +1,69 @@
+//! Finds the manifest and the board that a user means.
+
+use std::path::{Path, PathBuf};
+
+use lull_manifest::Manifest;
+use miette::{Result, bail};
+
+use crate::build::boards::Model;
+use crate::host::{files, workspace};
+
+/// The folder of Lull's own systems.
+pub fn shipped() -> PathBuf {
+    workspace::root().join("hyp/systems")
+}
+
+/// Reads and checks a manifest, given its path or the name of a system in `hyp/systems`.
+pub fn load(system: &Path) -> Result<Manifest> {
+    Ok(Manifest::load(&locate(system)?)?)
+}
+
+pub(super) fn locate(system: &Path) -> Result<PathBuf> {
+    let shipped = shipped();
+    let is_name = system.file_name() == Some(system.as_os_str()) && system.extension().is_none();
+    let named = shipped.join(system).with_extension("toml");
+    if is_name && named.is_file() {
+        Ok(named)
+    } else if system.is_dir() && system.join("lull.toml").exists() {
+        Ok(system.join("lull.toml"))
+    } else if is_name && !system.exists() {
+        let names: Vec<String> = files::list(&shipped)
+            .iter()
+            .map(|file| files::name(&file.with_extension("")))
+            .collect();
+        bail!(
+            help = format!("give a manifest's path, or one of: {}", names.join(", ")),
+            "there is no system or file called {system:?}"
+        );
+    } else {
+        Ok(system.to_owned())
+    }
+}
+
+/// Settles `--system` and `--board`. If only one is given, it decides the other.
+pub fn choose(system: Option<&Path>, model: Option<Model>) -> Result<(Manifest, Model)> {
+    let manifest =
+        load(system.unwrap_or(model.unwrap_or_default().description().usual_system.as_ref()))?;
+    Ok(with_model(manifest, model))
+}
+
+/// Settles `--board` for a manifest that is at hand.
+pub fn with_model(manifest: Manifest, model: Option<Model>) -> (Manifest, Model) {
+    let model = model.or(manifest.machine.board.map(Model::of)).unwrap_or_default();
+    (manifest, model)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_board_has_a_model_and_a_system_that_lead_to_each_other() {
+        for board in lull_boards::BOARDS {
+            let model = Model::of(board);
+            assert_eq!(model.board().name, board.name);
+            let (manifest, _) = choose(None, Some(model)).unwrap();
+            assert_eq!(choose(Some(&manifest.path), None).unwrap().1, model);
+        }
+    }
+}

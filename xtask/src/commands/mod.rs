@@ -1,0 +1,19 @@
+//! One module for each command. Only these read arguments, but for the flags that `qemu` shares with tests.
+
+pub mod bench;
+pub mod check;
+pub mod dist;
+pub mod doctor;
+pub mod flash;
+pub mod fuzz;
+pub mod image;
+pub mod keygen;
+pub mod new_tee;
+pub mod pal;
+pub mod qemu;
+pub mod refresh;
+pub mod suites;
+pub mod symbolize;
+pub mod tcb;
+pub mod usb;
+pub mod verify;

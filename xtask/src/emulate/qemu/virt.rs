@@ -1,0 +1,169 @@
+//! QEMU's `virt` machine, and the firmware that it can start from.
+
+use std::fs::File;
+use std::process::Command;
+
+use lull_boards::QEMU_VIRT;
+use lull_manifest::{DEFAULT_MACHINE_MEMORY, Machine};
+use miette::Result;
+
+use super::Options;
+use super::emulator::preload;
+use crate::Toolchain;
+use crate::build::firmware::{self, Firmware, tf_a, u_boot};
+use crate::build::system::{BuiltSystem, DEFAULT_CPU, DEFAULT_CPUS};
+use crate::emulate::state::{FLASH_SIZE, State};
+use crate::host::files::{self, FileContext};
+
+const DEFAULT_GIC: u8 = 3;
+/// The virtio devices that QEMU gives a legacy interface by default.
+const OLD_VIRTIO_DEVICES: [&str; 7] = ["9p", "balloon", "blk", "net", "rng", "scsi", "serial"];
+
+/// Makes `qemu` this machine, booting `system`.
+pub(super) fn boot(
+    qemu: &mut Command,
+    toolchain: &Toolchain,
+    machine: &Machine,
+    options: &Options,
+    system: &BuiltSystem,
+    state: Option<&State>,
+) -> Result<()> {
+    qemu.args(hardware(machine, options));
+    if !options.native {
+        add_smmu(qemu);
+    }
+    qemu.args(system.qemu_arguments());
+    let mut firmware_data = Vec::new();
+    match options.firmware {
+        None => {}
+        Some(Firmware::TfA) => start_from_tf_a(qemu, toolchain, gic(machine, options), system)?,
+        Some(Firmware::UBoot) => firmware_data = start_from_u_boot(qemu, toolchain, system)?,
+        Some(Firmware::Uefi) => {
+            let path = "usr/share/qemu-efi-aarch64/QEMU_EFI.fd";
+            qemu.arg("-bios").arg(firmware::packaged(toolchain, "qemu-efi-aarch64", path)?);
+        }
+    }
+    // A native Linux could change the counters itself.
+    add_flash(qemu, system, state.filter(|_| !options.native), &firmware_data)
+}
+
+/// The second bank. One that is given no file is all zeros.
+fn add_flash(
+    qemu: &mut Command,
+    system: &BuiltSystem,
+    state: Option<&State>,
+    firmware_data: &[u8],
+) -> Result<()> {
+    if let Some(state) = state {
+        qemu.args(state.flash_arguments(firmware_data)?);
+    } else if !firmware_data.is_empty() {
+        let flash = system.folder().join("flash.img");
+        files::write(&flash, firmware_data)?;
+        let file = File::options().write(true).open(&flash);
+        file.and_then(|file| file.set_len(FLASH_SIZE)).cannot("extend", &flash)?;
+        qemu.args(["-drive", &format!("if=pflash,index=1,format=raw,file={}", flash.display())]);
+    }
+    Ok(())
+}
+
+/// Also sends virtio devices through it, since Lull refuses to boot beside one that would not go.
+pub(crate) fn add_smmu(qemu: &mut Command) {
+    // Lull hides the ITS, but without one QEMU refuses devices that are capable of MSI.
+    qemu.args(["-M", "iommu=smmuv3,its=on", "-global", "virtio-device.iommu_platform=on"]);
+    for kind in OLD_VIRTIO_DEVICES {
+        qemu.args(["-global", &format!("virtio-{kind}-pci.disable-legacy=on")]);
+    }
+}
+
+fn gic(machine: &Machine, options: &Options) -> u8 {
+    options.gic.or(machine.gic).unwrap_or(DEFAULT_GIC)
+}
+
+/// Flags win over the manifest's `[machine]`, which wins over the defaults.
+fn hardware(machine: &Machine, options: &Options) -> Vec<String> {
+    let gic = gic(machine, options);
+    let cpus = options.cpus.or(machine.cpus).unwrap_or(DEFAULT_CPUS);
+    let cpu = options.cpu.as_deref().or(machine.cpu.as_deref());
+    let memory = options.memory.or(machine.memory);
+    // Without EL2, a native Linux runs at EL1 as it does on Lull.
+    let el2 = if options.native { "off" } else { "on" };
+    let for_firmware = match options.firmware {
+        // With ACPI and any firmware, QEMU leaves the GPIO block out.
+        Some(Firmware::TfA) => ",secure=on,acpi=off",
+        // EDK2 would also hide the device tree.
+        Some(Firmware::Uefi | Firmware::UBoot) => ",acpi=off",
+        None => "",
+    };
+    let board = format!("virt,virtualization={el2},gic-version={gic},its=off{for_firmware}");
+    let mebibytes = memory.unwrap_or(DEFAULT_MACHINE_MEMORY) >> 20;
+    let settings = [
+        ("-M", board),
+        ("-cpu", cpu.unwrap_or(DEFAULT_CPU).into()),
+        ("-smp", cpus.to_string()),
+        ("-m", format!("{mebibytes}M")),
+    ];
+    settings.into_iter().flat_map(|(flag, value)| [flag.into(), value]).collect()
+}
+
+/// With firmware, QEMU only offers the files through fw_cfg, which TF-A does not read.
+fn start_from_tf_a(
+    qemu: &mut Command,
+    toolchain: &Toolchain,
+    gic: u8,
+    system: &BuiltSystem,
+) -> Result<()> {
+    let entry = QEMU_VIRT.load_address;
+    qemu.arg("-bios").arg(tf_a::flash(toolchain, gic, entry)?);
+    if let Some(bundle) = system.bundle_file() {
+        preload(qemu, bundle, entry);
+        return Ok(());
+    }
+    let address = initrd_address(system)?;
+    let size = system.initrd.metadata().cannot("read", &system.initrd)?.len();
+    preload(qemu, &system.kernel, entry);
+    preload(qemu, &system.initrd, address);
+    qemu.args(["-append", &format!("initrd={address:#x},{size} {}", system.cmdline)]);
+    Ok(())
+}
+
+/// U-Boot's own commands put the initrd inside a large image, so it is given others. Returns the
+/// environment that holds them, for the flash.
+fn start_from_u_boot(
+    qemu: &mut Command,
+    toolchain: &Toolchain,
+    system: &BuiltSystem,
+) -> Result<Vec<u8>> {
+    let (image, initrd) = (QEMU_VIRT.load_address, initrd_address(system)?);
+    let ramdisk = match system.bundle_file() {
+        Some(_) => "-".into(),
+        None => format!("{initrd:x}:${{filesize}}"),
+    };
+    let commands = format!(
+        "bootcmd=qfw load {image:x} {initrd:x}; booti {image:x} {ramdisk} ${{fdtcontroladdr}}"
+    );
+    let path = "usr/lib/u-boot/qemu_arm64/u-boot.bin";
+    qemu.arg("-bios").arg(firmware::packaged(toolchain, "u-boot-qemu", path)?);
+    Ok(u_boot::environment(&["bootdelay=-2", &commands]))
+}
+
+/// Where an initrd goes: just past the kernel or the bundle.
+fn initrd_address(system: &BuiltSystem) -> Result<u64> {
+    let image = system.bundle_file().unwrap_or(&system.kernel);
+    let size = lull_bundle::kernel_size(&files::read(image)?).cannot("load", image)?;
+    Ok(QEMU_VIRT.load_address + size.next_multiple_of(lull_abi::BLOCK))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_win_over_the_manifest_which_wins_over_the_defaults() {
+        let machine = Machine { cpus: Some(4), gic: Some(2), ..Machine::default() };
+        let options = Options { cpus: Some(8), ..Options::default() };
+        assert_eq!(
+            hardware(&machine, &options).join(" "),
+            "-M virt,virtualization=on,gic-version=2,its=off -cpu cortex-a53 -smp 8 -m 1024M"
+        );
+    }
+}
