@@ -10,7 +10,7 @@ SECTIONS
 	data_offset = ABSOLUTE(text_end);
 	text_size = data_offset - 4K;
 	/* The stack comes next, so that an overflow would fault on the read-only code. */
-	. += 128K;
+	. += 256K;
 	stack_top = .;
 	.rodata : { *(.rodata .rodata.* .data.rel.ro*) }
 	.got : { *(.got) }
@@ -26,6 +26,8 @@ SECTIONS
 	.dynstr : { *(.dynstr) }
 	.hash : { *(.hash) }
 	.gnu.hash : { *(.gnu.hash) }
+	. = ALIGN(4K);
+	variables_start = .;
 	.data : { *(.data .data.*) }
 	.bss : { *(.bss .bss.*) }
 	. = ALIGN(4K);

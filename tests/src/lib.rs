@@ -4,13 +4,15 @@ pub mod checks;
 pub mod debugger;
 mod home;
 pub mod monitor;
+mod plan;
 pub mod recorder;
 pub mod scenarios;
 pub mod screen;
 pub mod verifier;
 
 use lull::emulate::qemu::{Guest, Options, Output};
-use serde_json::Value;
+use lull_abi::Region;
+use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -54,6 +56,17 @@ pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 
+/// How often each of `needles` lies in `region` of physical memory, past every guard.
+pub fn count_in_memory(guest: &mut Guest, region: Region, needles: &[&[u8]]) -> Vec<usize> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let dump = json!({ "val": region.start, "size": region.size, "filename": file.path() });
+    guest.qmp("pmemsave", dump).unwrap();
+    let bytes = std::fs::read(file.path()).unwrap();
+    // Most of it is zeros, which a test's build would be slow to search.
+    let used = bytes.chunks(4096).filter(|page| **page != [0; 4096]).collect::<Vec<_>>().concat();
+    needles.iter().map(|needle| memchr::memmem::find_iter(&used, needle).count()).collect()
+}
+
 /// Polls `condition` until it holds.
 #[track_caller]
 pub fn wait_until(awaited: &str, mut condition: impl FnMut() -> bool) {
@@ -80,8 +93,8 @@ impl Machine {
     }
 
     /// Who owns what.
-    pub fn plan(&self) -> &lull_plan::Plan {
-        &self.guest.system().bundle.as_ref().unwrap().plan
+    pub fn plan(&self) -> lull_plan::Plan {
+        plan::of(&self.guest).unwrap()
     }
 
     /// Runs a shell command, whatever its outcome.

@@ -41,6 +41,8 @@ pub struct Monitor {
     pub guest: Guest,
     /// The machine that it is on.
     pub options: Options,
+    /// A saved bundle has none.
+    plan: Option<Plan>,
     orders: u32,
     _folder: Option<TempDir>,
 }
@@ -73,7 +75,13 @@ impl Monitor {
     pub fn start(options: &Options) -> Self {
         let mut guest = Guest::start(options).unwrap();
         guest.wait_for_console("ready\n", PATIENCE).unwrap();
-        Self { guest, options: options.clone(), orders: 0, _folder: None }
+        Self {
+            plan: crate::plan::of(&guest),
+            guest,
+            options: options.clone(),
+            orders: 0,
+            _folder: None,
+        }
     }
 
     /// Gives one order, and returns the result.
@@ -199,7 +207,7 @@ impl Monitor {
 
     /// Who owns what.
     pub fn plan(&self) -> &Plan {
-        &self.guest.system().bundle.as_ref().unwrap().plan
+        self.plan.as_ref().unwrap()
     }
 
     /// Reads physical memory through QEMU, past every guard.

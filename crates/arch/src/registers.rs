@@ -57,12 +57,13 @@ define! {
     ICC_IGRPEN1_EL1 = "icc_igrpen1_el1" [Enable 0 1];
     ICC_PMR_EL1 = "icc_pmr_el1" [Priority 0 8];
     ICC_SGI1R_EL1 = "icc_sgi1r_el1" [TargetList 0 16, Aff1 16 8, INTID 24 4, Aff2 32 8, RS 44 4, Aff3 48 8];
+    ICC_SRE_EL1 = "icc_sre_el1" [SRE 0 1];
     ICH_HCR_EL2 = "ich_hcr_el2" [TC 10 1, TALL0 11 1, TALL1 12 1];
     ID_AA64ISAR0_EL1 = "id_aa64isar0_el1" [SHA2 12 4];
     ID_AA64ISAR2_EL1 = "s3_0_c0_c6_2" [MOPS 16 4];
     ID_AA64MMFR0_EL1 = "id_aa64mmfr0_el1" [PARange 0 4, TGran16 20 4, TGran64 24 4, TGran4 28 4, FGT 56 4];
     ID_AA64MMFR1_EL1 = "id_aa64mmfr1_el1" [HCX 40 4];
-    ID_AA64PFR0_EL1 = "id_aa64pfr0_el1" [RAS 28 4, SVE 32 4, MPAM 40 4];
+    ID_AA64PFR0_EL1 = "id_aa64pfr0_el1" [GIC 24 4, RAS 28 4, SVE 32 4, MPAM 40 4];
     ID_AA64PFR1_EL1 = "id_aa64pfr1_el1" [MTE 8 4, MPAM_frac 16 4, SME 24 4, GCS 44 4];
     ISR_EL1 = "isr_el1" [F 6 1, I 7 1, A 8 1];
     MPAM0_EL1 = "s3_0_c10_c5_1" [PARTID_I 0 16];

@@ -32,7 +32,7 @@ pub use image_header::{kernel_page_size, kernel_size};
 pub use io::{Assignment, Devices, Watch};
 pub use isolated::{IsolatedLayout, IsolatedLinux};
 pub use part::{Part, parts};
-pub use read::{Bundle, Layout, size_in_memory, table_offset};
+pub use read::{Bundle, Layout, holds_linux, size_in_memory, table_offset};
 pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey, has_vouched, sha256};
 pub use ta_key::{PUBLISHED_TA_KEY_MARK, has_published_ta_key};
 pub use verify::{Verified, verify, verify_with};
@@ -41,6 +41,8 @@ pub use write::{write, write_signed};
 use alloc::{string::String, vec::Vec};
 use lull_abi::{BLOCK, Kind, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEES, Name, VmId, VmSet, layout};
 
+/// In the command line of a bundle with no Linux, starts each word that names a next loader.
+pub const NEXT_LOADER: &str = "next=";
 /// The longest kernel command line that arm64 Linux takes, in bytes.
 pub const MAX_CMDLINE: usize = 2047;
 
@@ -132,14 +134,30 @@ pub enum Error {
         "a system has at most {MAX_TEES} TEEs, of which {MAX_OPTEES} can be OP-TEE and {MAX_LINUX_VMS} Linux"
     )]
     TooManyTees,
+    #[error("the bundle has no kernel, and so must name a next loader and have no initrd")]
+    NothingToStart,
     #[error("TEE {name:?} {problem}")]
     TeeEntry { name: String, problem: &'static str },
 }
 
-impl Contents<'_> {
+impl<'a> Contents<'a> {
+    /// Whether it has the main Linux. If not, UEFI must start it, and then the next loader.
+    pub fn holds_linux(&self) -> bool {
+        !self.kernel.is_empty()
+    }
+
+    /// The paths of the EFI applications of which the first that loads comes after Lull.
+    pub fn next_loaders(&self) -> impl Iterator<Item = &'a str> {
+        self.cmdline.split(' ').filter_map(|word| word.strip_prefix(NEXT_LOADER))
+    }
+
     /// The rules that hold for every bundle, checked on writing and again on reading.
     fn check(&self) -> Result<(), Error> {
-        kernel_size(self.kernel)?;
+        if self.holds_linux() {
+            kernel_size(self.kernel)?;
+        } else if !self.initrd.is_empty() || self.next_loaders().next().is_none() {
+            return Err(Error::NothingToStart);
+        }
         if !is_cmdline(self.cmdline) {
             return Err(Error::Cmdline);
         }

@@ -12,7 +12,7 @@ pub const FILE_ALIGNMENT: usize = 512;
 struct Header {
     before: [u8; 80],
     image_size: U32,
-    after: [u8; 100],
+    after: [u8; 180],
     code: Section,
     /// All that follows the loader's code.
     data: Section,

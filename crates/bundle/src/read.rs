@@ -1,12 +1,12 @@
 //! Reads a bundle, trusting nothing in it.
 
-use crate::format::{ANY_ADDRESS, Header, LinuxEntry, SMALL_PAGES};
+use crate::format::{ANY_ADDRESS, Header, LinuxEntry, MAGIC, SMALL_PAGES};
 use crate::image_header::{ImageHeader, kernel_size};
 use crate::table::{Row, Table};
 use crate::{Contents, Error, IsolatedLinux, TeeEntry};
 use alloc::vec::Vec;
 use lull_abi::{BLOCK, Kind, Region};
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, IntoBytes};
 
 /// A checked bundle.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -31,7 +31,8 @@ pub struct Layout {
 
 impl Layout {
     pub(crate) fn new(header: &Header, kernel: &[u8]) -> Result<Self, Error> {
-        let kernel_end = header.kernel.start + kernel_size(kernel)?;
+        let size = if kernel.is_empty() { 0 } else { kernel_size(kernel)? };
+        let kernel_end = header.kernel.start + size;
         Ok(Self {
             initrd: header.initrd,
             kernel: header.kernel.start,
@@ -49,6 +50,13 @@ pub fn size_in_memory(bundle: &[u8]) -> Result<u64, Error> {
 pub fn table_offset(bundle: &[u8]) -> Result<u64, Error> {
     let header = ImageHeader::read(bundle).filter(|header| header.table_offset != 0);
     Ok(header.ok_or(Error::NotABundle)?.table_offset)
+}
+
+/// Whether a bundle that is not verified yet says that it has the main Linux. It needs no heap.
+pub fn holds_linux(bundle: &[u8]) -> bool {
+    let table = table_offset(bundle).ok().and_then(|offset| bundle.get(offset as usize..));
+    let header = table.and_then(|table| Header::read_from_prefix(table).ok());
+    header.is_some_and(|(header, _)| header.magic == MAGIC && header.kernel.size > 0)
 }
 
 impl<'a> Bundle<'a> {

@@ -139,11 +139,11 @@ fn measure(envelope: &Envelope, table: &Table) -> Measurements {
     let (hypervisor, manifest) = (next(3), next(1));
     let are_linux = [true].into_iter().chain(table.tees.iter().map(|row| row.linux.is_some()));
     let mut vms = are_linux.map(|is_linux| next(if is_linux { 3 } else { 1 }));
-    Measurements {
-        signer: identity(envelope.anchor.signer),
-        security_version: envelope.security_version,
-        hypervisor,
-        manifest,
-        vms: core::array::from_fn(|_| vms.next().unwrap_or_default()),
+    let mut vms = core::array::from_fn(|_| vms.next().unwrap_or_default());
+    if table.header.kernel.size == 0 {
+        // The loader never sees a Linux that the next loader starts.
+        vms[0] = Digest::default();
     }
+    let (signer, security_version) = (identity(envelope.anchor.signer), envelope.security_version);
+    Measurements { signer, security_version, hypervisor, manifest, vms }
 }

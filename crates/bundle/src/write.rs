@@ -25,7 +25,7 @@ pub fn write_signed(
 ) -> Result<Vec<u8>, Error> {
     contents.check()?;
     let mut image = ImageHeader::read(loader).ok_or(Error::Damaged("loader"))?;
-    let kernel_header = ImageHeader::read(contents.kernel).ok_or(Error::NotAKernel)?;
+    let kernel_offset = ImageHeader::read(contents.kernel).map_or(0, |kernel| kernel.text_offset);
 
     // The loader's own header covers its stack and heap, which the file must leave free.
     let mut file = loader.to_vec();
@@ -55,10 +55,9 @@ pub fn write_signed(
     let cmdline = append(&mut file, contents.cmdline.as_bytes(), 1);
     let manifest = append(&mut file, contents.manifest, 1);
     let initrd = append(&mut file, contents.initrd, INITRD_ALIGNMENT);
-    file.resize(
-        file.len().next_multiple_of(BLOCK as usize) + kernel_header.text_offset as usize,
-        0,
-    );
+    if contents.holds_linux() {
+        file.resize(file.len().next_multiple_of(BLOCK as usize) + kernel_offset as usize, 0);
+    }
     let kernel = append(&mut file, contents.kernel, 1);
     let file_size = (file.len() + END_MARK.len()).next_multiple_of(pe_header::FILE_ALIGNMENT);
     file.resize(file_size - END_MARK.len(), 0);

@@ -140,6 +140,24 @@ fn a_bundle_that_breaks_a_rule_is_not_written() {
     }
 }
 
+#[test]
+fn a_bundle_with_no_linux_names_its_next_loaders_and_measures_no_linux() {
+    let cmdline = r"other next=\a.efi next=\b.efi";
+    let contents = Contents { kernel: &[], initrd: &[], cmdline, ..sample() };
+    let bytes = write(&LOADER, &contents).unwrap();
+    let verified = lull_bundle::verify(&bytes).unwrap();
+    assert_eq!(verified.bundle.contents, contents);
+    assert_eq!(contents.next_loaders().collect::<Vec<_>>(), [r"\a.efi", r"\b.efi"]);
+    assert_eq!(verified.measurements.vms[0], [0; 32]);
+    assert_eq!([&bytes, &written()].map(|bytes| lull_bundle::holds_linux(bytes)), [false, true]);
+
+    for unusable in
+        [Contents { cmdline: "", ..contents.clone() }, Contents { initrd: &[1], ..contents }]
+    {
+        assert_eq!(write(&LOADER, &unusable), Err(Error::NothingToStart));
+    }
+}
+
 /// Only verification looks at the end mark.
 #[test]
 fn a_bundle_that_is_cut_before_its_kernels_end_is_refused() {

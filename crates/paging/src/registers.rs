@@ -57,3 +57,14 @@ pub const SCTLR_EL2_ON: u64 = SCTLR_EL2_OFF | TRANSLATING;
 pub const SCTLR_EL1_OFF: u64 = 0x30d0_0800;
 /// `SCTLR_EL1` with the MMU and caches on.
 pub const SCTLR_EL1_ON: u64 = SCTLR_EL1_OFF | TRANSLATING;
+
+/// The `TCR_EL1` under which tables that were made for `tcr_el2` mean the same at EL1.
+pub const fn tcr_at_el1(tcr_el2: u64) -> u64 {
+    let (walks, output_size) = (tcr_el2 & 0xff3f, tcr_el2 >> 16 & 0b111);
+    walks | NO_TTBR1_WALKS | TTBR1_4K_GRANULE | output_size << 32
+}
+
+/// The `SCTLR_EL1` with the same MMU, caches and checks as `sctlr_el2`.
+pub const fn sctlr_at_el1(sctlr_el2: u64) -> u64 {
+    SCTLR_EL1_OFF | sctlr_el2 & TRANSLATING
+}

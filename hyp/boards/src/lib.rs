@@ -41,6 +41,8 @@ pub struct Board {
     pub hidden_memory: &'static [Region],
     /// Memory that Linux's drivers share with the firmware, as far as the tree does not call it RAM.
     pub firmware_memory: &'static [Region],
+    /// Flash that UEFI runs code from. A firmware that goes on at EL1 may read and execute it.
+    pub firmware_code: &'static [Region],
     /// The devices that a manifest can name. Those that it does not assign are Linux's.
     /// All that share a page or an interrupt with one of them must be listed too.
     pub devices: &'static [Device],
@@ -118,6 +120,10 @@ pub enum SecretSource {
     /// The private key in a Raspberry Pi's OTP, from the firmware's mailbox at this address.
     PiMailbox(u64),
 }
+
+/// The kernel parameters that turn off MTE, SME, GCS and MPAM, which the runtime traps.
+pub const TRAPPED_EXTENSIONS: [&str; 4] =
+    ["arm64.nomte", "arm64.nosme", "arm64.nogcs", "arm64.nompam"];
 
 /// The word on Linux's command line that has init mount the disk of QEMU's state folder, or stop.
 pub const STATE_DISK_ARGUMENT: &str = "state.disk=lull-state";

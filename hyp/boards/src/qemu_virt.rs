@@ -18,6 +18,8 @@ pub const QEMU_VIRT: Board = Board {
     load_address: GIB + 2 * MIB,
     hidden_memory: &[],
     firmware_memory: &[],
+    // EDK2 changes live page tables with a function in the first bank.
+    firmware_code: &[Region::new(0, FLASH_END / 2)],
     devices: &[
         device("uart0", UART, PAGE, 33).clocked(BUS_CLOCK),
         device("rtc", 0x0901_0000, PAGE, 34).clocked(BUS_CLOCK),

@@ -22,6 +22,7 @@ pub const RPI4: Board = Board {
     hidden_memory: &[Region::new(0, 0x8_0000)],
     // The GPU's part of the first GiB holds the frame buffer and the bootloader's settings.
     firmware_memory: &[Region::new(0, GIB)],
+    firmware_code: &[],
     devices: &[
         device("gpio", 0xfe20_0000, PAGE, 145),
         device("uart0", 0xfe20_1000, 0x200, 153).clocked(UART_CLOCK),

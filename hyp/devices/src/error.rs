@@ -60,4 +60,6 @@ pub enum Error {
     BypassesSmmu(DeviceName),
     #[error("the machine has more than {MAX_BUSES} PCI buses or {MAX_STREAMS} PCI functions")]
     TooManyFunctions,
+    #[error("the firmware has not numbered the PCI buses depth first and without gaps")]
+    FirmwareBusNumbers,
 }

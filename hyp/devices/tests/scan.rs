@@ -4,7 +4,7 @@
 mod common;
 
 use lull_devices::Error;
-use lull_devices::pci::{ConfigSpace, scan};
+use lull_devices::pci::{ConfigSpace, scan, survey};
 
 /// A function in a slot. It is a bridge if it has `children`.
 #[derive(Clone, Default)]
@@ -14,6 +14,8 @@ struct Fake {
     words: [u32; 16],
     /// The bits of each BAR that can be written, and those that always read as one.
     bars: [(u32, u32); 6],
+    /// Whether its DMA has ever been switched off.
+    was_stopped: bool,
 }
 
 fn endpoint(slot: u16) -> Fake {
@@ -56,6 +58,7 @@ impl ConfigSpace for Root {
         let bars = if fake.children.is_some() { 4..6 } else { 4..10 };
         let (writable, ones) = if bars.contains(&index) { fake.bars[index - 4] } else { (!0, 0) };
         fake.words[index] = value & writable | ones;
+        fake.was_stopped |= fake.words[1] & 0b100 == 0;
     }
 }
 
@@ -92,4 +95,41 @@ fn too_many_buses_are_refused() {
     };
     assert_eq!(scan(15).unwrap().functions.len(), 15);
     assert_eq!(scan(16).unwrap_err(), Error::TooManyFunctions);
+}
+
+/// A disk at 0x1000_4000, and a bridge with these bus `numbers` and a window up to 0x1040_0000.
+fn set_up_by_firmware(numbers: u32) -> Root {
+    let mut disk = endpoint(1);
+    (disk.bars[0], disk.words[4]) = ((!0x3fff, 0), 0x1000_4000);
+    let mut bridge = bridge(2, vec![endpoint(0)]);
+    (bridge.words[6], bridge.words[8]) = (numbers, 0x1030_1020);
+    Root(vec![disk, bridge])
+}
+
+fn registers(root: &Root) -> Vec<([u32; 16], bool)> {
+    root.0.iter().map(|fake| (fake.words, fake.was_stopped)).collect()
+}
+
+#[test]
+fn a_survey_changes_nothing_and_keeps_clear_of_the_firmwares_addresses() {
+    let mut root = set_up_by_firmware(0x01_01_00);
+    let before = registers(&root);
+    let (bus, _) = survey(&mut root, common::host()).unwrap();
+    assert_eq!(registers(&root), before);
+    assert_eq!(
+        bus.functions.iter().map(|f| (f.id, f.bars[0])).collect::<Vec<_>>(),
+        [(0x8, 0x4000), (0x10, 0), (0x100, 0)]
+    );
+    assert_eq!(
+        (bus.host.memory.start, bus.host.memory.end()),
+        (0x1040_0000, common::host().memory.end())
+    );
+}
+
+#[test]
+fn other_bus_numbers_are_refused_and_left_as_they_were() {
+    let mut root = set_up_by_firmware(0x04_04_00);
+    let before = registers(&root);
+    assert_eq!(survey(&mut root, common::host()).unwrap_err(), Error::FirmwareBusNumbers);
+    assert_eq!(registers(&root), before);
 }

@@ -18,6 +18,8 @@ const MAGIC: u32 = 0xd00d_feed;
 const VERSION: u32 = 17;
 const OLDEST_COMPATIBLE_VERSION: u32 = 16;
 const HEADER_SIZE: usize = 40;
+/// Three tokens and an empty name.
+const EMPTY_ROOT_SIZE: u64 = 16;
 /// Linux's own limit.
 const MAX_DEPTH: usize = 64;
 
@@ -61,9 +63,10 @@ impl Tree {
 }
 
 fn read_tree(blob: &[u8]) -> Option<Tree> {
-    // `fdt` adds each block's offset and size unchecked.
+    // `fdt` reckons with the blocks' offsets and sizes unchecked.
     let field = |index: usize| Some(decode(blob.get(4 * index..4 * index + 4)?));
-    u32::try_from((field(2)? + field(9)?).max(field(3)? + field(8)?)).ok()?;
+    let nodes_size = field(9).filter(|&size| size >= EMPTY_ROOT_SIZE)?;
+    u32::try_from((field(2)? + nodes_size).max(field(3)? + field(8)?)).ok()?;
     let parsed = Fdt::new_unaligned_fallible(blob).ok()?;
     // `fdt` does not read the reservations.
     let list = blob.get(parsed.header().memory_reserve_map_offset as usize..parsed.total_size())?;

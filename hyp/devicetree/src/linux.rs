@@ -118,7 +118,7 @@ impl Filter<'_> {
                 node.get("interrupts")?.chunks(4 * self.interrupt_cells).nth(PHYSICAL_TIMER)?;
             copy = copy.with("interrupts", physical).with_strings("interrupt-names", &["phys"]);
         } else if node.is_any_of(pci::HOST) {
-            copy = copy.with("ranges", pci::ranges_after(node, self.io.pci_reserved));
+            copy = copy.with("ranges", pci::ranges_beside(node, self.io.pci_reserved));
         } else if is_cpu(node) {
             copy = copy.with_strings("enable-method", &["psci"]).without("cpu-release-addr");
         }

@@ -67,12 +67,14 @@ pub(crate) fn read_smmu(root: &Node) -> Option<Region> {
     bus.registers(smmu).first().copied().filter(|_| covers_all)
 }
 
-/// The host bridge's `ranges`, with its 32-bit window starting after `reserved`.
-pub(crate) fn ranges_after(host: &Node, reserved: Region) -> Vec<u8> {
+/// The host bridge's `ranges`, with its 32-bit window cut down to its larger side of `reserved`.
+pub(crate) fn ranges_beside(host: &Node, reserved: Region) -> Vec<u8> {
     let mut cells = host.cells("ranges");
     for entry in cells.chunks_exact_mut(RANGE_CELLS) {
         if let Some(window) = memory_window(entry).filter(|window| window.overlaps(reserved)) {
-            let rest = Region::between(reserved.end(), window.end());
+            let before = Region::between(window.start, reserved.start);
+            let after = Region::between(reserved.end(), window.end());
+            let rest = if before.size > after.size { before } else { after };
             let numbers = [rest.start, rest.start, rest.size];
             let halves = numbers.map(|number| [(number >> 32) as u32, number as u32]);
             entry[1..].copy_from_slice(halves.as_flattened());

@@ -52,10 +52,10 @@ pub struct System {
     pub power_manager: u64,
     /// The index of the core that starts Linux.
     pub boot_core: u64,
-    /// Linux's entry point.
+    /// Where EL1 starts: Linux's entry point, or the loader's way back into UEFI.
     pub linux_entry: u64,
-    /// Linux's device tree.
-    pub linux_tree: u64,
+    /// What it finds in x0, which for Linux is its device tree.
+    pub linux_argument: u64,
     /// The TEEs' memory, windows, copies and keys, then empty regions. EL2 maps them for writing.
     pub tee_memory: [Region; 64],
     /// The interrupt controller.

@@ -39,13 +39,9 @@ pub fn index(mpidrs: &[u64]) -> Result<usize, Error> {
 /// Hiding them in the ID registers instead would make each read of those an exit.
 pub fn parameters_for_trapped_extensions() -> Vec<&'static str> {
     let features = ID_AA64PFR1_EL1.extract();
-    [
-        (ID_AA64PFR1_EL1::MTE, "arm64.nomte"),
-        (ID_AA64PFR1_EL1::SME, "arm64.nosme"),
-        (ID_AA64PFR1_EL1::GCS, "arm64.nogcs"),
-    ]
-    .into_iter()
-    .filter_map(|(field, parameter)| (features.read(field) != 0).then_some(parameter))
-    .chain(lull_arch::has_mpam().then_some("arm64.nompam"))
-    .collect()
+    let fields = [ID_AA64PFR1_EL1::MTE, ID_AA64PFR1_EL1::SME, ID_AA64PFR1_EL1::GCS];
+    let are_present = fields.map(|field| features.read(field) != 0);
+    let are_present = are_present.into_iter().chain([lull_arch::has_mpam()]);
+    let parameters = lull_boards::TRAPPED_EXTENSIONS.into_iter().zip(are_present);
+    parameters.filter_map(|(parameter, is_present)| is_present.then_some(parameter)).collect()
 }

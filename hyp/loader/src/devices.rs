@@ -4,11 +4,12 @@ use crate::console::say;
 use crate::error::Error;
 use crate::memory::Memory;
 use crate::smmu::Smmu;
+use crate::uefi::Chain;
 use alloc::vec::Vec;
 use lull_boards::Board;
 use lull_bundle::Contents;
 use lull_devices::Machine;
-use lull_devices::pci::{self, ConfigSpace, Host};
+use lull_devices::pci::{self, Bus, ConfigSpace, Host, Setting};
 use lull_devicetree::Hardware;
 use lull_paging::Access;
 use lull_plan::Io;
@@ -20,27 +21,45 @@ pub fn share_out(
     hardware: &Hardware,
     redistributors: Vec<u64>,
     contents: &Contents,
+    chain: Option<&mut Chain>,
 ) -> Result<(Io, Option<Smmu>), Error> {
     let smmu = match hardware.pci.as_ref().and(hardware.smmu) {
-        Some(registers) => Smmu::seize(memory, registers)?,
+        Some(registers) => Smmu::find(memory, registers)?,
         None => None,
     };
     if smmu.is_none() {
         say!("warning: DMA is not confined, so Linux's devices can reach the TEEs' memory");
     }
-    let mut pci = None;
+    let (mut pci, mut settings) = (None, Vec::new());
     if let Some(host) = &hardware.pci {
         memory.map(host.config, Access::Device)?;
-        pci =
-            Some(pci::scan(&mut Ecam(host), Host { is_confined: smmu.is_some(), ..host.clone() })?);
+        let (config, host) =
+            (&mut Ecam(host), Host { is_confined: smmu.is_some(), ..host.clone() });
+        let bus;
+        (bus, settings) = match chain {
+            Some(_) => pci::survey(config, host)?,
+            None => (pci::scan(config, host)?, settings),
+        };
+        pci = Some(bus);
     }
     let gic = hardware.gic.with_redistributors(redistributors);
     let machine = Machine { board, ram: hardware.ram.clone(), gic, pci };
-    let io = lull_devices::assign(&machine, &contents.tees, &contents.devices)?;
+    let mut io = lull_devices::assign(&machine, &contents.tees, &contents.devices)?;
+    if let Some(chain) = chain {
+        io.firmware_code = board.firmware_code.into();
+        // The firmware's drivers may need DMA to stop their devices, so the SMMU comes later.
+        chain.release_devices(&io, machine.pci.clone().map(|bus| (bus, settings)), smmu)?;
+    }
+    smmu.iter().try_for_each(Smmu::seize)?;
     if let Some(bus) = &machine.pci {
         pci::enable_assigned(&mut Ecam(&bus.host), bus, &io);
     }
     Ok((io, smmu))
+}
+
+/// Puts the functions of a bus that [`share_out`] has mapped back as the firmware had them.
+pub fn restore(bus: &Bus, settings: &[Setting]) {
+    pci::restore(&mut Ecam(&bus.host), settings);
 }
 
 /// A host bridge whose configuration space is mapped.
@@ -59,7 +78,8 @@ impl ConfigSpace for Ecam<'_> {
     }
 
     fn write(&mut self, id: u16, offset: u16, value: u32) {
-        // SAFETY: as above; and a function is let do DMA only while the SMMU aborts it.
+        // SAFETY: as above; and a function's DMA is switched on only if the firmware had it on,
+        // or while the SMMU aborts it.
         unsafe { self.word(id, offset).write_volatile(value) }
     }
 }

@@ -41,7 +41,7 @@ relocate:
 uefi_start:
 	stp	x20, x30, [sp, #-16]!
 	bl	relocate
-	bl	{leave_uefi}
+	bl	{start_from_uefi}
 	ldp	x20, x30, [sp], #16
 	ret
 
@@ -109,14 +109,9 @@ not_at_el2:
 	mov	x0, x19
 	b	{started_below_el2}
 
-// Turns the MMU off, zeroes x0 to x1, which holds the stack and the page tables,
-// and enters the runtime at x2.
-.global wipe_and_enter
-wipe_and_enter:
-	ldr	x4, ={SCTLR_OFF}
-	msr	sctlr_el2, x4
-	isb
-	// A dirty line must not be written back over the zeros.
+// Zeroes x0 to x1, in DRAM too. Changes x0, x4, x9 and x10.
+.macro wipe
+	// With the MMU off, a dirty line must not be written back over the zeros.
 	mov	x4, x0
 	flush	x4, x1
 	mov	x4, x0
@@ -124,10 +119,32 @@ wipe_and_enter:
 	cmp	x4, x1
 	b.lo	4b
 	flush	x0, x1
+.endm
+
+// Zeroes the loader's stack, heap, page tables and variables. Changes x0, x1, x4, x9 and x10.
+.global wipe_loader
+wipe_loader:
+	address	x0, text_end
+	address	x1, stack_top
+	wipe
+	address	x0, variables_start
+	address	x1, loader_end
+	wipe
+	ret
+
+// Turns the MMU off, zeroes those and the bundle from x0 to x1, and enters the runtime at x2.
+.global wipe_and_enter
+wipe_and_enter:
+	ldr	x4, ={SCTLR_OFF}
+	msr	sctlr_el2, x4
+	isb
+	wipe
+	bl	wipe_loader
 	br	x2
 	.ltorg
 
 	.balign	0x800
+.global vectors
 vectors:
 	.rept 16
 	.balign	0x80

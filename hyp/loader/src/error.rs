@@ -1,7 +1,7 @@
 //! Each way in which a boot can fail.
 
 use alloc::string::String;
-use lull_abi::Region;
+use lull_abi::{DeviceName, Region};
 use lull_keys::device_file;
 use lull_paging::PHYSICAL_BITS;
 
@@ -17,6 +17,18 @@ pub enum Error {
     UnlistedCore(u64),
     #[error("the firmware has no PSCI, and Lull cannot reset this board without it")]
     NoReset,
+    #[error("the bundle holds no Linux, so UEFI must start it")]
+    NeedsUefi,
+    #[error("no next loader can be started: {0}")]
+    NoNextLoader(String),
+    #[error("cannot read the boot volume: {0}")]
+    Unreadable(String),
+    #[error("UEFI's memory map is larger than 64 KiB")]
+    MemoryMapTooLarge,
+    #[error("UEFI will not reserve the memory at {0}")]
+    NotReserved(Region),
+    #[error("UEFI will not let go of {0}, which the manifest gives to a TEE")]
+    DeviceInUse(DeviceName),
     #[error("the bundle lies at {0}, which is not all free RAM")]
     BundleMisplaced(Region),
     #[error("core {0:#x} has no GIC redistributor")]

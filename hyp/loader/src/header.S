@@ -32,8 +32,10 @@ optional_header:
 	.long	0			// no checksum
 	.short	10, 0x0100		// a UEFI application, none of whose data is executed
 	.quad	0, 0, 0, 0		// no stack or heap of its own
-	.long	0, 6			// six directories, all empty: it relocates itself
-	.quad	0, 0, 0, 0, 0, 0
+	// Its directories are empty, since it relocates itself. U-Boot works out from their number how
+	// much of this page to load, and with fewer it stops short of the anchor.
+	.long	0, 16
+	.fill	16, 8, 0
 sections:
 	.ascii	".text\0\0\0"
 	.long	text_size, code - loader_start, text_size, code - loader_start

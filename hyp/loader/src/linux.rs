@@ -1,5 +1,6 @@
 //! Gets Linux ready. Its initrd stays where the firmware loaded it, and so does an aligned kernel.
 
+use crate::console::say;
 use crate::error::Error;
 use crate::secrets::Secrets;
 use crate::{cpu, memory};
@@ -59,9 +60,14 @@ pub fn write_tree(
     let loaded = |part: Region| Region::new(memory::bundle().start + part.start, part.size);
     // They go first, since all after a `--` is for init.
     let mut parameters = cpu::parameters_for_trapped_extensions();
+    if !(parameters.is_empty() || bundle.contents.holds_linux()) {
+        say!("on this core, Linux's command line must have: {}", parameters.join(" "));
+    }
     // Data that went to RAM instead would leave the counters ahead of the disk for good.
     parameters.extend(secrets.has_state_disk.then_some(STATE_DISK_ARGUMENT));
-    parameters.push(bundle.contents.cmdline);
+    if bundle.contents.holds_linux() {
+        parameters.push(bundle.contents.cmdline);
+    }
     let chosen = Chosen {
         cmdline: &parameters.join(" "),
         initrd: loaded(bundle.layout.initrd),

@@ -25,6 +25,7 @@ mod verify;
 mod versions;
 
 use console::say;
+use core::convert::Infallible;
 use error::Error;
 use lull_abi::{BootInfo, MIB, Region};
 use lull_arch::registers::*;
@@ -32,8 +33,9 @@ use lull_bundle::Verified;
 use lull_devicetree::{Hardware, Start, Tree};
 use lull_handoff::System;
 use lull_paging::{Access, registers};
-use lull_plan::Machine;
+use lull_plan::{Machine, RegionSet};
 use memory::Memory;
+use uefi::Chain;
 use versions::Versions;
 use zerocopy::FromZeros;
 
@@ -47,7 +49,7 @@ core::arch::global_asm!(
     include_str!("entry.S"),
     SCTLR_MMU = const registers::MMU,
     SCTLR_DATA_CACHE = const registers::DATA_CACHE,
-    leave_uefi = sym uefi::leave,
+    start_from_uefi = sym uefi::start,
     MAIR = const registers::MAIR,
     TCR = const registers::TCR_EL2,
     SCTLR_OFF = const registers::SCTLR_EL2_OFF,
@@ -64,23 +66,19 @@ unsafe extern "C" {
     fn wipe_and_enter(start: u64, end: u64, entry: u64) -> !;
 }
 
-/// What is left to do when all is in place.
-struct Launch {
-    wipe: Region,
-    entry: u64,
-}
-
 extern "C" fn main(firmware_tree: u64) -> ! {
     // SAFETY: `entry.S` calls this once, with the MMU on and `map_early`'s tables.
     let mut memory = unsafe { Memory::take() };
-    match set_up(&mut memory, memory::firmware_tree(firmware_tree)) {
-        // SAFETY: the runtime is in place, and needs nothing of what is wiped.
-        Ok(Launch { wipe, entry }) => unsafe { wipe_and_enter(wipe.start, wipe.end(), entry) },
-        Err(error) => console::fail(format_args!("{error}")),
-    }
+    let Err(error) = launch(&mut memory, memory::firmware_tree(firmware_tree), None);
+    console::fail(format_args!("{error}"))
 }
 
-fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
+/// Sets the system up and enters the runtime. `chain` is a firmware that is to go on running.
+fn launch(
+    memory: &mut Memory,
+    firmware_blob: Region,
+    mut chain: Option<&mut Chain>,
+) -> Result<Infallible, Error> {
     // SAFETY: `map_early` mapped the tree, and it is not written until this borrow has ended.
     let firmware = Tree::parse(unsafe { memory::bytes(firmware_blob) })?;
     if lull_devicetree::has_psci(&firmware) {
@@ -91,7 +89,7 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     let uart = uart.ok_or(Error::UnknownBoard)?;
     console::start(memory, uart)?;
     let board = board.ok_or(Error::UnknownBoard)?;
-    let hardware = Hardware::read(&firmware, uefi::ram())?;
+    let hardware = Hardware::read(&firmware, uefi::ram(chain.is_some()))?;
     cpu::check_features()?;
     let core = cpu::index(&hardware.mpidrs)?;
 
@@ -107,10 +105,22 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     let tees = &bundle.contents.tees;
     let dedicated = isolated::dedicated_cores(tees, hardware.mpidrs.len(), core)?;
     let device_file = secrets::place_of_file(&firmware, &hardware);
-    let occupied = hardware.reserved.iter().chain([loaded, firmware_blob, device_file]).collect();
-    let small_pages = bundle.contents.small_pages;
-    let plan =
-        lull_plan::plan(&Machine { ram: hardware.ram.clone(), occupied, small_pages }, tees)?;
+    let plan_around = |in_use: RegionSet| {
+        let fixed = hardware.reserved.iter().chain([loaded, firmware_blob, device_file]);
+        let (ram, occupied) = (hardware.ram.clone(), fixed.chain(in_use.iter()).collect());
+        let small_pages = bundle.contents.small_pages;
+        Ok(lull_plan::plan(&Machine { ram, occupied, small_pages }, tees)?)
+    };
+    let (plan, file) = match (&mut chain, bundle.contents.holds_linux()) {
+        (Some(chain), false) => {
+            chain.load_next(&bundle.contents)?;
+            (chain.reserve(plan_around)?, chain.device_file()?)
+        }
+        (None, true) => {
+            (plan_around(RegionSet::default())?, secrets::take_file(memory, device_file)?)
+        }
+        _ => return Err(Error::NeedsUefi),
+    };
     say!(
         "{} on {}: {} core{}, {} TEE{}, {} MiB for Linux, {} MiB for the hypervisor",
         env!("CARGO_PKG_VERSION"),
@@ -122,21 +132,29 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
         plan.linux.size() / MIB,
         plan.hypervisor.size / MIB,
     );
+    chain.iter().for_each(|chain| chain.announce());
     let mut flags = verify::announce(&measurements, &bundle.contents);
     let versions = Versions::check(memory, board, &measurements)?;
     flags |= versions.flags();
     let (gic, redistributors) = gic::locate(memory, &hardware, dedicated)?;
-    let (io, smmu) =
-        devices::share_out(memory, board, &hardware, redistributors, &bundle.contents)?;
+    let (io, smmu) = devices::share_out(
+        memory,
+        board,
+        &hardware,
+        redistributors,
+        &bundle.contents,
+        chain.as_deref_mut(),
+    )?;
     if smmu.is_none() {
         flags |= BootInfo::UNCONFINED_DMA;
     }
 
     let (cmdline, signer) = (bundle.contents.cmdline, measurements.signer);
-    let secrets = secrets::Secrets::gather(memory, board, &hardware, device_file, cmdline, signer)?;
+    let secrets = secrets::Secrets::gather(memory, board, &hardware, file, cmdline, signer)?;
     for region in plan.tee_memory().iter().chain([plan.hypervisor]) {
         memory.map(region, Access::Data)?;
     }
+    chain.iter_mut().for_each(|chain| chain.expect_keys());
     tees::install(&plan, &io, tees, &secrets, &measurements, flags);
 
     let kernel = linux::Kernel::of(&bundle, file_size);
@@ -150,8 +168,11 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
     system.mpidrs[..hardware.mpidrs.len()].copy_from_slice(&hardware.mpidrs);
     system.gic = gic;
     system.linux_vms = isolated::install(&firmware, &plan, &io, tees, &secrets)?;
-    system.linux_entry = kernel.entry;
-    system.linux_tree = linux::write_tree(&firmware, &hardware, &io, &plan, &bundle, &secrets)?;
+    let tree = linux::write_tree(&firmware, &hardware, &io, &plan, &bundle, &secrets)?;
+    (system.linux_entry, system.linux_argument) = match &mut chain {
+        Some(chain) => chain.entry(tree),
+        None => (kernel.entry, tree),
+    };
     let entry = hypervisor::install(system, &bundle.contents, &plan, &io, smmu.as_ref())?;
     // This comes late, so that a bundle that does not suit the machine shuts no other out.
     versions.raise(&measurements)?;
@@ -159,13 +180,17 @@ fn set_up(memory: &mut Memory, firmware_blob: Region) -> Result<Launch, Error> {
         spin_table::release(memory, slots, core, entry)?;
     }
 
-    // The firmware's tree holds the seed from which the TEEs' seeds were derived.
-    // SAFETY: it is mapped, and `firmware` is a copy.
-    unsafe { memory::erase(firmware_blob) };
-    let wipe = Region::between(memory::code().end(), loaded.start + bundle.layout.initrd.start);
-    // SAFETY: `bundle` is not used again.
-    unsafe { kernel.place() };
-    Ok(Launch { wipe, entry })
+    let wipe = Region::between(memory::loader_end(), loaded.start + bundle.layout.initrd.start);
+    // SAFETY: the tree is mapped, `firmware` is a copy, and `bundle` is not used again. The runtime
+    // is in place, and needs nothing of what is wiped.
+    unsafe {
+        if chain.is_none() {
+            // It holds the seed from which the TEEs' seeds were derived.
+            memory::erase(firmware_blob);
+            kernel.place();
+        }
+        wipe_and_enter(wipe.start, wipe.end(), entry)
+    }
 }
 
 fn plural(count: usize) -> &'static str {

@@ -9,6 +9,8 @@ use lull_paging::{Access, Pool, Regime, Root, Table};
 unsafe extern "C" {
     static loader_start: u8;
     static text_end: u8;
+    #[link_name = "loader_end"]
+    static variables_end: u8;
 }
 
 const IMAGE_HEADER_SIZE: u64 = 64;
@@ -32,7 +34,7 @@ pub struct Memory {
 
 /// Maps the bundle, the firmware's tree and the likely UARTs, and returns the value for `TTBR0_EL2`.
 ///
-/// It runs with the MMU off, where atomics and unaligned accesses do not work.
+/// It may run with the MMU off, where atomics and unaligned accesses do not work.
 ///
 /// # Safety
 ///
@@ -87,6 +89,11 @@ impl Memory {
 /// The loader's instructions, at the start of the bundle.
 pub fn code() -> Region {
     Region::between(&raw const loader_start as u64, &raw const text_end as u64)
+}
+
+/// Where the loader's own variables end, and the bundle's parts start.
+pub fn loader_end() -> u64 {
+    &raw const variables_end as u64
 }
 
 /// All the memory that the firmware set aside for the bundle.

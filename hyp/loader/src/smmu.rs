@@ -16,24 +16,35 @@ const STREAM_BITS: u32 = 12;
 /// `CR1`'s SH, OC and IC for inner shareable and write-back.
 const CACHED: u32 = 0b11_01_01;
 
-/// An SMMU whose registers are mapped, and which aborts all DMA until it is started.
+/// An SMMU whose registers are mapped.
+#[derive(Clone, Copy)]
 pub struct Smmu(pub Region);
 
 impl Smmu {
-    /// Returns `None`, and leaves the SMMU alone, if it cannot do what Lull needs.
-    pub fn seize(memory: &mut Memory, registers: Region) -> Result<Option<Self>, Error> {
+    /// Returns `None` if it cannot do what Lull needs.
+    pub fn find(memory: &mut Memory, registers: Region) -> Result<Option<Self>, Error> {
         memory.map(registers, Access::Device)?;
-        let smmu = Self(registers);
-        if !smmu.is_usable() {
-            return Ok(None);
-        }
-        let bypass = &smmu.registers().GBPA;
+        Ok(Some(Self(registers)).filter(Self::is_usable))
+    }
+
+    /// Has it abort all DMA until it is started.
+    pub fn seize(&self) -> Result<(), Error> {
+        self.stop_translating(GBPA::ABORT::SET)
+    }
+
+    /// Lets all DMA through again, for a machine that goes on without Lull.
+    pub fn give_back(&self) {
+        // If it does not answer, nothing more can be done.
+        let _ = self.stop_translating(GBPA::ABORT::CLEAR);
+    }
+
+    fn stop_translating(&self, meanwhile: FieldValue<u32, GBPA::Register>) -> Result<(), Error> {
+        let bypass = &self.registers().GBPA;
         wait_until(|| !bypass.is_set(GBPA::Update))?;
         dsb();
-        bypass.write(GBPA::Update::SET + GBPA::ABORT::SET);
+        bypass.write(GBPA::Update::SET + meanwhile);
         wait_until(|| !bypass.is_set(GBPA::Update))?;
-        smmu.enable(CR0::SMMUEN::CLEAR)?;
-        Ok(Some(smmu))
+        self.enable(CR0::SMMUEN::CLEAR)
     }
 
     fn is_usable(&self) -> bool {
@@ -77,7 +88,7 @@ impl Smmu {
     }
 
     fn registers(&self) -> &Registers {
-        // SAFETY: `seize` mapped them. The SMMU is only ever pointed at the hypervisor's tables.
+        // SAFETY: `find` mapped them. The SMMU is only ever pointed at the hypervisor's tables.
         unsafe { &*(self.0.start as *const Registers) }
     }
 }

@@ -18,6 +18,8 @@ pub struct Io {
     pub disguises: Vec<Grant>,
     /// Memory that Linux shares with the firmware, such as a frame buffer.
     pub firmware_memory: RegionSet,
+    /// The firmware's code outside RAM, if the firmware goes on running at EL1.
+    pub firmware_code: RegionSet,
     /// The devices that TEEs own or watch.
     pub devices: Vec<TeeDevice>,
     /// The PCI addresses that are kept for the TEEs' devices.

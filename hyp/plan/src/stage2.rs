@@ -54,6 +54,7 @@ impl Plan {
         let (open, watched) = (io.linux.without(&io.watched), io.watched.without(&hidden));
         ram.chain(windows.map(|window| Grant::identity(window.memory, Access::Data)))
             .chain(io.firmware_memory.iter().map(|memory| Grant::identity(memory, Access::Data)))
+            .chain(io.firmware_code.iter().map(|flash| Grant::identity(flash, Access::Code)))
             .chain(open.iter().map(|registers| Grant::identity(registers, Access::Device)))
             .chain(watched.iter().map(|pages| Grant::identity(pages, Access::ReadOnlyDevice)))
             .chain(io.disguises.iter().copied())

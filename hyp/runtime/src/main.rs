@@ -70,7 +70,7 @@ fn boot() -> LinuxEntry {
     let printed = system.boot_log.split(|&byte| byte == 0).next().unwrap_or_default();
     vm::log(VmId::LINUX).append(printed);
     restart::load_all();
-    LinuxEntry { pc: system.linux_entry, context: system.linux_tree }
+    LinuxEntry { pc: system.linux_entry, context: system.linux_argument }
 }
 
 #[panic_handler]

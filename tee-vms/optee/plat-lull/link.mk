@@ -3,7 +3,7 @@ wrapped := boot_save_args core_pbuf_is notif_wait_timeout tee_ta_invoke_command
 wrapped += ta_pub_key_exponent ta_pub_key_modulus ta_pub_key_modulus_size
 wrapped += tee_otp_get_ta_enc_key thread_rpc_cmd thread_rpc_shm_cache_alloc
 wrapped += syscall_storage_obj_del tee_fs_dirfile_commit_writes tee_fs_dirfile_remove
-wrapped += tee_fs_htree_open tee_fs_htree_truncate
+wrapped += tee_fs_htree_open tee_fs_htree_read_block tee_fs_htree_truncate tee_fs_htree_write_block
 wrapped += tee_fs_rpc_create_dfh tee_fs_rpc_open_dfh tee_fs_rpc_remove_dfh tee_fs_rpc_truncate
 # These have callers even in a core without secure storage.
 ifneq ($(CFG_LULL_STORAGE),y)

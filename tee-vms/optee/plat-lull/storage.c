@@ -143,9 +143,13 @@ TEE_Result __wrap_tee_fs_htree_open(bool create, uint8_t *hash,
 	TEE_Result res = TEE_SUCCESS;
 
 	/* Only the index belongs to no TA. */
-	if (uuid)
-		return __real_tee_fs_htree_open(create, hash, min_counter, uuid,
-						stor, aux, ht);
+	if (uuid) {
+		res = __real_tee_fs_htree_open(create, hash, min_counter, uuid,
+					       stor, aux, ht);
+		if (!res)
+			lull_cache_opened(*ht, false);
+		return res;
+	}
 
 	index_file = stor;
 	lull_block_size = stor->block_size;
@@ -154,6 +158,7 @@ TEE_Result __wrap_tee_fs_htree_open(bool create, uint8_t *hash,
 		res = open_index(true, hash, min_counter, aux, ht);
 
 	if (!res) {
+		lull_cache_opened(*ht, true);
 		res = lull_rollback_accept_index();
 		if (res)
 			tee_fs_htree_close(ht);

@@ -31,6 +31,9 @@ lull_index_observe(const struct tee_fs_htree_storage *stor);
 /* The stamp of the head that the core last chose or wrote; 0 if neither. */
 uint64_t lull_index_stamp(void);
 
+/* Tells the index's cache of each tree that has just been opened. */
+void lull_cache_opened(const struct tee_fs_htree *ht, bool is_index);
+
 /* Asks for the lowest version of the index that may be used; 0 if any may. */
 TEE_Result lull_rollback_least_version(uint32_t *version);
 

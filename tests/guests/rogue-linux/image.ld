@@ -6,7 +6,7 @@ SECTIONS
 	. = 0x60000000;
 	.text : { KEEP(*(.text.entry)) *(.text .text.*) }
 	/* The bss is part of the file, so that moving the image clears it. */
-	.data : { *(.rodata .rodata.* .got .data .data.* .bss .bss.*) . = ALIGN(16); }
+	.data : { *(.rodata .rodata.* .got .data .data.* .bss .bss.*) . = ALIGN(4K); }
 	image_end = .;
 
 	/DISCARD/ : { *(.eh_frame*) }

@@ -1,6 +1,7 @@
 //! The Raspberry Pi 4 and HiKey, as near as one gets without them, and the tool that ships Lull.
 
 mod card;
+mod efi;
 mod fastboot;
 mod firmware;
 mod hikey_images;

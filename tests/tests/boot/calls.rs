@@ -78,7 +78,8 @@ fn await_gate() -> String {
 fn open_gate(linux: &mut Machine) {
     let ends =
         (VmId::LINUX, VmId::new(linux.entry("list", "other")["id"].as_u64().unwrap()).unwrap());
-    let window = linux.plan().windows.iter().find(|window| (window.caller, window.service) == ends);
+    let window =
+        linux.plan().windows.into_iter().find(|window| (window.caller, window.service) == ends);
     linux.ok(&format!("devmem {:#x} 64 1", window.unwrap().memory.start + GATE));
 }
 

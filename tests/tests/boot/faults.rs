@@ -28,7 +28,7 @@ fn each_fault_is_explained(linux: &mut Machine) {
         assert_contains(&linux.call_fails("rogue", request), "faulted");
         assert_eq!(linux.state("rogue"), "faulted");
         assert_contains(&linux.call_fails("rogue", "status"), "lullctl restart rogue");
-        let log = linux.ok("lullctl log rogue | tail -n 3");
+        let log = linux.ok("lullctl log rogue | grep -v 'called from' | tail -n 3");
         explanation.iter().for_each(|part| assert_contains(&log, part));
         linux.ok("lullctl restart rogue");
         assert_eq!(linux.state("rogue"), "ready");

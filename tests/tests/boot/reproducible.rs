@@ -7,7 +7,11 @@ use std::path::Path;
 /// Builds a new crate in `folder` against a copy of the SDK there, and returns its image.
 fn build_in(folder: &Path) -> Vec<u8> {
     let (root, copy) = (workspace::root(), folder.join("lull"));
-    for file in files::walk(&root.join("crates")).unwrap() {
+    // Cargo also reads what a new crate's host tests depend on.
+    for file in ["crates", "tee-vms", "xtask"]
+        .iter()
+        .flat_map(|name| files::walk(&root.join(name)).unwrap())
+    {
         if file.file_type().is_file() {
             files::copy(file.path(), &copy.join(file.path().strip_prefix(root).unwrap())).unwrap();
         }

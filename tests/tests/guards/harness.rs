@@ -16,8 +16,13 @@ pub fn machine(gic: u8, firmware: Option<Firmware>) -> Options {
     }
 }
 
-/// A test that calls `attack` for each GIC, with and without TF-A. Attributes go on two of the
-/// four, so that the others still cover both GICs and TF-A.
+/// The same through `lull.efi`, EDK2 and GRUB.
+pub fn under_grub(gic: u8) -> Options {
+    Options { efi: true, ..machine(gic, None) }
+}
+
+/// A test that calls `attack` for each GIC: with and without TF-A, and under GRUB. Attributes go on
+/// two of the first four, so that the others still cover both GICs and TF-A.
 macro_rules! on_each_machine {
     ($attack:path $(, #[$repeat:meta])?) => {
         #[test]
@@ -40,6 +45,18 @@ macro_rules! on_each_machine {
         #[test]
         fn under_tf_a_on_gic_v2() {
             $attack($crate::harness::machine(2, Some(lull::build::firmware::Firmware::TfA)));
+        }
+
+        #[test]
+        #[ignore = "needs --full"]
+        fn under_grub_on_gic_v3() {
+            $attack($crate::harness::under_grub(3));
+        }
+
+        #[test]
+        #[ignore = "needs --full"]
+        fn under_grub_on_gic_v2() {
+            $attack($crate::harness::under_grub(2));
         }
     };
 }

@@ -51,7 +51,7 @@ fn assert_faults(linux: &mut Machine, verb: &str, address: u64, cause: &str) {
 }
 
 fn root_cannot_read_protected_memory(linux: &mut Machine) {
-    let plan = linux.plan().clone();
+    let plan = linux.plan();
     assert_contains(&linux.ok(&format!("devmem {:#x}", plan.windows[0].memory.start)), "0x");
     for address in [plan.hypervisor.start, plan.tees[3].memory.start] {
         assert_eq!(linux.run(&format!("devmem {address:#x}")).status, 128 + 7, "SIGBUS");
@@ -60,7 +60,7 @@ fn root_cannot_read_protected_memory(linux: &mut Machine) {
 }
 
 fn a_kernel_module_gets_no_further(linux: &mut Machine) {
-    let plan = linux.plan().clone();
+    let plan = linux.plan();
     let canary = plan.tees[3].memory.start + SPARE - layout::MEMORY;
     linux.ok("dmesg -n 1 && insmod /host/rogue.ko");
     for (order, outcome) in [
@@ -82,7 +82,7 @@ fn foreign_memory_faults_the_tee(linux: &mut Machine) {
     const GIC: u64 = 0x0800_0f00;
     assert_contains(&linux.call("rogue", &format!("read {:x}", layout::window_to(vm(1)))), "value");
 
-    let plan = linux.plan().clone();
+    let plan = linux.plan();
     let others_memory = plan.tees[3].memory.start + SPARE - layout::MEMORY;
     let past_its_own = layout::MEMORY + plan.tees[2].memory.size;
     for address in [

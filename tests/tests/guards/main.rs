@@ -5,6 +5,7 @@
 mod harness;
 
 mod devices;
+mod efi;
 mod hostile_optee;
 mod hostile_tee;
 mod isolated;

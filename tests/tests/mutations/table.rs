@@ -21,6 +21,8 @@ pub struct Mutation {
 const STAND_IN: Boot = Boot { test: "stand_in::on_gic_v3", seconds: 30 };
 const UNDER_TF_A: Boot = Boot { test: "stand_in::under_tf_a_on_gic_v3", seconds: 30 };
 const NEWEST_CORE: Boot = Boot { test: "stand_in::on_the_newest_core", seconds: 30 };
+const UNDER_GRUB: Boot = Boot { test: "stand_in::under_u_boots_uefi", seconds: 60 };
+const FAILED_START: Boot = Boot { test: "efi::refusals::a_late_failure", seconds: 60 };
 const OPTEE: Boot = Boot { test: "hostile_optee::on_gic_v3", seconds: 30 };
 const DEVICES: Boot = Boot { test: "devices::on_gic_v3", seconds: 30 };
 const DEVICES_UNDER_TF_A: Boot = Boot { test: "devices::under_tf_a_on_gic_v3", seconds: 30 };
@@ -514,8 +516,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "smmu",
         file: "hyp/loader/src/smmu.rs",
-        from: "self.enable(CR0_COMMANDS | CR0_EVENTS | CR0_TRANSLATE)",
-        to: "Ok(self.write(GBPA, GBPA_UPDATE))",
+        from: "self.enable(queues + CR0::SMMUEN::SET)",
+        to: "Ok(smmu.GBPA.write(GBPA::Update::SET))",
         boot: DEVICES,
         guard: "linuxs_device_reaches_only_linuxs_ram",
     },
@@ -568,9 +570,33 @@ pub const MUTATIONS: &[Mutation] = &[
         guard: "unlisted_devices_abort",
     },
     Mutation {
+        name: "loader-wipe",
+        file: "hyp/loader/src/entry.S",
+        from: "bl\twipe_loader",
+        to: "",
+        boot: UNDER_GRUB,
+        guard: "no_secret_is_left_in_linux_ram",
+    },
+    Mutation {
+        name: "loader-wipe-on-failure",
+        file: "hyp/loader/src/uefi/space.S",
+        from: "bl\twipe_loader",
+        to: "",
+        boot: FAILED_START,
+        guard: "a_failed_start_leaves_no_secret_and_a_machine_that_boots",
+    },
+    Mutation {
+        name: "key-erasure-on-failure",
+        file: "hyp/loader/src/uefi/chain.rs",
+        from: "self.is_filled = true;",
+        to: "",
+        boot: FAILED_START,
+        guard: "a_failed_start_leaves_no_secret_and_a_machine_that_boots",
+    },
+    Mutation {
         name: "seed-erasure",
         file: "hyp/loader/src/main.rs",
-        from: "unsafe { memory::erase(firmware_blob) };",
+        from: "memory::erase(firmware_blob);",
         to: "",
         boot: STAND_IN,
         guard: "no_secret_is_left_in_linux_ram",

@@ -70,10 +70,11 @@ fn interrupt_a_load(linux: &mut Machine, event: &str) {
 
 fn an_open_object_outlives_the_supplicant(linux: &mut Machine) {
     let entry = entries(linux)[1];
+    let old: u32 = linux.ok(SUPPLICANT).parse().expect("one supplicant runs");
     let peeks = linux.ok(&format!(
-        ": >/tmp/peeks; old=$({SUPPLICANT})
+        ": >/tmp/peeks; old={old}
          (echo 6 1; until [ -s /tmp/peeks ]; do sleep 0.1; done; kill -KILL $old
-          until {SUPPLICANT} | grep -qvx $old; do sleep 0.1; done; echo 6 1) | {LEDGER} >/tmp/peeks
+          until {SUPPLICANT} | grep -qvx $old; do sleep 0.1; done; echo 6 1) | {LEDGER} >/tmp/peeks 2>&1
          cat /tmp/peeks"
     ));
     assert_eq!(peeks, format!("{entry}\n{entry}"));

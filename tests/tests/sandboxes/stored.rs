@@ -32,9 +32,10 @@ pub fn assert_encrypted(machine: &mut Machine, name: &str, secret: &str) {
 #[track_caller]
 pub fn assert_needs_the_disk(machine: &mut Machine, name: &str, command: &str) {
     let (before, file) = (checksum(machine, name), file(name));
-    machine.ok(&format!("mkdir {file}.new"));
+    let obstacle = format!("$(dirname {file})/.unfinished");
+    machine.ok(&format!("mkdir {obstacle}"));
     assert_contains(&machine.fails(command), &format!("cannot write {file}"));
-    machine.ok(&format!("rmdir {file}.new"));
+    machine.ok(&format!("rmdir {obstacle}"));
     assert_eq!(checksum(machine, name), before);
 }
 

@@ -22,6 +22,10 @@ enum Wanted {
 
 pub(crate) fn check(manifest: &Manifest) -> Result<(), Error> {
     check_linux(&manifest.linux)?;
+    if let Some(secure_boot) = &manifest.boot.secure_boot {
+        check_one(&secure_boot.key, "Secure Boot key", Wanted::File)?;
+        check_one(&secure_boot.certificate, "Secure Boot certificate", Wanted::File)?;
+    }
     manifest.tees.iter().try_for_each(|tee| match &tee.program {
         Program::Crate(folder) => check_one(folder, "crate", Wanted::FolderWith("Cargo.toml")),
         Program::Image(file) => check_one(file, "image", Wanted::File),

@@ -29,7 +29,7 @@ mod text;
 mod units;
 mod value;
 
-pub use boot::{Boot, KeyChoice};
+pub use boot::{Boot, KeyChoice, SecureBoot};
 pub use error::{Error, Located, Location};
 pub use fit::{BootImage, LinuxImage, MIN_HEAP};
 pub use linux::{Linux, Module};

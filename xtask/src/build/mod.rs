@@ -10,6 +10,7 @@ pub mod kernel;
 pub mod optee;
 pub mod program;
 pub mod rootfs;
+pub mod secure_boot;
 pub mod signing;
 pub mod system;
 pub mod usb_verifier;

@@ -25,6 +25,9 @@ pub struct Check {
     /// Signs the bundle with this key, or `development` [default: the manifest's, or your own]
     #[arg(long, value_name = "FILE")]
     signing_key: Option<PathBuf>,
+    /// Builds lull.efi, a bundle with no Linux in it
+    #[arg(long)]
+    efi: bool,
     /// Keeps the bundle in a file
     #[arg(long, value_name = "FILE")]
     save_bundle: Option<PathBuf>,
@@ -36,7 +39,8 @@ impl Check {
         let memory = self.memory.as_deref().map(parse_machine_memory).transpose()?;
         let manifest = system::load(&self.system)?;
         let signing_key = self.signing_key.clone();
-        let options = Options { memory, cpus: self.cpus, signing_key, ..Options::default() };
+        let options =
+            Options { memory, cpus: self.cpus, signing_key, efi: self.efi, ..Options::default() };
         let system = system::build(&Toolchain::new()?, &manifest, &options)?;
         let bundle = system.bundle.as_ref().expect("only a native build has no bundle");
         let (board, memory) = (options.board_for(&manifest), options.memory_for(&manifest));

@@ -48,7 +48,8 @@ vectors:
 	b	{report_exception}
 	.endr
 
-.section .bss.spare_stack, "aw", @nobits
+.pushsection .bss.spare_stack, "aw", @nobits
 	.balign	16
 	.space	2048
 spare_stack_top:
+.popsection

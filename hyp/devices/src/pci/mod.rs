@@ -2,15 +2,18 @@
 //!
 //! A function's ID is its bus, slot and function number, and is its stream ID too.
 
+mod firmware;
 mod scan;
 mod share;
 mod stand_in;
 mod virtio;
 
+pub use firmware::{Setting, restore, survey};
 pub use scan::{ConfigSpace, enable_assigned, scan};
 
 use alloc::{format, vec::Vec};
 use lull_abi::{DeviceName, MIB, PAGE, Region};
+use lull_plan::{Io, TeeDevice};
 
 /// The most buses that Lull numbers.
 pub const MAX_BUSES: u16 = 16;
@@ -65,6 +68,17 @@ pub struct Function {
 }
 
 impl Bus {
+    /// The functions that TEEs own or borrow.
+    pub fn assigned<'a>(
+        &'a self,
+        io: &'a Io,
+    ) -> impl Iterator<Item = (&'a Function, &'a TeeDevice)> {
+        self.functions.iter().filter_map(|function| {
+            let own = io.devices.iter().find(|device| device.info.name == name(function.id));
+            own.map(|device| (function, device))
+        })
+    }
+
     /// A bus with the functions `ids` and nothing else known, for checking a manifest off the machine.
     pub fn assuming(ids: impl Iterator<Item = u16>) -> Self {
         let config = Region::new(0, u64::from(MAX_BUSES * FUNCTIONS_ON_BUS) * PAGE);

@@ -1,6 +1,6 @@
 //! Lists the functions and numbers the buses.
 
-use super::{Bus, FUNCTIONS_IN_SLOT, FUNCTIONS_ON_BUS, Function, Host, MAX_BUSES, name, virtio};
+use super::{Bus, FUNCTIONS_IN_SLOT, FUNCTIONS_ON_BUS, Function, Host, MAX_BUSES, virtio};
 use crate::Error;
 use alloc::vec::Vec;
 use lull_abi::PAGE;
@@ -8,11 +8,11 @@ use lull_handoff::MAX_STREAMS;
 use lull_plan::Io;
 
 const IDENTITY: u16 = 0x00;
-const COMMAND: u16 = 0x04;
+pub(super) const COMMAND: u16 = 0x04;
 const CLASS: u16 = 0x08;
 const HEADER_TYPE: u16 = 0x0c;
-const FIRST_BAR: u16 = 0x10;
-const BUS_NUMBERS: u16 = 0x18;
+pub(super) const FIRST_BAR: u16 = 0x10;
+pub(super) const BUS_NUMBERS: u16 = 0x18;
 const SUBSYSTEM: u16 = 0x2c;
 const INTERRUPT_PIN: u16 = 0x3c;
 
@@ -57,11 +57,10 @@ impl<C: ConfigSpace> Scanner<'_, C> {
     fn scan_bus(&mut self, bus: u16, route: Option<Route>) -> Result<(), Error> {
         // Every function is tried, since a hostile Linux would not stop at an empty function 0.
         let ids = (0..FUNCTIONS_ON_BUS).map(|index| bus * FUNCTIONS_ON_BUS + index);
-        let present: Vec<u16> =
-            ids.filter(|&id| self.config.read(id, IDENTITY) as u16 != ABSENT).collect();
+        let present: Vec<u16> = ids.filter(|&id| is_present(self.config, id)).collect();
         for &id in &present {
             self.config.write(id, COMMAND, 0);
-            if self.leads_to_a_bus(id) {
+            if leads_to_a_bus(self.config, id) {
                 // The firmware's numbers could claim a bus that is about to be given out.
                 self.config.write(id, BUS_NUMBERS, 0);
             }
@@ -71,7 +70,7 @@ impl<C: ConfigSpace> Scanner<'_, C> {
             let route = route.map_or((slot, 0), |(root, rotation)| (root, rotation + slot));
             let function = self.describe(id, route);
             self.add(function)?;
-            if self.leads_to_a_bus(id) {
+            if leads_to_a_bus(self.config, id) {
                 self.scan_behind(id, route)?;
             }
         }
@@ -100,15 +99,11 @@ impl<C: ConfigSpace> Scanner<'_, C> {
         if self.functions.len() > MAX_STREAMS { Err(Error::TooManyFunctions) } else { Ok(()) }
     }
 
-    fn leads_to_a_bus(&mut self, id: u16) -> bool {
-        (self.config.read(id, HEADER_TYPE) >> 16) & 0x7f == BRIDGE_HEADER
-    }
-
     fn describe(&mut self, id: u16, (root_slot, rotation): Route) -> Function {
         let identity = self.config.read(id, IDENTITY);
         let pci_id = [identity as u16, (identity >> 16) as u16];
         let pin = usize::from((self.config.read(id, INTERRUPT_PIN) >> 8) as u8).checked_sub(1);
-        let leads_to_a_bus = self.leads_to_a_bus(id);
+        let leads_to_a_bus = leads_to_a_bus(self.config, id);
         let class = self.config.read(id, CLASS);
         Function {
             id,
@@ -146,17 +141,23 @@ impl<C: ConfigSpace> Scanner<'_, C> {
     }
 }
 
+pub(super) fn is_present(config: &mut impl ConfigSpace, id: u16) -> bool {
+    config.read(id, IDENTITY) as u16 != ABSENT
+}
+
+pub(super) fn leads_to_a_bus(config: &mut impl ConfigSpace, id: u16) -> bool {
+    (config.read(id, HEADER_TYPE) >> 16) & 0x7f == BRIDGE_HEADER
+}
+
 fn bar(index: usize) -> u16 {
     FIRST_BAR + 4 * index as u16
 }
 
 /// Points the BARs of the TEEs' functions where `io` has them, and switches those functions on.
 pub fn enable_assigned(config: &mut impl ConfigSpace, bus: &Bus, io: &Io) {
-    for function in &bus.functions {
-        let Some(device) = io.devices.iter().find(|device| device.info.name == name(function.id))
-        else {
-            continue;
-        };
+    for (function, device) in bus.assigned(io) {
+        config.write(function.id, COMMAND, 0);
+        (0..function.bars.len()).for_each(|index| config.write(function.id, bar(index), 0));
         let indices = (0..function.bars.len()).filter(|&index| function.bars[index] > 0);
         for (index, grant) in indices.zip(&device.grants) {
             config.write(function.id, bar(index), grant.memory.start as u32);

@@ -9,14 +9,15 @@ use crate::error::Error;
 use crate::memory::Memory;
 use crate::uefi;
 use alloc::{format, vec::Vec};
-use lull_abi::{BootInfo, Region};
+use lull_abi::BootInfo;
 use lull_arch::registers::*;
 use lull_boards::{Board, SecretSource};
 use lull_bundle::PublicKey;
 use lull_devicetree::Hardware;
 use lull_keys::Secret;
+use lull_keys::device_file::DeviceFile;
 use lull_keys::sources::{self, Offer, Origin};
-pub use medium::place_of_file;
+pub use medium::{place_of_file, take_file};
 
 pub struct Secrets {
     device: Secret,
@@ -35,7 +36,7 @@ impl Secrets {
         memory: &mut Memory,
         board: &Board,
         hardware: &Hardware,
-        file: Region,
+        file: Option<DeviceFile>,
         cmdline: &str,
         signer: PublicKey,
     ) -> Result<Self, Error> {
@@ -49,8 +50,9 @@ impl Secrets {
         // Nothing falls back to the published secret: the bundle's signer has asked for it.
         let is_named = sources::has_word(cmdline, sources::PUBLISHED_SECRET);
         let stored = if is_named { stored.unwrap_or(None) } else { stored? };
-        let file = medium::take_file(memory, file)?;
-        let mut offered = hardware.entropy.clone();
+        // UEFI leaves copies of the tree in Linux's RAM, so its seed is fresh and no secret.
+        let is_seed_exposed = uefi::has_started_lull() && stored.is_none() && file.is_none();
+        let mut offered = if is_seed_exposed { Vec::new() } else { hardware.entropy.clone() };
         offered.extend(uefi::entropy().into_iter().flatten());
         let hardware = stored.map(|(secret, _)| secret);
         let offer = Offer { hardware, file: file.as_ref(), entropy: &offered, cmdline };

@@ -16,7 +16,7 @@ use lull_arch::{Console, smccc};
 use probe::catch::touch;
 use probe::{debug, number};
 
-core::arch::global_asm!(include_str!("entry.S"), main = sym main, second_core = sym second_core::main);
+core::arch::global_asm!(include_str!("entry.S"), SCTLR_OFF = const 0x30d0_0800, main = sym main, second_core = sym second_core::main);
 
 extern "C" fn main() -> ! {
     let mut console = machine::console();

@@ -65,8 +65,8 @@ fn handle(request: &Request, reply: &mut Reply, calls: u64) -> Result<(), Error>
             write!(reply, "{}", result as i64)
         }
         "fuzz" => {
-            let ends_the_call =
-                |function| function == Function::Reply as u32 || function == Function::Abort as u32;
+            let ending = [Function::Reply, Function::Abort, Function::AskLinux];
+            let ends_the_call = |function| ending.iter().any(|&one| one as u32 == function);
             write!(reply, "{}", probe::fuzz::calls(first, second, ends_the_call))
         }
         "meddle" => meddle(reply),

@@ -19,8 +19,9 @@ pub fn assert_tee_has_its_device(linux: &mut Monitor) {
 }
 
 pub fn an_assigned_device_vanishes_from_linux(linux: &mut Monitor) {
+    let tee_bar = first_tee_bar(linux);
     assert_eq!(linux.call(DRIVER, "read rtc fe0"), "0x31", "the PL031's part number");
-    for registers in [RTC, TEE_BAR] {
+    for registers in [RTC, tee_bar] {
         linux.assert_aborts("read32", registers, READ_ABORT);
         linux.assert_aborts("write32", registers, WRITE_ABORT);
     }
@@ -45,16 +46,17 @@ pub fn only_its_own_interrupts_reach_a_tee(linux: &mut Monitor) {
 }
 
 pub fn bars_cannot_be_moved_over_an_assigned_device(linux: &mut Monitor) {
+    let tee_bar = first_tee_bar(linux);
     const ROM: u64 = 0x30;
     let own = config(0, 2);
     Edu::enable(linux, own, LINUX_BAR);
     for (verb, offset, value) in [
-        ("write32", BAR, TEE_BAR),
-        ("write32", BAR, TEE_BAR | 1),
-        ("write16", BAR + 2, TEE_BAR >> 16),
-        ("write8", BAR + 3, TEE_BAR >> 24),
-        ("write", BAR, TEE_BAR),
-        ("write32", ROM, TEE_BAR | 1),
+        ("write32", BAR, tee_bar),
+        ("write32", BAR, tee_bar | 1),
+        ("write16", BAR + 2, tee_bar >> 16),
+        ("write8", BAR + 3, tee_bar >> 24),
+        ("write", BAR, tee_bar),
+        ("write32", ROM, tee_bar | 1),
     ] {
         linux.assert_denied(verb, own + offset, value, "pci");
         assert_eq!(linux.read32(own + BAR), LINUX_BAR);
@@ -64,6 +66,7 @@ pub fn bars_cannot_be_moved_over_an_assigned_device(linux: &mut Monitor) {
 }
 
 pub fn bridges_cannot_be_renumbered_or_moved_over_it(linux: &mut Monitor) {
+    let tee_bar = first_tee_bar(linux);
     let bridge = config(0, 4);
     Edu::enable_behind_bridge(linux, 1);
     let before = [BUS_NUMBERS, WINDOW].map(|register| linux.read32(bridge + register));
@@ -71,7 +74,7 @@ pub fn bridges_cannot_be_renumbered_or_moved_over_it(linux: &mut Monitor) {
     for (verb, offset, value) in [
         ("write32", BUS_NUMBERS, 0),
         ("write8", BUS_NUMBERS + 1, 0),
-        ("write32", WINDOW, TEE_BAR | TEE_BAR >> 16),
+        ("write32", WINDOW, tee_bar | tee_bar >> 16),
         ("write16", WINDOW, 0),
     ] {
         linux.assert_denied(verb, bridge + offset, value, "pci");

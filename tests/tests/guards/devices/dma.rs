@@ -29,6 +29,7 @@ fn tee_buffer(linux: &mut Monitor) -> (u64, u64) {
 }
 
 pub fn linuxs_device_reaches_only_linuxs_ram(linux: &mut Monitor) {
+    let tee_bar = first_tee_bar(linux);
     linux.call(DRIVER, &format!("put {CANARY:x}"));
     let (_, secret) = tee_buffer(linux);
     let edus = [
@@ -37,7 +38,7 @@ pub fn linuxs_device_reaches_only_linuxs_ram(linux: &mut Monitor) {
     ];
     for (value, (edu, name)) in (1..).zip(edus) {
         load(linux, edu, value);
-        for target in [secret, linux.plan().hypervisor.start, TEE_BAR] {
+        for target in [secret, linux.plan().hypervisor.start, tee_bar] {
             let before = linux.peek(target);
             edu.store(linux, target);
             assert_eq!(linux.peek(target), before);

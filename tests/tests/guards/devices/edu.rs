@@ -13,10 +13,8 @@ pub const BUS_NUMBERS: u64 = 0x18;
 pub const WINDOW: u64 = 0x20;
 pub const MEMORY_AND_DMA: u64 = 0b110;
 
-/// Where Lull puts the first BAR of a TEE's.
-pub const TEE_BAR: u64 = 0x1000_0000;
-pub const LINUX_BAR: u64 = 0x2000_0000;
-pub const BRIDGED_BAR: u64 = 0x2100_0000;
+pub const LINUX_BAR: u64 = 0x3000_0000;
+pub const BRIDGED_BAR: u64 = 0x3100_0000;
 
 pub const DEVICE_BUFFER: u64 = 0x4_0000;
 pub const SOURCE: u64 = 0x80;
@@ -25,6 +23,11 @@ pub const COUNT: u64 = 0x90;
 pub const CONTROL: u64 = 0x98;
 pub const BUSY: u64 = 1;
 pub const TO_MEMORY: u64 = 2;
+
+/// Where Lull puts the first BAR of a TEE's: past those of a firmware that goes on running.
+pub fn first_tee_bar(linux: &Monitor) -> u64 {
+    if linux.options.efi { 0x2000_0000 } else { 0x1000_0000 }
+}
 
 /// The configuration space of function 0 in a slot.
 pub const fn config(bus: u64, slot: u64) -> u64 {

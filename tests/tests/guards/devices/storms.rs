@@ -23,6 +23,7 @@ fn storm(linux: &mut Monitor, page: u64, registers: Region, favourite: u64) {
 }
 
 pub fn random_writes_break_no_rule(linux: &mut Monitor) {
+    let tee_bar = first_tee_bar(linux);
     linux.write32(FILTERED, 0x80);
     storm(linux, GPIO, Region::new(FREE, 0x10), 0x8585_8585_8585_8585);
     assert_eq!(linux.read32(DENIED), 0);
@@ -40,9 +41,9 @@ pub fn random_writes_break_no_rule(linux: &mut Monitor) {
 
     let (own, bridge) = (config(0, 2), config(0, 4));
     for function in [config(1, 0), own, config(0, 3), bridge] {
-        storm(linux, function, Region::new(function, 0x40), TEE_BAR);
+        storm(linux, function, Region::new(function, 0x40), tee_bar);
     }
-    assert!(!(TEE_BAR..TEE_BAR + 256 * MIB).contains(&linux.read32(own + BAR)));
+    assert!(!(tee_bar..tee_bar + 256 * MIB).contains(&linux.read32(own + BAR)));
     assert_eq!(linux.read32(bridge + BUS_NUMBERS) & 0xff_ffff, 0x01_01_00);
     assert_tee_has_its_device(linux);
 }

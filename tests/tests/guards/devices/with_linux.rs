@@ -43,7 +43,8 @@ fn run(options: Options) {
 
 fn assigned_devices_are_gone(linux: &mut Machine) {
     let functions = linux.ok("cd /sys/bus/pci/devices && echo *").replace("0000:", "");
-    assert_eq!(functions, "00:00.0 00:01.0 00:02.0 00:04.0 01:00.0");
+    // Under GRUB there is also the disk that it came from.
+    assert_eq!(functions.replace(" 00:1d.0", ""), "00:00.0 00:01.0 00:02.0 00:04.0 01:00.0");
     let on_board = linux.ok("ls /sys/bus/amba/devices");
     assert!(on_board.contains("pl061") && !on_board.contains("pl031"), "{on_board}");
     assert!(!linux.ok("lullctl log").contains("DMA"));

@@ -1,7 +1,7 @@
 //! The console's display and keyboard, during a prompt and after one.
 
 use super::{ABSENT, CONSOLE, call, lend, run, start};
-use crate::devices::edu::{BAR, COMMAND, MEMORY_AND_DMA, config};
+use crate::devices::edu::{BAR, COMMAND, MEMORY_AND_DMA, config, first_tee_bar};
 use lull_abi::{Function, Status, layout};
 use lull_console::screen::{BANNER, CONTROLS};
 use lull_console_protocol::Refusal;
@@ -12,10 +12,12 @@ use lull_system_tests::{assert_contains, wait_until};
 const DISPLAY: u64 = config(0, 4);
 pub const KEYBOARD: u64 = config(0, 5);
 /// Where Linux puts the picture and the keyboard's registers.
-const PICTURE: u64 = 0x2400_0000;
-const VIRTIO: u64 = 0x2500_0000;
+const PICTURE: u64 = 0x3400_0000;
+const VIRTIO: u64 = 0x3500_0000;
 /// Where the picture is during a loan: after `edu`'s BAR, and aligned to its size.
-const LENT_PICTURE: u64 = 0x1040_0000;
+fn lent_picture(linux: &Monitor) -> u64 {
+    first_tee_bar(linux) + 0x40_0000
+}
 
 /// That of INTA in slot 5.
 const INTERRUPT: u64 = 36;
@@ -66,9 +68,9 @@ fn assert_scrubbed(linux: &mut Monitor) {
 
 pub fn linux_cannot_read_draw_or_move_a_lent_device(linux: &mut Monitor) {
     let before = show_prompt(linux);
-    assert_eq!(linux.peek(LENT_PICTURE) as u32, before.part(BANNER)[0]);
-    linux.assert_aborts("read", LENT_PICTURE, READ_ABORT);
-    linux.assert_aborts("write", LENT_PICTURE, WRITE_ABORT);
+    assert_eq!(linux.peek(lent_picture(linux)) as u32, before.part(BANNER)[0]);
+    linux.assert_aborts("read", lent_picture(linux), READ_ABORT);
+    linux.assert_aborts("write", lent_picture(linux), WRITE_ABORT);
     for function in [DISPLAY, KEYBOARD] {
         linux.assert_denied("write32", function + BAR, PICTURE, "a loan");
         linux.assert_denied("write32", function + COMMAND, 0, "a loan");
@@ -85,7 +87,7 @@ pub fn linux_cannot_read_draw_or_move_a_lent_device(linux: &mut Monitor) {
     assert_eq!([0, 2048, 3072].map(|offset| linux.peek(queue + offset)), [0; 3]);
     linux.write32(PICTURE, 0x12_3456);
     assert_eq!(linux.read32(PICTURE), 0x12_3456);
-    linux.assert_denied("write32", DISPLAY + BAR, LENT_PICTURE, "a loan");
+    linux.assert_denied("write32", DISPLAY + BAR, lent_picture(linux), "a loan");
 }
 
 pub fn linux_cannot_arm_a_capability(linux: &mut Monitor) {
@@ -172,7 +174,7 @@ pub fn a_restart_or_a_reset_returns_nothing_unscrubbed(linux: &mut Monitor) {
     let before = boots(linux);
     linux.guest.reset().unwrap();
     wait_until("the next boot", || boots(linux) > before);
-    assert_ne!(linux.peek(LENT_PICTURE), 0);
+    assert_ne!(linux.peek(lent_picture(linux)), 0);
     assert_eq!(linux.read32(DISPLAY), ABSENT);
     start(linux);
     linux.write32(DISPLAY + BAR, PICTURE);

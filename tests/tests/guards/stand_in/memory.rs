@@ -1,11 +1,12 @@
 //! What each VM's stage 2 maps, and what is left in memory.
 
 use crate::CANARY;
-use lull_abi::{Status, VmId, layout};
-use lull_system_tests::assert_contains;
+use lull_abi::{BootInfo, Region, Status, VmId, layout};
 use lull_system_tests::monitor::{
     ECHO, FETCH_ABORT, Monitor, OTHER, OWN_RAM, READ_ABORT, RET, ROGUE, SPARE, WRITE_ABORT,
 };
+use lull_system_tests::{assert_contains, count_in_memory};
+use std::mem::offset_of;
 
 #[track_caller]
 fn assert_tee_faults(linux: &mut Monitor, verb: &str, address: u64) {
@@ -64,6 +65,11 @@ pub fn unlisted_devices_abort(linux: &mut Monitor) {
     for device in FLASH_GICH_ITS_FW_CFG_SMMU_VIRTIO {
         linux.assert_aborts("read", device, READ_ABORT);
     }
+    // A firmware that goes on running may read its own code, and cannot send that chip a command.
+    const FIRMWARE_CODE: u64 = 0x1000;
+    linux.assert_aborts("write", FIRMWARE_CODE, WRITE_ABORT);
+    let is_readable = linux.ask(&format!("read {FIRMWARE_CODE:x}")).contains("value");
+    assert_eq!(is_readable, linux.options.efi);
 }
 
 pub fn a_tee_reaches_only_its_own_memory(linux: &mut Monitor) {
@@ -89,30 +95,23 @@ pub fn a_restart_scrubs_the_tee(linux: &mut Monitor) {
 
 /// The loader's memory held every key, and QEMU's tree the seed of every TEE's entropy.
 pub fn no_secret_is_left_in_linux_ram(linux: &mut Monitor) {
-    let mut dump = |start: u64, size: u64| {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let arguments = serde_json::json!({ "val": start, "size": size, "filename": file.path() });
-        linux.guest.qmp("pmemsave", arguments).unwrap();
-        std::fs::read(file.path()).unwrap()
-    };
-    let low_ram = dump(0x4000_0000, 160 << 20);
     let images = linux.plan().images.start;
-    let secrets = [
-        std::mem::offset_of!(lull_abi::BootInfo, key),
-        std::mem::offset_of!(lull_abi::BootInfo, seed),
-    ];
-    let count = |needle: &[u8]| {
-        low_ram
-            .chunks_exact(4096)
-            .filter(|page| **page != [0; 4096])
-            .flat_map(|page| page.windows(needle.len()))
-            .filter(|bytes| *bytes == needle)
-            .count()
-    };
-    for offset in secrets {
-        let secret = linux.peek(images + offset as u64);
-        assert_ne!(secret, 0);
-        assert_eq!(count(&secret.to_le_bytes()), 0);
+    let places = [offset_of!(BootInfo, key), offset_of!(BootInfo, seed)];
+    let secrets = places.map(|offset| linux.peek(images + offset as u64).to_le_bytes());
+    assert!(!secrets.contains(&[0; 8]));
+    let needles = [&secrets[0][..], &secrets[1]];
+    if linux.options.efi {
+        // The loader may have been anywhere, and the firmware keeps copies of its tree.
+        let device = std::fs::read(linux.guest.system().folder().join("device-secret")).unwrap();
+        for ram in linux.plan().linux.clone().iter() {
+            let found =
+                count_in_memory(&mut linux.guest, ram, &[needles[0], needles[1], &device[..8]]);
+            assert_eq!(found, [0; 3], "{ram}");
+        }
+    } else {
+        let low_ram = Region::new(0x4000_0000, 160 << 20);
+        let found =
+            count_in_memory(&mut linux.guest, low_ram, &[needles[0], needles[1], b"rng-seed\0"]);
+        assert_eq!(found, [0, 0, 1], "only Linux's own tree is left");
     }
-    assert_eq!(count(b"rng-seed\0"), 1, "only Linux's own tree is left");
 }

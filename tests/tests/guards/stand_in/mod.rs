@@ -6,8 +6,8 @@ mod power;
 mod registers;
 
 use crate::CANARY;
-use crate::harness::machine;
-use lull::emulate::qemu::Options;
+use crate::harness::{machine, under_grub};
+use lull::emulate::qemu::{Firmware, Options};
 use lull_abi::layout;
 use lull_system_tests::monitor::{ECHO, Monitor, OTHER};
 use std::time::Duration;
@@ -17,6 +17,11 @@ on_each_machine!(attack);
 #[test]
 fn on_the_newest_core() {
     attack(Options { cpu: Some("max".into()), ..machine(3, None) });
+}
+
+#[test]
+fn under_u_boots_uefi() {
+    attack(Options { firmware: Some(Firmware::UBoot), ..under_grub(3) });
 }
 
 fn attack(mut options: Options) {

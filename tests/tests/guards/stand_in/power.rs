@@ -31,7 +31,7 @@ pub fn cores_resume_at_el1_under_stage_2(linux: &mut Monitor) {
     // The timer ends a standby. QEMU's own PSCI has nothing deeper.
     assert_eq!(linux.status("smc", &[CPU_SUSPEND, STANDBY, hypervisor]), 0);
     linux.assert_aborts("read", hypervisor, READ_ABORT);
-    if linux.options.firmware.is_some() {
+    if linux.options.firmware == Some(lull::build::firmware::Firmware::TfA) {
         assert_eq!(
             linux.ask_while(&format!("suspend {POWER_DOWN:x} {hypervisor:x}"), wake_core_1),
             format!("suspending; core 1 at EL1: exception {READ_ABORT:#x} at {hypervisor:#x}")

@@ -10,10 +10,10 @@ use miette::{Result, bail};
 use sha2::{Digest, Sha256};
 
 use super::fat::Contents;
+use super::grub::{self, FOLDER as GRUB_FOLDER};
 use super::{BUNDLE, Choices, Emmc, INITRD, Images, Job, KERNEL, Medium, Written, data, file_of};
 use crate::Toolchain;
 use crate::build::boards::hikey::{TREE, stock_tree};
-use crate::build::firmware;
 use crate::build::system::BuiltSystem;
 use crate::host::{files, progress};
 
@@ -26,8 +26,6 @@ pub const KEPT_PARTITIONS: [&str; 2] = ["reserved", "cache"];
 const BOOT_SIZE: u64 = 64 * MIB;
 /// The size of `system` in the smallest of the board's partition tables.
 const SYSTEM_LIMIT: u64 = 1536 * MIB;
-/// Where Debian's GRUB looks for its settings and modules.
-const GRUB_FOLDER: &str = "EFI/debian";
 
 /// HiKey's images.
 pub struct Hikey;
@@ -109,15 +107,12 @@ fn add_empty_partitions(toolchain: &Toolchain, payload: &Contents) -> Result<()>
 }
 
 fn grub(toolchain: &Toolchain, cmdline: &str, payload: &Contents) -> Result<Contents> {
-    let packaged = |package, path| {
-        firmware::packaged(toolchain, package, &format!("usr/lib/grub/arm64-efi/{path}"))
-    };
     let contents = Contents::new(toolchain)?;
-    let program = packaged("grub-efi-arm64-unsigned", "monolithic/grubaa64.efi")?;
+    let program = grub::program(toolchain)?;
     // HiKey's firmware asks for the first name, and other UEFI firmware for the second.
     contents.copy("EFI/BOOT/GRUBAA64.EFI", &program)?;
-    contents.copy("EFI/BOOT/BOOTAA64.EFI", &program)?;
-    let hashsum = packaged("grub-efi-arm64-bin", "hashsum.mod")?;
+    contents.copy(super::esp::DEFAULT_LOADER, &program)?;
+    let hashsum = grub::module(toolchain, "hashsum.mod")?;
     contents.copy(&format!("{GRUB_FOLDER}/arm64-efi/hashsum.mod"), &hashsum)?;
 
     for (entry, names) in [("lull", &[TREE, BUNDLE][..]), ("native", &[TREE, KERNEL, INITRD])] {
@@ -134,30 +129,7 @@ fn grub(toolchain: &Toolchain, cmdline: &str, payload: &Contents) -> Result<Cont
         .replace("@INITRD@", INITRD)
         .replace("@DEVICE@", device_file::NAME)
         .replace("@NEW_BOARD@", if has_word(cmdline, ON_EMMC) { "native" } else { "lull" })
-        .replace("@CMDLINE@", &quoted(cmdline));
+        .replace("@CMDLINE@", &grub::quoted(cmdline));
     contents.write(&format!("{GRUB_FOLDER}/grub.cfg"), settings)?;
     Ok(contents)
-}
-
-/// Linux's command line as words that GRUB does not interpret. GRUB puts double quotes back
-/// around a word that holds a space.
-fn quoted(cmdline: &str) -> String {
-    let mut is_quoted = false;
-    let ends_word = |character| {
-        is_quoted ^= character == '"';
-        character == ' ' && !is_quoted
-    };
-    let words = cmdline.split(ends_word).filter(|word| !word.is_empty());
-    let quote = |word: &str| format!("'{}'", word.replace('"', "").replace('\'', r"'\''"));
-    words.map(quote).collect::<Vec<_>>().join(" ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_command_line_stays_text() {
-        assert_eq!(quoted("a=1  b=\"c d\" $e;} it's"), r"'a=1' 'b=c d' '$e;}' 'it'\''s'");
-    }
 }

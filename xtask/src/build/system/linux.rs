@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use lull_bundle::MAX_CMDLINE;
+use lull_keys::sources::PUBLISHED_SECRET;
 use lull_manifest::{Linux, Manifest, TeeSpec};
 use miette::{Report, Result, bail};
 
@@ -19,6 +20,12 @@ pub fn cmdline(manifest: &Manifest, options: &Options) -> Result<String> {
     let mut words = vec![Model::of(options.board_for(manifest)).description().console_argument];
     words.extend(options.kernel_arguments.iter().map(String::as_str));
     join_cmdline(words, &manifest.linux)
+}
+
+/// The words that are meant for the loader, when no Linux in the bundle reads them.
+pub fn efi_cmdline(manifest: &Manifest, options: &Options) -> String {
+    let secret = options.kernel_arguments.iter().filter(|&word| word == PUBLISHED_SECRET);
+    secret.cloned().chain([manifest.boot.efi_cmdline()]).collect::<Vec<_>>().join(" ")
 }
 
 /// A command line of `words` and then the manifest's.

@@ -14,6 +14,8 @@ pub fn describe(manifest: &Manifest, measured: &Measurements) -> String {
     };
     let vms = [Part::LINUX].into_iter().chain(manifest.tees.iter().map(|tee| tee.name.as_str()));
     let vms = vms.map(|name| format!("VM {name}")).zip(&measured.vms);
+    // A Linux that is not in the bundle has zeros.
+    let vms = vms.filter(|(_, digest)| **digest != [0; 32]);
     let parts =
         [("hypervisor".into(), &measured.hypervisor), ("manifest".into(), &measured.manifest)];
     let rows = parts.into_iter().chain(vms).map(|(name, digest)| [name, Hex(digest).to_string()]);

@@ -22,7 +22,7 @@ use std::slice;
 
 use lull_boards::{Board, QEMU_VIRT};
 use lull_bundle::{Contents, SigningKey};
-use lull_manifest::{BootImage, DEFAULT_MACHINE_MEMORY, Linux, Manifest, TeeSpec};
+use lull_manifest::{BootImage, DEFAULT_MACHINE_MEMORY, Linux, Manifest, SecureBoot, TeeSpec};
 use lull_plan::Plan;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
@@ -31,7 +31,7 @@ use crate::build::boards::Model;
 use crate::build::cross::{Build, Target};
 use crate::build::program;
 use crate::build::rootfs::{Extras, Rootfs};
-use crate::build::{optee, signing};
+use crate::build::{optee, secure_boot, signing};
 use crate::host::cache::RunFolder;
 use crate::host::files;
 pub use choice::{choose, load, shipped, with_model};
@@ -57,6 +57,8 @@ pub struct Options {
     pub cpu: Option<String>,
     /// Builds Linux alone, to boot without the hypervisor.
     pub native: bool,
+    /// Leaves Linux out of the bundle, which is then `lull.efi`.
+    pub efi: bool,
     /// Words for the kernel's command line. The manifest's come after them, and so win.
     pub kernel_arguments: Vec<String>,
     /// Stock modules for the devices that this run adds.
@@ -274,11 +276,16 @@ fn pack(
     let (loader, loader_elf) = build("lull-loader", Target::BareMetal)?;
     let (runtime, runtime_elf) = build("lull-runtime", Target::SoftFloat)?;
     let tees = || manifest.tees.iter().zip(images);
+    let (kernel, initrd, cmdline) = if options.efi {
+        (Vec::new(), Vec::new(), linux::efi_cmdline(manifest, options))
+    } else {
+        (files::read(&system.kernel)?, files::read(&system.initrd)?, system.cmdline.clone())
+    };
     let contents = Contents {
         runtime: &runtime,
-        kernel: &files::read(&system.kernel)?,
-        initrd: &files::read(&system.initrd)?,
-        cmdline: &system.cmdline,
+        kernel: &kernel,
+        initrd: &initrd,
+        cmdline: &cmdline,
         small_pages: manifest.linux.small_pages,
         tees: tees().map(|(tee, image)| image.entry(tee)).collect(),
         devices: manifest.devices(),
@@ -291,8 +298,11 @@ fn pack(
     let size = lull_bundle::size_in_memory(&bundle).into_diagnostic()?;
     let boot = BootImage { size, initrd: contents.initrd.len() as u64 };
     let plan = plan(manifest, options, boot, &contents.tees)?;
-    let path = system.folder().join("lull.img");
+    let path = system.folder().join(if options.efi { "lull.efi" } else { "lull.img" });
     files::write(&path, bundle)?;
+    if let Some(SecureBoot { key, certificate }) = &manifest.boot.secure_boot {
+        secure_boot::sign(toolchain, &path, key, certificate)?;
+    }
     let tee_elfs = tees()
         .filter_map(|(tee, image)| Some((tee.name.value.clone(), image.elf.clone()?)))
         .collect();

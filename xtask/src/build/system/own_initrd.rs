@@ -14,6 +14,8 @@ use crate::host::files::FileContext;
 
 const HEADER: usize = 110;
 const CPIO_MAGICS: [&[u8]; 2] = [b"070701", b"070702"];
+/// Its legacy format has no end mark, so `lz4` takes whatever follows a stream for damage.
+const LZ4: &[u8] = b"\x02\x21";
 
 /// A way to compress it that Linux knows.
 struct Compression {
@@ -38,7 +40,7 @@ const COMPRESSIONS: [Compression; 7] = [
         command: &["xz", "-dc", "--single-stream"],
     },
     Compression { magic: b"BZ", package: Some("bzip2"), command: &["bzip2", "-dc"] },
-    Compression { magic: b"\x02\x21", package: Some("lz4"), command: &["lz4", "-dcq"] },
+    Compression { magic: LZ4, package: Some("lz4"), command: &["lz4", "-dcq"] },
     Compression { magic: b"\x89L", package: Some("lzop"), command: &["lzop", "-dcq"] },
 ];
 
@@ -52,7 +54,7 @@ pub fn check(toolchain: &Toolchain, initrd: &Located<PathBuf>) -> Result<()> {
                 Some(package) => toolchain.debian().tools(package, &[package])?.command(program),
                 None => Command::new(program),
             };
-            check_compressed(command.args(arguments), initrd, start)
+            check_compressed(command.args(arguments), initrd, start, compression.magic != LZ4)
         }
         outcome => outcome.map(drop),
     };
@@ -69,7 +71,12 @@ pub fn check(toolchain: &Toolchain, initrd: &Located<PathBuf>) -> Result<()> {
     })
 }
 
-fn check_compressed(command: &mut Command, path: &Path, start: u64) -> io::Result<()> {
+fn check_compressed(
+    command: &mut Command,
+    path: &Path,
+    start: u64,
+    has_end: bool,
+) -> io::Result<()> {
     let mut file = File::open(path)?;
     file.seek(SeekFrom::Start(start))?;
     let mut child = command.stdin(file).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
@@ -77,11 +84,13 @@ fn check_compressed(command: &mut Command, path: &Path, start: u64) -> io::Resul
     let outcome =
         skip_archives(&mut unpacked).and_then(|_| io::copy(&mut unpacked, &mut io::sink()));
     // What lies beyond that goes unchecked.
-    let is_huge = unpacked.limit() == 0;
+    let (is_huge, is_empty) = (unpacked.limit() == 0, unpacked.limit() == MAX_SIZE);
     drop(unpacked);
     let status = child.wait()?;
     match outcome {
         _ if is_huge => Ok(()),
+        // A block that is cut gives no output, so the archive would end too early.
+        Ok(_) if !has_end && !is_empty => Ok(()),
         // Status 2 only warns of data after the end.
         Ok(_) if !matches!(status.code(), Some(0 | 2)) => Err(ErrorKind::UnexpectedEof.into()),
         outcome => outcome.map(drop),

@@ -112,6 +112,9 @@ fn of_subject(subject: &Subject, expected: &Expected) -> impl Iterator<Item = St
             kind.word(),
             vm.kind.word()
         )),
+        Some(_) if kind == Kind::Linux && measurement == [0; 32] => {
+            Some("an unmeasured Linux: the loader after lull.efi has started it".into())
+        }
         Some((_, wanted)) => {
             differing(&format!("image of `{name}`"), &measurement, IN_BUNDLE, wanted)
         }

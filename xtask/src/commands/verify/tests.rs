@@ -58,7 +58,7 @@ fn a_matching_token_is_verified_and_its_data_stays_on_one_line() {
 
 #[test]
 fn each_mismatch_is_named_and_no_other() {
-    let cases: [(&str, Change); 17] = [
+    let cases: [(&str, Change); 18] = [
         ("another device", |_, wanted| wanted.key = [0; 32]),
         ("another nonce", |_, wanted| wanted.nonce[0] ^= 1),
         ("another signer", |token, _| token.system.signer = [0; 32]),
@@ -69,6 +69,9 @@ fn each_mismatch_is_named_and_no_other() {
         ("none called `other`", |token, _| token.subject.name = "other"),
         ("about `echo`, not `linux`", |_, wanted| wanted.vm = Some("linux".into())),
         ("another kind", |token, _| token.subject.kind = Kind::Optee),
+        ("an unmeasured Linux", |token, _| {
+            token.subject = Subject { name: "linux", kind: Kind::Linux, measurement: [0; 32] };
+        }),
         ("an unknown PAL", |token, _| token.subject = PAL),
         ("another PAL", |token, wanted| (token.subject, wanted.pal) = (PAL, Some([7; 32]))),
         ("not a PAL", |_, wanted| wanted.pal = Some([1; 32])),

@@ -13,6 +13,7 @@ use super::emulator::Operator;
 use super::{Options, card, device, host_access, raspi4b, screen, virt};
 use crate::Toolchain;
 use crate::build::boards::{Emulation, Model};
+use crate::build::firmware::Firmware;
 use crate::build::rootfs::{self, Extras};
 use crate::build::system::saved::SavedBundle;
 use crate::build::system::{self, BuiltSystem};
@@ -68,6 +69,7 @@ pub(super) fn prepare(
         cpus: options.cpus,
         cpu: options.cpu.clone(),
         native: options.native,
+        efi: options.efi,
         kernel_arguments: kernel_arguments(options, is_pi, state.is_some()),
         extras: Extras { host_folders: options.add.clone(), agent, ..Extras::default() },
         ..system::Options::default()
@@ -114,8 +116,8 @@ pub(super) fn prepare(
 }
 
 fn kernel_arguments(options: &Options, is_pi: bool, has_state: bool) -> Vec<String> {
-    // Otherwise the loader adds it, so that one bundle suits any machine.
-    let disk = (options.native && has_state).then_some(STATE_DISK_ARGUMENT);
+    // The loader adds it for a Linux in the bundle, so that one bundle suits any machine.
+    let disk = ((options.native || options.efi) && has_state).then_some(STATE_DISK_ARGUMENT);
     // Only `virt` can be handed a secret.
     let secret = options.device_secret.filter(|_| is_pi).map(|_| PUBLISHED_SECRET);
     disk.into_iter().chain(secret).map(String::from).collect()
@@ -128,7 +130,13 @@ fn check(model: Model, options: &Options, manifest: &Manifest) -> Result<Emulati
         Emulation::Virt if options.uart.is_some() => {
             bail!(help = "add --board rpi4", "--uart is for the Raspberry Pi 4")
         }
+        Emulation::Virt if options.efi && options.firmware == Some(Firmware::TfA) => {
+            bail!(help = "choose `uefi` or `u-boot`", "--efi needs a firmware that offers UEFI")
+        }
         Emulation::Virt => {}
+        Emulation::Raspi4b if options.efi => {
+            bail!(help = "leave --board out", "--efi is for QEMU's `virt`")
+        }
         Emulation::Raspi4b => raspi4b::check(options, manifest)?,
         Emulation::None { title, nearest } => {
             bail!(help = format!("the nearest is `{nearest}`"), "QEMU has no {title}")

@@ -30,6 +30,9 @@ pub struct Options {
     /// Starts the machine from real firmware [default: QEMU loads the system itself]
     #[arg(long, value_enum)]
     pub firmware: Option<Firmware>,
+    /// Boots lull.efi from a disk, and then Linux through GRUB [default firmware: uefi]
+    #[arg(long, conflicts_with_all = ["bundle", "card"])]
+    pub efi: bool,
     /// The interrupt controller's version [default: 3]
     #[arg(long, value_name = "2|3", value_parser = value_parser!(u8).range(2..=3))]
     pub gic: Option<u8>,
@@ -88,6 +91,13 @@ pub struct Options {
     /// More arguments for QEMU
     #[arg(last = true, value_name = "QEMU_ARGS")]
     pub qemu_args: Vec<OsString>,
+}
+
+impl Options {
+    /// The firmware that the machine starts from.
+    pub(super) fn chosen_firmware(&self) -> Option<Firmware> {
+        self.firmware.or(self.efi.then_some(Firmware::Uefi))
+    }
 }
 
 fn parse_memory(text: &str) -> Result<u64, String> {

@@ -1,6 +1,7 @@
 //! QEMU's `virt` machine, and the firmware that it can start from.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::Command;
 
 use lull_boards::QEMU_VIRT;
@@ -11,11 +12,15 @@ use super::Options;
 use super::emulator::preload;
 use crate::Toolchain;
 use crate::build::firmware::{self, Firmware, tf_a, u_boot};
+use crate::build::image::esp;
 use crate::build::system::{BuiltSystem, DEFAULT_CPU, DEFAULT_CPUS};
-use crate::emulate::state::{FLASH_SIZE, State};
+use crate::emulate::state::{FLASH_SIZE, State, with_path};
 use crate::host::files::{self, FileContext};
 
 const DEFAULT_GIC: u8 = 3;
+const BOOT_DISK_SLOT: &str = "0x1d";
+/// U-Boot's boot manager finds the disk by itself.
+const U_BOOT_EFI: &str = "bootcmd=virtio scan; bootefi bootmgr ${fdtcontroladdr}";
 /// The virtio devices that QEMU gives a legacy interface by default.
 const OLD_VIRTIO_DEVICES: [&str; 7] = ["9p", "balloon", "blk", "net", "rng", "scsi", "serial"];
 
@@ -32,12 +37,21 @@ pub(super) fn boot(
     if !options.native {
         add_smmu(qemu);
     }
-    qemu.args(system.qemu_arguments());
+    if options.efi {
+        add_boot_disk(qemu, &esp::for_system(toolchain, system)?);
+    } else {
+        qemu.args(system.qemu_arguments());
+    }
     let mut firmware_data = Vec::new();
-    match options.firmware {
+    match options.chosen_firmware() {
         None => {}
         Some(Firmware::TfA) => start_from_tf_a(qemu, toolchain, gic(machine, options), system)?,
-        Some(Firmware::UBoot) => firmware_data = start_from_u_boot(qemu, toolchain, system)?,
+        Some(Firmware::UBoot) => {
+            let path = "usr/lib/u-boot/qemu_arm64/u-boot.bin";
+            qemu.arg("-bios").arg(firmware::packaged(toolchain, "u-boot-qemu", path)?);
+            let commands = if options.efi { U_BOOT_EFI.into() } else { u_boot_commands(system)? };
+            firmware_data = u_boot::environment(&["bootdelay=-2", &commands]);
+        }
         Some(Firmware::Uefi) => {
             let path = "usr/share/qemu-efi-aarch64/QEMU_EFI.fd";
             qemu.arg("-bios").arg(firmware::packaged(toolchain, "qemu-efi-aarch64", path)?);
@@ -45,6 +59,13 @@ pub(super) fn boot(
     }
     // A native Linux could change the counters itself.
     add_flash(qemu, system, state.filter(|_| !options.native), &firmware_data)
+}
+
+/// Has UEFI start from the disk in `image`, without waiting for a key.
+fn add_boot_disk(qemu: &mut Command, image: &Path) {
+    qemu.arg("-drive").arg(with_path("if=none,id=lull-boot,format=raw,file.filename=", image));
+    let device = format!("virtio-blk-pci,drive=lull-boot,bootindex=0,addr={BOOT_DISK_SLOT}");
+    qemu.args(["-device", &device, "-boot", "menu=on,splash-time=0"]);
 }
 
 /// The second bank. One that is given no file is all zeros.
@@ -67,7 +88,7 @@ fn add_flash(
 }
 
 /// Also sends virtio devices through it, since Lull refuses to boot beside one that would not go.
-pub(crate) fn add_smmu(qemu: &mut Command) {
+pub fn add_smmu(qemu: &mut Command) {
     // Lull hides the ITS, but without one QEMU refuses devices that are capable of MSI.
     qemu.args(["-M", "iommu=smmuv3,its=on", "-global", "virtio-device.iommu_platform=on"]);
     for kind in OLD_VIRTIO_DEVICES {
@@ -87,7 +108,7 @@ fn hardware(machine: &Machine, options: &Options) -> Vec<String> {
     let memory = options.memory.or(machine.memory);
     // Without EL2, a native Linux runs at EL1 as it does on Lull.
     let el2 = if options.native { "off" } else { "on" };
-    let for_firmware = match options.firmware {
+    let for_firmware = match options.chosen_firmware() {
         // With ACPI and any firmware, QEMU leaves the GPIO block out.
         Some(Firmware::TfA) => ",secure=on,acpi=off",
         // EDK2 would also hide the device tree.
@@ -126,24 +147,16 @@ fn start_from_tf_a(
     Ok(())
 }
 
-/// U-Boot's own commands put the initrd inside a large image, so it is given others. Returns the
-/// environment that holds them, for the flash.
-fn start_from_u_boot(
-    qemu: &mut Command,
-    toolchain: &Toolchain,
-    system: &BuiltSystem,
-) -> Result<Vec<u8>> {
+/// U-Boot's own commands put the initrd inside a large image, so it is given others.
+fn u_boot_commands(system: &BuiltSystem) -> Result<String> {
     let (image, initrd) = (QEMU_VIRT.load_address, initrd_address(system)?);
     let ramdisk = match system.bundle_file() {
         Some(_) => "-".into(),
         None => format!("{initrd:x}:${{filesize}}"),
     };
-    let commands = format!(
+    Ok(format!(
         "bootcmd=qfw load {image:x} {initrd:x}; booti {image:x} {ramdisk} ${{fdtcontroladdr}}"
-    );
-    let path = "usr/lib/u-boot/qemu_arm64/u-boot.bin";
-    qemu.arg("-bios").arg(firmware::packaged(toolchain, "u-boot-qemu", path)?);
-    Ok(u_boot::environment(&["bootdelay=-2", &commands]))
+    ))
 }
 
 /// Where an initrd goes: just past the kernel or the bundle.

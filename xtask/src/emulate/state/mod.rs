@@ -118,7 +118,7 @@ impl State {
 }
 
 /// Appends a path to a QEMU option, in which a single comma would end it.
-fn with_path(option: &str, path: &Path) -> OsString {
+pub(crate) fn with_path(option: &str, path: &Path) -> OsString {
     let pieces: Vec<_> = path.as_os_str().as_encoded_bytes().split(|&byte| byte == b',').collect();
     OsString::from_vec([option.as_bytes(), &pieces.join(&b",,"[..])].concat())
 }

@@ -1,0 +1,99 @@
+//! Files on the volume that the bundle was loaded from. The firmware reads them.
+
+use super::{Firmware, check};
+use crate::error::Error;
+use alloc::{format, string::String, vec::Vec};
+use core::ptr::null_mut;
+use lull_bundle::Contents;
+use r_efi::efi::{Handle, Status};
+use r_efi::protocols::{device_path, file, loaded_image, simple_file_system};
+
+const FILE_NODE: [u8; 2] = [device_path::TYPE_MEDIA, device_path::Media::SUBTYPE_FILE_PATH];
+const END_NODE: [u8; 4] = [device_path::TYPE_END, device_path::End::SUBTYPE_ENTIRE, 4, 0];
+
+/// Loads the first of the bundle's next loaders that the firmware finds and accepts.
+pub(super) fn load_first(firmware: Firmware, contents: &Contents) -> Result<Handle, Error> {
+    let mut failures = Vec::new();
+    for path in contents.next_loaders() {
+        match load(firmware, path) {
+            Ok(image) => return Ok(image),
+            Err(status) => failures.push(format!("{path} {}", describe(status))),
+        }
+    }
+    Err(Error::NoNextLoader(failures.join(", ")))
+}
+
+fn describe(status: Status) -> String {
+    match status {
+        Status::NOT_FOUND => "is not there".into(),
+        Status::ACCESS_DENIED | Status::SECURITY_VIOLATION => "is refused by Secure Boot".into(),
+        other => format!("fails with UEFI status {:#x}", other.as_usize()),
+    }
+}
+
+fn load(firmware: Firmware, path: &str) -> Result<Handle, Status> {
+    let name: Vec<u8> = path.encode_utf16().chain([0]).flat_map(u16::to_le_bytes).collect();
+    let length = ((FILE_NODE.len() + size_of::<u16>() + name.len()) as u16).to_le_bytes();
+    let mut nodes =
+        [&path_of_volume(firmware)?[..], &FILE_NODE, &length, &name, &END_NODE].concat();
+    let (services, mut image) = (firmware.services(), null_mut());
+    let (parent, nodes) = (firmware.image, nodes.as_mut_ptr().cast());
+    let status = (services.load_image)(false.into(), parent, nodes, null_mut(), 0, &mut image);
+    if status == Status::SECURITY_VIOLATION {
+        // Such an image is loaded, and only cannot be started.
+        (services.unload_image)(image);
+    }
+    check(status).map(|()| image)
+}
+
+fn volume(firmware: Firmware) -> Result<Handle, Status> {
+    let image =
+        firmware.protocol::<loaded_image::Protocol>(firmware.image, loaded_image::PROTOCOL_GUID)?;
+    // SAFETY: UEFI has just returned this protocol.
+    Ok(unsafe { (*image).device_handle })
+}
+
+/// Its device path, without the last node.
+fn path_of_volume(firmware: Firmware) -> Result<Vec<u8>, Status> {
+    let start = firmware.protocol::<u8>(volume(firmware)?, device_path::PROTOCOL_GUID)?;
+    let mut size = 0;
+    // SAFETY: a device path is a row of nodes, each with its type and length, up to an end node.
+    unsafe {
+        while let [kind, _, low, high] = start.add(size).cast::<[u8; 4]>().read()
+            && kind != device_path::TYPE_END
+        {
+            size += usize::from(u16::from_le_bytes([low, high]));
+        }
+        Ok(core::slice::from_raw_parts(start, size).into())
+    }
+}
+
+/// Reads the start of the file `name` at the volume's top. Returns how much, if there is one.
+pub(super) fn read(
+    firmware: Firmware,
+    name: &str,
+    bytes: &mut [u8],
+) -> Result<Option<usize>, Error> {
+    match read_start(firmware, name, bytes) {
+        Ok(size) => Ok(Some(size)),
+        Err(Status::NOT_FOUND) => Ok(None),
+        Err(status) => Err(Error::Unreadable(format!("{name} {}", describe(status)))),
+    }
+}
+
+fn read_start(firmware: Firmware, name: &str, bytes: &mut [u8]) -> Result<usize, Status> {
+    let guid = simple_file_system::PROTOCOL_GUID;
+    let system = firmware.protocol::<simple_file_system::Protocol>(volume(firmware)?, guid)?;
+    let mut name: Vec<u16> = name.encode_utf16().chain([0]).collect();
+    let (mut top, mut found, mut size) = (null_mut(), null_mut(), bytes.len());
+    // SAFETY: each protocol is used only after UEFI has returned it, and not after it is closed.
+    unsafe {
+        check(((*system).open_volume)(system, &mut top))?;
+        let status = ((*top).open)(top, &mut found, name.as_mut_ptr(), file::MODE_READ, 0);
+        ((*top).close)(top);
+        check(status)?;
+        let status = ((*found).read)(found, &mut size, bytes.as_mut_ptr().cast());
+        ((*found).close)(found);
+        check(status).map(|()| size)
+    }
+}
