@@ -37,6 +37,8 @@ enum Command {
     Image(commands::image::Image),
     /// Puts those images on an SD card or a HiKey
     Flash(commands::flash::Flash),
+    /// Writes Debian packages that put a system under an installed Debian
+    Package(commands::package::Package),
     /// Packs this tool and prebuilt systems in a tarball that needs no Rust
     Dist(commands::dist::Dist),
     /// Checks an attestation token against a device's public key and a bundle
@@ -82,6 +84,7 @@ fn main() -> Result<ExitCode> {
         Command::Keygen(keygen) => keygen.run().map(|()| ExitCode::SUCCESS),
         Command::Image(image) => image.run().map(|()| ExitCode::SUCCESS),
         Command::Flash(flash) => flash.run().map(|()| ExitCode::SUCCESS),
+        Command::Package(package) => package.run().map(|()| ExitCode::SUCCESS),
         Command::Dist(dist) => dist.run().map(|()| ExitCode::SUCCESS),
         Command::Verify(verify) => Ok(verify.run()),
         Command::Usb(usb) => usb.run().map(|()| ExitCode::SUCCESS),

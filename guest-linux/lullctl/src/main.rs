@@ -11,6 +11,8 @@ mod daemon;
 mod key;
 mod load;
 mod log;
+#[cfg(feature = "manual")]
+mod manual;
 mod output;
 mod pal;
 mod ping;
@@ -134,6 +136,9 @@ enum Command {
     Relay(relay::Arguments),
     /// Finds and joins networks through the WiFi sandbox
     Wifi(wifi::Arguments),
+    #[cfg(feature = "manual")]
+    #[command(hide = true)]
+    Manual { share: PathBuf },
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -208,6 +213,10 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Usb(arguments) => usb::run(&arguments, out)?,
         Command::Relay(arguments) => relay::run(&lull, &arguments, out)?,
         Command::Wifi(arguments) => wifi::run(arguments, out)?,
+        #[cfg(feature = "manual")]
+        Command::Manual { share } => {
+            manual::write(<Cli as clap::CommandFactory>::command(), &share)?
+        }
     }
     out.flush()?;
     // A public key or a PAL's sealed data is as often kept with `>` as with `-o`.

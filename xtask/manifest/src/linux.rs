@@ -10,6 +10,8 @@ use std::path::PathBuf;
 pub(crate) const KEYS: [&str; 8] =
     ["kernel", "build-dir", "lull-module", "initrd", "cmdline", "packages", "modules", "add"];
 
+const DEBIANS_OWN: [&str; 5] = ["kernel", "build-dir", "lull-module", "initrd", "cmdline"];
+
 /// Where a Linux gets `lull.ko` from.
 #[derive(Clone, Debug, Default)]
 pub enum Module {
@@ -57,12 +59,14 @@ pub struct Linux {
     pub start: Vec<Located<PathBuf>>,
     /// Folders of programs to build and install.
     pub clients: Vec<Located<PathBuf>>,
+    /// Whether it is an installed Debian, which GRUB starts after `lull.efi`.
+    pub is_debian: bool,
 }
 
 impl Linux {
     pub(crate) fn read(value: &Value) -> Result<Self, Error> {
         let table = value.table("linux")?;
-        table.allow(&[&KEYS[..], &["page-size", "start", "clients"]].concat())?;
+        table.allow(&[&KEYS[..], &["page-size", "start", "clients", "distribution"]].concat())?;
         let linux = Self::read_shared_keys(&table)?;
         let small_pages = table.read("page-size", is_small_page)?.unwrap_or_default();
         let start = table.read_list("start", "start.sh", Value::path)?;
@@ -71,7 +75,17 @@ impl Linux {
             return Err(script.at.error("`start` needs Lull's init, and you have your own", help));
         }
         let clients = table.read_list("clients", "my-client", Value::path)?;
-        Ok(Self { small_pages, start, clients, ..linux })
+        let distribution =
+            table.read("distribution", |value| value.choice("distribution", &["debian"]))?;
+        let mut debians_own =
+            DEBIANS_OWN.iter().filter_map(|&key| table.get(key).map(|value| (key, value)));
+        if let (Some(_), Some((key, value))) = (distribution, debians_own.next()) {
+            let message = format!("an installed Debian has its own `{key}`");
+            return Err(value
+                .key_location()
+                .error(message, "set it in Debian, or remove `distribution`"));
+        }
+        Ok(Self { small_pages, start, clients, is_debian: distribution.is_some(), ..linux })
     }
 
     pub(crate) fn read_shared_keys(table: &Table) -> Result<Self, Error> {

@@ -8,6 +8,7 @@ pub mod firmware;
 pub mod image;
 pub mod kernel;
 pub mod optee;
+pub mod packages;
 pub mod program;
 pub mod rootfs;
 pub mod secure_boot;

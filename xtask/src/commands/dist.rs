@@ -10,8 +10,8 @@ use miette::Result;
 use crate::Toolchain;
 use crate::build::boards::Model;
 use crate::build::cross::{Build, Target};
-use crate::build::system;
 use crate::build::system::vms;
+use crate::build::{packages, system};
 use crate::host::files::{self, FileContext};
 use crate::host::prebuilt::{self, PREBUILT};
 use crate::host::workspace::{self, Workspace};
@@ -55,6 +55,7 @@ impl Dist {
         let top = scratch.path().join(&name);
         add_systems(&toolchain, &top.join(PREBUILT).join(prebuilt::SYSTEMS))?;
         add_programs(&toolchain, &top.join(PREBUILT).join(prebuilt::PROGRAMS))?;
+        packages::write_manual(&top.join(PREBUILT).join(prebuilt::MANUAL))?;
         add_tool(&target, &top)?;
         process::run(
             Command::new("cp").current_dir(workspace::root()).arg("-R").args(TEXTS).arg(&top),

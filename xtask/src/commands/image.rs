@@ -11,7 +11,8 @@ use crate::build::firmware::Firmware;
 use crate::build::image::login::Login;
 use crate::build::image::{self, Choices, Job, Written};
 use crate::build::rootfs::{self, Extras};
-use crate::build::system;
+use crate::build::{signing, system};
+use crate::emulate::debian;
 use crate::emulate::state::DeviceSecret;
 use crate::host::{files, text, workspace};
 
@@ -57,7 +58,13 @@ impl Image {
         };
         let has_published_secret = self.device_secret.is_some();
         let choices = &Choices { firmware: self.firmware, uart: self.uart, has_published_secret };
-        images.check(&manifest, choices)?;
+        images.check(&manifest, choices, &self.out)?;
+        if manifest.linux.is_debian && !self.add.is_empty() {
+            bail!(
+                help = "name the folder in the manifest's `add`",
+                "Debian's card cannot take --add"
+            );
+        }
         rootfs::check_host_folders(&self.add)?;
         let medium = manifest.linux.initrd.is_none().then(|| images.medium().kernel_argument());
         let words = medium.into_iter().chain(has_published_secret.then_some(PUBLISHED_SECRET));
@@ -74,8 +81,16 @@ impl Image {
             signing_key: self.signing_key.clone(),
             ..Default::default()
         };
-        let system = &system::build(toolchain, &manifest, &options)?;
-        let job = Job { toolchain, manifest: &manifest, system, choices };
+        let (system, debian) = if manifest.linux.is_debian {
+            let key = &signing::choose(self.signing_key.as_deref(), &manifest)?;
+            let order = debian::Order { manifest: &manifest, options: &options, key };
+            let (system, partitions) = order.for_board(toolchain, &options.extras.files)?;
+            (system, Some(partitions))
+        } else {
+            (system::build(toolchain, &manifest, &options)?, None)
+        };
+        let (manifest, system, debian) = (&manifest, &system, debian.as_ref());
+        let job = Job { toolchain, manifest, system, choices, debian };
         let Written { advice, flash_flags } = images.write(&job, &self.out)?;
 
         let names = images.medium().files().join(" and ");

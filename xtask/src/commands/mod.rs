@@ -9,6 +9,7 @@ pub mod fuzz;
 pub mod image;
 pub mod keygen;
 pub mod new_tee;
+pub mod package;
 pub mod pal;
 pub mod qemu;
 pub mod refresh;

@@ -96,6 +96,14 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::copy(from, to).map(drop).cannot("copy", from)
 }
 
+/// Copies all that a folder holds into another, with modes and links as they are.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    create_folder(to)?;
+    let mut copy = std::process::Command::new("cp");
+    copy.args(["--recursive", "--no-dereference", "--"]).arg(from.join(".")).arg(to);
+    super::process::run(&mut copy).map(drop)
+}
+
 /// Moves a file or folder within one file system.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to).cannot("move", from)

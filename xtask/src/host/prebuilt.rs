@@ -6,12 +6,18 @@ use std::path::{Path, PathBuf};
 pub(crate) const PREBUILT: &str = "lull-prebuilt";
 pub(crate) const PROGRAMS: &str = "programs";
 pub(crate) const SYSTEMS: &str = "systems";
+pub(crate) const MANUAL: &str = "manual";
 /// A system's bundle, in its folder.
 pub const BUNDLE: &str = "lull.img";
 
 /// The ELF file of one of Lull's own packages.
 pub fn program(package: &str) -> Option<PathBuf> {
     beside_the_tool(&Path::new(PROGRAMS).join(package))
+}
+
+/// The folder with the manual pages and completions of `lullctl`, laid out as `/usr/share`.
+pub fn manual() -> Option<PathBuf> {
+    beside_the_tool(MANUAL.as_ref())
 }
 
 /// The folder with the bundle and each TEE's ELF file of the system called `name`.

@@ -6,7 +6,7 @@
 //! | Sector 1 | The label: the layout's version, and whose keys the data is under |
 //! | Sectors 2 and 3 | A copy of the secret's file, while the boot partition is being replaced |
 //! | Partition 1 | FAT: what the firmware loads, with the secret's file |
-//! | Partition 2 | ext4: `/var/lib` |
+//! | Partition 2 | ext4: `/var/lib`, or all of a Debian |
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -25,6 +25,7 @@ use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
 
 use super::fat::SECTOR;
+use crate::build::ext4;
 use crate::host::files::FileContext;
 
 /// Where the copy of the secret's file goes.
@@ -33,7 +34,8 @@ pub const SPARE_COPY: u64 = 2 * SECTOR;
 const KIND: &str = "lull-card ";
 const VERSION: u64 = 1;
 const FAT32_WITH_LBA: u8 = 0x0c;
-const LINUX: u8 = 0x83;
+/// The type of a partition with a file system of Linux's.
+pub const LINUX: u8 = 0x83;
 
 /// What, beside the device, decides the TEEs' keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,23 +77,9 @@ pub struct Layout {
 impl Layout {
     /// The partition table and the label.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let entry = |boot, sys, place: Region| MBRPartitionEntry {
-            boot,
-            sys,
-            first_chs: CHS::empty(),
-            last_chs: CHS::empty(),
-            starting_lba: (place.start / SECTOR) as u32,
-            sectors: (place.size / SECTOR) as u32,
-        };
-        let mut start = io::Cursor::new(vec![0; SECTOR as usize]);
-        let mut table = MBR::new_from(&mut start, SECTOR as u32, *b"LULL").expect("it is memory");
-        table[1] = entry(BOOT_ACTIVE, FAT32_WITH_LBA, self.boot);
-        table[2] = entry(BOOT_INACTIVE, LINUX, self.data);
-        table.write_into(&mut start).expect("it is memory");
-
         let secret = if self.owner.has_published_secret { "development" } else { "own" };
         let signer = Hex(&self.owner.signer);
-        let mut bytes = start.into_inner();
+        let mut bytes = partition_table([(FAT32_WITH_LBA, self.boot), (LINUX, self.data)]);
         bytes.extend(format!("{KIND}{VERSION}\nsigner {signer}\nsecret {secret}\n").bytes());
         bytes.resize(SPARE_COPY as usize, 0);
         bytes
@@ -130,6 +118,24 @@ impl Layout {
     pub fn size(&self) -> u64 {
         self.boot.end().max(self.data.end())
     }
+}
+
+/// The first sector of a disk, given the type and the place of its boot partition and of one more.
+pub fn partition_table(partitions: [(u8, Region); 2]) -> Vec<u8> {
+    let mut start = io::Cursor::new(vec![0; SECTOR as usize]);
+    let mut table = MBR::new_from(&mut start, SECTOR as u32, *b"LULL").expect("it is memory");
+    for (number, (sys, place)) in (1..).zip(partitions) {
+        table[number] = MBRPartitionEntry {
+            boot: if number == 1 { BOOT_ACTIVE } else { BOOT_INACTIVE },
+            sys,
+            first_chs: CHS::empty(),
+            last_chs: CHS::empty(),
+            starting_lba: (place.start / SECTOR) as u32,
+            sectors: (place.size / SECTOR) as u32,
+        };
+    }
+    table.write_into(&mut start).expect("it is memory");
+    start.into_inner()
 }
 
 /// A card or an image that has Lull's layout.
@@ -181,6 +187,26 @@ impl Card {
             let help = format!("put back a copy of {name}, or {way_out}");
             miette!(help = help, "the secret's file on {path:?} {problem}")
         })
+    }
+
+    /// Whether its second partition is a whole Debian.
+    pub fn has_debian(&self) -> bool {
+        ext4::is_root(&self.file, self.layout.data.start)
+    }
+
+    /// Refuses to replace this device's boot partition with one that does not go with its second.
+    pub fn check_kind(&self, new_is_debian: bool, way_out: &str) -> Result<()> {
+        let path = &self.path;
+        if self.has_debian() {
+            bail!(
+                help = format!("update it with apt and the packages of `package`; or {way_out}"),
+                "{path:?} holds a Debian, and its keys with it"
+            );
+        }
+        if new_is_debian {
+            bail!(help = way_out.to_owned(), "Debian would overwrite the data on {path:?}");
+        }
+        Ok(())
     }
 
     /// Refuses a bundle of `other`'s, under which the card's data would not open.

@@ -25,6 +25,15 @@ impl Contents {
         toolchain.cache().run_folder().map(Self)
     }
 
+    /// Starts from the folder `EFI` of the volume in the file `image`.
+    pub fn of_volume(toolchain: &Toolchain, image: &Path) -> Result<Self> {
+        let contents = Self::new(toolchain)?;
+        files::create_folder(&contents.path(""))?;
+        let mut mcopy = command(toolchain, "bin/mcopy")?;
+        mcopy.current_dir(image.with_file_name("")).args(["-s", "-Q", "-i", &files::name(image)]);
+        process::run(mcopy.arg("::EFI").arg(contents.path(""))).map(|_| contents)
+    }
+
     /// Where the volume's file `name` is kept meanwhile.
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join("volume").join(name)

@@ -39,7 +39,13 @@ impl Images for Hikey {
         })
     }
 
-    fn check(&self, manifest: &Manifest, choices: &Choices) -> Result<()> {
+    fn check(&self, manifest: &Manifest, choices: &Choices, _: &Path) -> Result<()> {
+        if manifest.linux.is_debian {
+            bail!(
+                help = "install Debian on it, and then what `package` writes",
+                "HiKey has no image with Debian"
+            );
+        }
         if choices.firmware.is_some() || choices.uart.is_some() {
             bail!(
                 help = "leave them out: HiKey keeps the firmware that it has",

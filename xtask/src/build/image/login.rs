@@ -13,7 +13,6 @@ use crate::host::files::{self, FileContext};
 pub const PASSWORD_FILE: &str = "password.txt";
 /// What busybox's `login` and a terminal's line both take with room to spare.
 const LONGEST_PASSWORD: usize = 128;
-const SSH_SERVER: &str = "dropbear-bin";
 
 /// What an image needs for its login.
 #[derive(Default)]
@@ -53,8 +52,8 @@ impl Login {
         if let keys @ [first, ..] = &manifest.login.ssh_keys[..] {
             let lines: String = keys.iter().flat_map(|key| [key.as_str(), "\n"]).collect();
             login.add(scratch, "/root/.ssh/authorized_keys", &lines)?;
-            let server = Located { value: SSH_SERVER.into(), at: first.at.clone() };
-            manifest.linux.packages.push(server);
+            let server = if manifest.linux.is_debian { "openssh-server" } else { "dropbear-bin" };
+            manifest.linux.packages.push(Located { value: server.into(), at: first.at.clone() });
         }
         Ok(login)
     }

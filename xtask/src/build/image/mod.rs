@@ -12,7 +12,7 @@ pub mod login;
 pub mod rpi4;
 pub mod update;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lull_manifest::Manifest;
 use miette::Result;
@@ -27,13 +27,16 @@ pub(crate) const BUNDLE: &str = "lull.img";
 pub(crate) const KERNEL: &str = "Image";
 pub(crate) const INITRD: &str = "initrd.img";
 
+/// Where Debian's package puts the bundle on the EFI system partition.
+pub(crate) const EFI_BUNDLE: &str = "EFI/lull/lull.efi";
+
 /// All that a real board must provide for `image` and `flash`.
 pub trait Images {
     /// Where the images go.
     fn medium(&self) -> Medium;
 
-    /// Refuses what the board cannot do, before anything is built.
-    fn check(&self, manifest: &Manifest, choices: &Choices) -> Result<()>;
+    /// Refuses what the board cannot do, or what would lose data in `folder`, before anything is built.
+    fn check(&self, manifest: &Manifest, choices: &Choices, folder: &Path) -> Result<()>;
 
     /// Writes the files of [`Medium::files`] into `folder`, and returns any advice for the user.
     fn write(&self, job: &Job, folder: &Path) -> Result<Written>;
@@ -69,6 +72,17 @@ pub struct Job<'a> {
     pub system: &'a BuiltSystem,
     /// The flags, which [`Images::check`] has passed.
     pub choices: &'a Choices,
+    /// The Debian that has the system's packages, if its manifest names that distribution.
+    pub debian: Option<&'a Partitions>,
+}
+
+/// The images of an installed Debian's two partitions.
+#[derive(Debug)]
+pub struct Partitions {
+    /// The EFI system partition.
+    pub boot: PathBuf,
+    /// The root file system.
+    pub root: PathBuf,
 }
 
 /// What to tell the user about new images.

@@ -15,9 +15,12 @@ use super::card::{self, Card, Layout, Owner};
 use super::data::{self, DATA};
 use super::fat::Contents;
 use super::update::Writes;
-use super::{BUNDLE, Choices, INITRD, Images, Job, KERNEL, Medium, Written};
+use super::{
+    BUNDLE, Choices, EFI_BUNDLE, INITRD, Images, Job, KERNEL, Medium, Partitions, Written, esp,
+};
 use crate::Toolchain;
 use crate::build::boards::rpi4::{self, Uart};
+use crate::build::ext4;
 use crate::build::firmware::{self, Firmware, u_boot};
 use crate::build::system::BuiltSystem;
 use crate::host::files::{self, FileContext};
@@ -47,6 +50,10 @@ const U_BOOT_ADDRESS: u64 = 0x8_0000;
 const WAY_OUT: &str = "give another --out, or delete it and its data";
 /// Clear of the device tree, wherever the Pi's firmware or QEMU has put it.
 const ADDRESS_UNDER_U_BOOT: u64 = 256 * MIB;
+/// U-Boot's command that reads a file from beside its script.
+const LOAD: &str = "load ${devtype} ${devnum}:${distro_bootpart}";
+/// Leaves room for a `lull.efi` with sandboxes, twice.
+const DEBIANS_BOOT_SIZE: u64 = 511 * MIB;
 
 /// The Pi's images.
 pub struct Rpi4;
@@ -56,9 +63,21 @@ impl Images for Rpi4 {
         Medium::Card(CARD)
     }
 
-    fn check(&self, manifest: &Manifest, choices: &Choices) -> Result<()> {
+    fn check(&self, manifest: &Manifest, choices: &Choices, folder: &Path) -> Result<()> {
         if choices.firmware == Some(Firmware::Uefi) {
             bail!(help = "use tf-a or u-boot", "Debian has no UEFI for the Raspberry Pi 4");
+        }
+        let is_debian = manifest.linux.is_debian;
+        if is_debian && (choices.firmware == Some(Firmware::TfA) || hides_the_card(manifest)) {
+            bail!(
+                help = "leave out --firmware tf-a, and any TEE that takes `emmc2`",
+                "Debian starts through U-Boot, from the card"
+            );
+        }
+        if let Some(old) = open(&folder.join(CARD))?
+            && old.device(WAY_OUT)?.is_some()
+        {
+            old.check_kind(is_debian, WAY_OUT)?;
         }
         Uart::choose(choices.uart, choices.firmware, Uart::Mini)?.check_is_free(manifest)
     }
@@ -66,7 +85,10 @@ impl Images for Rpi4 {
     fn write(&self, job: &Job, folder: &Path) -> Result<Written> {
         let Choices { firmware, uart, .. } = *job.choices;
         let uart = Uart::choose(uart, firmware, Uart::Mini)?;
-        write(job.toolchain, job.system, firmware, uart, &folder.join(CARD))?;
+        match job.debian {
+            Some(debian) => write_debian(job.toolchain, debian, uart, &folder.join(CARD))?,
+            None => drop(write(job.toolchain, job.system, firmware, uart, &folder.join(CARD))?),
+        }
         Ok(if hides_the_card(job.manifest) && job.manifest.linux.initrd.is_none() {
             Written {
                 advice: "This system takes the SD slot from Linux, so it boots from USB.\n",
@@ -95,10 +117,11 @@ pub fn write(
 ) -> Result<Card> {
     let contents = super::files_of(toolchain, system)?;
     contents.write(CMDLINE, format!("{}\n", system.cmdline))?;
-    contents.write(device_file::NAME, device_file::blank())?;
-    add_firmware(toolchain, &contents, firmware, uart)?;
+    add_firmware(toolchain, &contents, firmware, uart, &u_boot_commands())?;
+    let initrd = format!("initramfs {INITRD} followkernel\n");
+    contents.write("native.txt", start(KERNEL, RPI4.load_address) + &initrd)?;
     let owner = Owner::of(&contents.path(BUNDLE))?;
-    let old = if path.exists() { open(path)? } else { None };
+    let old = open(path)?;
     let device = old.as_ref().map(|old| old.device(WAY_OUT)).transpose()?.flatten();
     let kept = old.as_ref().zip(device);
     kept.iter().try_for_each(|(old, _)| old.check_owner(owner, WAY_OUT))?;
@@ -106,7 +129,6 @@ pub fn write(
     let _step = progress::step(format!("Writing {CARD}"));
     let data = path.with_file_name(DATA);
     files::replace(&data, |file| data::format(toolchain, file))?;
-    // QEMU takes a card of no other size.
     let data_size = files::size(&data)?;
     let size = (PARTITION_START + contents.volume_size()? + data_size).next_power_of_two();
     let boot = Region::between(PARTITION_START, size - data_size);
@@ -130,7 +152,38 @@ pub fn write(
     Ok(open(path)?.expect("it has just got its label"))
 }
 
+/// Writes the image of a card with `debian` to the file `path`, and its root beside it.
+fn write_debian(toolchain: &Toolchain, debian: &Partitions, uart: Uart, path: &Path) -> Result<()> {
+    let _step = progress::step(format!("Writing {CARD}"));
+    let contents = Contents::of_volume(toolchain, &debian.boot)?;
+    // U-Boot would start this before it looks for the script.
+    files::discard(&contents.path("EFI/BOOT"));
+    let start = |loader| {
+        let address = format!("{ADDRESS_UNDER_U_BOOT:x}");
+        format!("{LOAD} {address} {loader} && bootefi {address} ${{fdt_addr}}\n")
+    };
+    let commands = start(EFI_BUNDLE) + &start(esp::GRUB);
+    add_firmware(toolchain, &contents, Some(Firmware::UBoot), uart, &commands)?;
+    // Debian's own entry is the way to boot without Lull.
+    let config = files::read_text(&contents.path("config.txt"))?;
+    contents.write("config.txt", config.split_once('\n').map_or("", |(_, rest)| rest))?;
+
+    ext4::shrink(toolchain, &debian.root)?;
+    let root = path.with_file_name(DATA);
+    files::replace(&root, |file| files::copy(&debian.root, file))?;
+    let boot = Region::between(PARTITION_START, PARTITION_START + DEBIANS_BOOT_SIZE);
+    let data = Region::new(boot.end(), files::size(&root)?);
+    let layout = Layout { boot, data, owner: Owner::of(&contents.path(EFI_BUNDLE))? };
+    files::replace(path, |image| {
+        contents.format(toolchain, "LULL", image, boot.start, boot.end())?;
+        add_data(image, &layout, &root).cannot("write", path)
+    })
+}
+
 fn open(path: &Path) -> Result<Option<Card>> {
+    if !path.exists() {
+        return Ok(None);
+    }
     let file = File::options().read(true).write(true).open(path).cannot("write", path)?;
     card::lock(&file, path)?;
     Card::read(&file, path, WAY_OUT)
@@ -140,7 +193,8 @@ fn open(path: &Path) -> Result<Option<Card>> {
 fn add_data(image: &Path, layout: &Layout, data: &Path) -> io::Result<()> {
     let (mut image, data) = (File::options().write(true).open(image)?, File::open(data)?);
     image.write_all(&layout.to_bytes())?;
-    image.set_len(layout.size())?;
+    // QEMU takes a card of no other size.
+    image.set_len(layout.size().next_power_of_two())?;
     let zeros = vec![0; MIB as usize];
     let mut chunk = zeros.clone();
     for offset in (0..layout.data.size).step_by(chunk.len()) {
@@ -158,7 +212,9 @@ fn add_firmware(
     contents: &Contents,
     firmware: Option<Firmware>,
     uart: Uart,
+    u_boot_commands: &str,
 ) -> Result<()> {
+    contents.write(device_file::NAME, device_file::blank())?;
     for (name, path) in GPU_FIRMWARE {
         let root = firmware::unpacked(toolchain, GPU_FIRMWARE_SUITE, "raspi-firmware")?;
         contents.copy(name, &root.join(path))?;
@@ -168,7 +224,6 @@ fn add_firmware(
     if uart == Uart::Pl011 {
         config += "gpio=14,15=a0\ninit_uart_baud=115200\n";
     }
-    let start = |kernel, address: u64| format!("kernel={kernel}\nkernel_address={address:#x}\n");
     let secret = format!("initramfs {} {DEVICE_FILE_ADDRESS:#x}\n", device_file::NAME);
     let mut on_lull = start(BUNDLE, RPI4.load_address) + &secret;
     match firmware {
@@ -179,24 +234,26 @@ fn add_firmware(
         Some(Firmware::UBoot) => {
             on_lull = start(U_BOOT, U_BOOT_ADDRESS);
             contents.copy(U_BOOT, &rpi4::u_boot(toolchain)?)?;
-            contents.write("boot.scr", u_boot::script(&u_boot_commands()))?;
+            contents.write("boot.scr", u_boot::script(u_boot_commands))?;
         }
         Some(Firmware::Uefi) | None => {}
     }
     contents.write("config.txt", config)?;
-    contents.write("lull.txt", on_lull)?;
-    let initrd = format!("initramfs {INITRD} followkernel\n");
-    contents.write("native.txt", start(KERNEL, RPI4.load_address) + &initrd)
+    contents.write("lull.txt", on_lull)
+}
+
+/// The lines of `config.txt` that start `kernel`.
+fn start(kernel: &str, address: u64) -> String {
+    format!("kernel={kernel}\nkernel_address={address:#x}\n")
 }
 
 /// The firmware's own tree, at `fdt_addr`, is the one that knows the board's memory.
 fn u_boot_commands() -> String {
     let (bundle, secret) = (ADDRESS_UNDER_U_BOOT, DEVICE_FILE_ADDRESS);
-    let load = "load ${devtype} ${devnum}:${distro_bootpart}";
     // A copy that U-Boot moved would be left in Linux's memory.
     format!(
         "setenv initrd_high ffffffffffffffff\n\
-         {load} {bundle:x} {BUNDLE} && {load} {secret:x} {} && \
+         {LOAD} {bundle:x} {BUNDLE} && {LOAD} {secret:x} {} && \
          booti {bundle:x} {secret:x}:${{filesize}} ${{fdt_addr}}\n",
         device_file::NAME
     )

@@ -20,7 +20,7 @@ pub fn install(
     scratch: &Path,
 ) -> Result<()> {
     // A user's initrd brings its own libteec and starts its own supplicant.
-    if rootfs.own_initrd.is_none() {
+    if rootfs.has_lulls_init() {
         let Named { client, xtest } = take_packages(rootfs);
         if client || xtest || !instances.is_empty() {
             let packages = Packages::get(toolchain)?;
@@ -39,7 +39,7 @@ pub fn install(
         let keeper = toolchain.build_program(KEEPER, rootfs, scratch)?;
         let shim = build_library(toolchain, SHIM, scratch)?;
         rootfs.files.push((format!("/usr/bin/{KEEPER}"), keeper));
-        rootfs.files.push(("/usr/lib/lull/teed-shim.so".into(), shim));
+        rootfs.files.push((super::SHIM_PATH.into(), shim));
     }
     instances.iter().for_each(|instance| instance.install(rootfs));
     Ok(())
@@ -58,6 +58,7 @@ impl Instance {
 
     /// Adds the instance's TAs and clients, and what starts its supplicant.
     fn install(&self, rootfs: &mut Rootfs) {
+        let has_lulls_init = rootfs.has_lulls_init();
         let mut add = |path: String, source: &Path| {
             rootfs.files.retain(|(other, _)| *other != path);
             rootfs.files.push((path, source.to_owned()));
@@ -74,7 +75,7 @@ impl Instance {
         }
         let scripts = workspace::root().join("guest-linux/optee");
         add("/usr/bin/optee-run".into(), &scripts.join("optee-run"));
-        if rootfs.own_initrd.is_none() {
+        if has_lulls_init {
             add("/etc/init.d/S50optee".into(), &scripts.join("S50optee"));
         }
     }

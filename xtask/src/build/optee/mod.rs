@@ -40,6 +40,8 @@ pub const PLUGIN: &str = "lull-optee-plugin";
 pub const KEEPER: &str = "lull-teed";
 /// The library that it preloads into that.
 pub const SHIM: &str = "lull-teed-shim";
+/// Where it goes in Linux.
+pub(crate) const SHIM_PATH: &str = "/usr/lib/lull/teed-shim.so";
 
 /// The core takes 2 MiB at boot, and TAs get the rest.
 const LEAST_MEMORY: u64 = 4 * MIB;
@@ -143,7 +145,11 @@ pub fn adopt(image: &mut [u8], optee: &Optee, tas: &Path, out: &Path) -> Result<
 }
 
 /// Builds one of Lull's own libraries for the supplicant.
-fn build_library(toolchain: &Toolchain, package: &str, scratch: &Path) -> Result<PathBuf> {
+pub(crate) fn build_library(
+    toolchain: &Toolchain,
+    package: &str,
+    scratch: &Path,
+) -> Result<PathBuf> {
     let copy = scratch.join(package);
     files::copy(&toolchain.build(&Build::package(package, Target::Linux))?, &copy).map(|()| copy)
 }

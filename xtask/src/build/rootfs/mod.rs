@@ -64,6 +64,8 @@ pub struct Extras {
 pub struct Rootfs {
     /// A user's initramfs. It replaces busybox, init, packages and stock modules.
     pub own_initrd: Option<PathBuf>,
+    /// Whether [`Self::files`] go into a Debian package, and the rest is an installed Debian's.
+    pub is_packaged: bool,
     /// Debian packages besides busybox and the C library.
     pub packages: Vec<Package>,
     /// Stock modules besides [`DEFAULT_MODULES`]. What they depend on comes too.
@@ -73,6 +75,13 @@ pub struct Rootfs {
     pub files: Vec<(String, PathBuf)>,
     /// What this run adds.
     pub extras: Extras,
+}
+
+impl Rootfs {
+    /// Whether Lull's own init runs it, with Lull's start scripts and choice of libraries.
+    pub fn has_lulls_init(&self) -> bool {
+        self.own_initrd.is_none() && !self.is_packaged
+    }
 }
 
 impl Toolchain {

@@ -25,7 +25,8 @@ pub(super) fn install(
         let copy = scratch.join(format!("start/S90-{number:03}-{}", files::name(script)));
         files::write(&copy, runnable(script)?)?;
         fs::set_permissions(&copy, fs::Permissions::from_mode(0o755)).cannot("write", &copy)?;
-        rootfs.files.push((format!("/etc/init.d/{}", files::name(&copy)), copy));
+        let folder = if rootfs.is_packaged { "/usr/lib/lull/start" } else { "/etc/init.d" };
+        rootfs.files.push((format!("{folder}/{}", files::name(&copy)), copy));
     }
     for (number, folder) in linux.clients.iter().enumerate() {
         let scratch = scratch.join(format!("client-{number}"));

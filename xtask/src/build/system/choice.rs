@@ -40,11 +40,15 @@ pub(super) fn locate(system: &Path) -> Result<PathBuf> {
     }
 }
 
-/// Settles `--system` and `--board`. If only one is given, it decides the other.
+/// Settles `--system` and `--board`. If only one is given, it decides the other. A shipped system
+/// may have a form for the board, as `debian` has in `debian-rpi4`.
 pub fn choose(system: Option<&Path>, model: Option<Model>) -> Result<(Manifest, Model)> {
-    let manifest =
-        load(system.unwrap_or(model.unwrap_or_default().description().usual_system.as_ref()))?;
-    Ok(with_model(manifest, model))
+    let described = model.unwrap_or_default().description();
+    let file = locate(system.unwrap_or(described.usual_system.as_ref()))?;
+    let name = files::name(&file.with_extension(""));
+    let for_board = shipped().join(format!("{name}-{}.toml", described.board.name));
+    let has_form = file.parent() == for_board.parent() && for_board.is_file();
+    Ok(with_model(Manifest::load(if has_form { &for_board } else { &file })?, model))
 }
 
 /// Settles `--board` for a manifest that is at hand.
@@ -56,6 +60,12 @@ pub fn with_model(manifest: Manifest, model: Option<Model>) -> (Manifest, Model)
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn debian_has_a_form_for_the_pi() {
+        let file = |model| files::name(&choose(Some("debian".as_ref()), model).unwrap().0.path);
+        assert_eq!([None, Some(Model::Rpi4)].map(file), ["debian.toml", "debian-rpi4.toml"]);
+    }
 
     #[test]
     fn every_board_has_a_model_and_a_system_that_lead_to_each_other() {

@@ -179,6 +179,9 @@ pub fn build_signed(
     options: &Options,
     key: Option<&SigningKey>,
 ) -> Result<BuiltSystem> {
+    if let (Some(key), true) = (key, manifest.linux.is_debian) {
+        return build_for_packages(toolchain, manifest, options, key).map(|(system, _)| system);
+    }
     let cmdline = linux::cmdline(manifest, options)?;
     let own_files = linux::size_of_own_files(manifest, options)?;
     let least = BootImage { size: own_files, initrd: own_files };
@@ -228,6 +231,30 @@ pub fn build_signed(
         manifest.check_initrd(initrd, options.memory_for(manifest).saturating_sub(loaded))?;
     }
     Ok(system)
+}
+
+/// Builds `lull.efi`, and what the manifest adds to an installed Debian. The system has no Linux.
+pub fn build_for_packages(
+    toolchain: &Toolchain,
+    manifest: &Manifest,
+    options: &Options,
+    key: &SigningKey,
+) -> Result<(BuiltSystem, Rootfs)> {
+    let options = &Options { efi: true, ..options.clone() };
+    let (tees, model) = (&manifest.tees, Model::of(options.board_for(manifest)));
+    options.check_cores(manifest)?;
+    let isolated = tees.iter().filter_map(|tee| Some(&tee.linux_vm()?.linux));
+    options.check_own_files(toolchain, manifest, isolated)?;
+
+    let folder = toolchain.cache().run_folder()?;
+    let mut rootfs = Rootfs { is_packaged: true, ..Rootfs::default() };
+    let images = tees::build(toolchain, tees, model, folder.path(), &mut rootfs)?;
+    vms::install(toolchain, tees, model, folder.path(), &mut rootfs)?;
+    additions::install(toolchain, &manifest.linux, folder.path(), &mut rootfs)?;
+    let (kernel, initrd, cmdline) = Default::default();
+    let mut system = BuiltSystem { bundle: None, saved: None, kernel, initrd, cmdline, folder };
+    system.bundle = Some(pack(toolchain, manifest, options, &system, &images, key)?);
+    Ok((system, rootfs))
 }
 
 /// Builds one TEE alone, with its files in `folder` or the cache. Returns its ELF file, and the

@@ -169,7 +169,7 @@ pub(super) fn install(
         let file = folder.join("vms").join(name);
         files::write(&file, vm.settings().to_string())?;
         rootfs.files.push((format!("{}/{name}", Settings::FOLDER), file));
-        if rootfs.own_initrd.is_none() {
+        if rootfs.has_lulls_init() {
             let modules = vm.settings().passes.into_iter().flat_map(modules_for);
             rootfs.modules.extend(modules.map(|&module| module.into()));
         }
@@ -179,7 +179,7 @@ pub(super) fn install(
     }
     let daemon = toolchain.build_program("lull-vmd", rootfs, folder)?;
     rootfs.files.push((DAEMON_PATH.into(), daemon));
-    if rootfs.own_initrd.is_none() {
+    if rootfs.has_lulls_init() {
         // A real board's drivers, which S60board loads, must first clock and power the VMs' devices.
         let name = if model.is_virtual() { "S40vms" } else { "S70vms" };
         rootfs.files.push((format!("/etc/init.d/{name}"), workspace::root().join(DAEMON_SCRIPT)));

@@ -58,7 +58,7 @@ pub struct Arguments {
     /// Measures a few rows on native Linux, Lull and Xen, unless others are named
     #[arg(long)]
     quick: bool,
-    /// The systems to measure [default: all]
+    /// The systems to measure [default: all but Debian]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', ignore_case = true)]
     peers: Vec<Peer>,
     /// Rows or groups of rows [default: all]
@@ -156,13 +156,13 @@ impl Arguments {
         let quick_rows = QUICK_ROWS.map(String::from);
         let names = if self.quick && self.rows.is_empty() { &quick_rows[..] } else { &self.rows };
         let rows = rows::select(names).map_err(|problem| miette!("{problem}"))?;
-        let peers = match (self.peers.is_empty(), self.quick) {
-            (false, _) => &self.peers[..],
-            (true, true) => &QUICK_PEERS,
-            (true, false) => Peer::value_variants(),
+        let is_wanted = |peer: &&Peer| match (self.peers.is_empty(), self.quick) {
+            (false, _) => self.peers.contains(peer),
+            (true, true) => QUICK_PEERS.contains(peer),
+            (true, false) => !peer.is_debian(),
         };
         let mut work = Vec::new();
-        for peer in Peer::value_variants().iter().filter(|peer| peers.contains(peer)) {
+        for peer in Peer::value_variants().iter().filter(is_wanted) {
             let own: Vec<_> = rows.iter().copied().filter(|row| peer.runs(row)).collect();
             work.extend((!own.is_empty()).then_some((*peer, own)));
         }

@@ -25,12 +25,15 @@ const DOM0_INITRD: u64 = 0x5000_0000;
 
 /// One guest nanosecond is one instruction, and nothing comes from the host's clock or entropy.
 #[rustfmt::skip]
-const MACHINE: [&str; 19] = [
+pub(super) const CLOCK: [&str; 6] = [
+    "-icount", "shift=0,sleep=off",
+    "-seed", "1", "-rtc", "base=2024-01-01T00:00:00,clock=vm",
+];
+#[rustfmt::skip]
+const MACHINE: [&str; 13] = [
     "-nodefaults", "-no-user-config", "-no-reboot",
     "-cpu", "cortex-a53", "-smp", "2", "-m", "1024M",
     "-nic", "none", "-display", "none",
-    "-icount", "shift=0,sleep=off",
-    "-seed", "1", "-rtc", "base=2024-01-01T00:00:00,clock=vm",
 ];
 
 /// A system to measure.
@@ -63,6 +66,10 @@ pub enum Peer {
     TimeShared,
     /// Lull with a WiFi sandbox on a core of its own
     Dedicated,
+    /// Debian on a disk, under systemd, with no hypervisor; only if it is named
+    DebianNative,
+    /// The same after lull.efi; only if it is named
+    Debian,
 }
 
 /// How to boot a peer.
@@ -77,6 +84,11 @@ impl Peer {
     /// What results and command lines call it.
     pub fn name(self) -> String {
         self.to_possible_value().expect("none is hidden").get_name().to_owned()
+    }
+
+    /// Whether it runs from a disk, whose first use takes long.
+    pub(super) fn is_debian(self) -> bool {
+        matches!(self, Self::DebianNative | Self::Debian)
     }
 
     /// Whether `row` means anything on this system.
@@ -104,6 +116,7 @@ impl Peer {
             Self::LullPals => "pals.toml",
             Self::LullConsole => "console.toml",
             Self::LullUsb => "usb.toml",
+            Self::DebianNative | Self::Debian => "debian.toml",
             _ => "two-tees.toml",
         };
         workspace::root().join("guest-linux/bench/systems").join(name)
@@ -121,7 +134,9 @@ impl Peer {
             Self::Trustzone => "virtualization=off,secure=on",
             _ => "virtualization=on",
         };
-        qemu.args(MACHINE).args(["-M", &format!("virt,gic-version=3,its=off,{levels}")]);
+        qemu.args(MACHINE)
+            .args(CLOCK)
+            .args(["-M", &format!("virt,gic-version=3,its=off,{levels}")]);
         let mut boot = Boot { qemu, setup: &[], versions: BTreeMap::new() };
         match self {
             Self::Native => boot.load_linux(system, ""),
@@ -148,9 +163,7 @@ impl Peer {
                 boot.load_xen(toolchain, system, own_xen, &options)?;
             }
             Self::Trustzone => super::trustzone::load(&mut boot, toolchain, system)?,
-            Self::Unsandboxed | Self::TimeShared | Self::Dedicated => {
-                bail!("{} runs only the sandboxes' rows", self.name())
-            }
+            _ => bail!("{} does not boot from a RAM disk", self.name()),
         }
         if matches!(self, Self::Lull | Self::Trustzone) {
             let source = toolchain.debian().source(optee::SUITE, "optee-os")?;

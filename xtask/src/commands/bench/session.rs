@@ -21,6 +21,8 @@ use crate::host::cache::RunFolder;
 use crate::host::{process, progress, text};
 
 const BOOT_LIMIT: Duration = Duration::from_secs(300);
+/// For its boot and all its rows.
+const DEBIANS_LIMIT: Duration = Duration::from_secs(3 * 3600);
 const SAMPLE_LIMIT: Duration = Duration::from_secs(240);
 /// Linux goes on with work from its boot for this long. An idle guest's seconds pass at once.
 const SETTLE: &str = "sleep 12";
@@ -102,29 +104,52 @@ impl Bench {
     }
 
     fn boot(&mut self, run: &mut Run, peer: Peer, is_profiled: bool) -> Result<(Guest, Counter)> {
-        let system = self.system(peer)?;
-        let boot = peer.boot(&self.toolchain, &system, self.settings.xen.as_deref())?;
-        run.versions = boot.versions;
-        run.versions.insert("QEMU".into(), self.qemu_version()?);
-
-        let _step = progress::step(format!("Booting {}", run.system));
         let log = self.folder.path().join(format!("{}.counts", run.system));
         let (counter, plugin) = Counter::new(&self.plugin, log, is_profiled);
         let options = Options { qemu_args: plugin.into(), ..Options::default() };
-        let mut guest = Guest::start_command(boot.qemu, system, &options)?;
-        guest.wait_for_agent(BOOT_LIMIT)?;
+        let (mut guest, setup) = if peer.is_debian() {
+            self.start_debian(peer, options)?
+        } else {
+            let system = self.system(peer)?;
+            let boot = peer.boot(&self.toolchain, &system, self.settings.xen.as_deref())?;
+            run.versions = boot.versions;
+            let _step = progress::step(format!("Booting {}", run.system));
+            let mut guest = Guest::start_command(boot.qemu, system, &options)?;
+            guest.wait_for_agent(BOOT_LIMIT).map(|()| (guest, boot.setup))?
+        };
+        run.versions.insert("QEMU".into(), self.qemu_version()?);
         if let Some(xen) = run.versions.get_mut("Xen") {
             let console = guest.console();
             let scheduler = peer::xen_scheduler(&console).unwrap_or("an unknown scheduler");
             *xen += &format!(", running {scheduler}");
         }
-        for command in boot.setup.iter().chain([&SETTLE]) {
+        for command in setup.iter().chain([&SETTLE]) {
             let output = guest.run(command, BOOT_LIMIT)?;
             if output.status != 0 {
                 bail!("`{command}` failed in Linux\n{}", text::escape(&output.error_text()));
             }
         }
         Ok((guest, counter))
+    }
+
+    /// Returns it booted, with the commands that ready it.
+    fn start_debian(
+        &self,
+        peer: Peer,
+        mut options: Options,
+    ) -> Result<(Guest, &'static [&'static str])> {
+        const FIXED_ADDRESSES: &str = "sysctl kernel.randomize_va_space=0";
+        let _step = progress::step(format!("Booting {}", peer.name()));
+        options.qemu_args.extend(peer::CLOCK.map(Into::into));
+        let native = peer == Peer::DebianNative;
+        let guest = Guest::boot(&Options {
+            system: Some(peer.manifest()),
+            native,
+            add: vec![self.folder.path().join("host")],
+            timeout: Some(DEBIANS_LIMIT),
+            ..options
+        })?;
+        Ok((guest, if native { &[FIXED_ADDRESSES] } else { &[FIXED_ADDRESSES, "lullctl list"] }))
     }
 
     fn system(&mut self, peer: Peer) -> Result<Arc<BuiltSystem>> {

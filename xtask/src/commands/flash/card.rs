@@ -62,6 +62,7 @@ fn plan(path: &Path, source: File, old: Option<Card>) -> Result<(Writes, bool)> 
     let device = old.as_ref().map(|old| old.device(WAY_OUT)).transpose()?.flatten();
     match (image, old.zip(device)) {
         (Some(image), Some((old, device))) => {
+            old.check_kind(image.has_debian(), WAY_OUT)?;
             old.check_owner(image.layout.owner, WAY_OUT)?;
             Ok((Writes::update(&image, &old, &device)?, true))
         }

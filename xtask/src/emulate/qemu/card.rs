@@ -22,7 +22,7 @@ use crate::build::boards::Model;
 use crate::build::firmware::Firmware;
 use crate::build::image::card::{self, Card, Owner};
 use crate::build::image::rpi4::{DEVICE_FILE_ADDRESS, hides_the_card};
-use crate::build::image::{BUNDLE, INITRD, KERNEL};
+use crate::build::image::{BUNDLE, EFI_BUNDLE, INITRD, KERNEL};
 use crate::build::rootfs::{self, Extras};
 use crate::build::system::saved::SavedBundle;
 use crate::build::system::{self, BuiltSystem};
@@ -86,7 +86,16 @@ pub(super) fn prepare(
 ) -> Result<(Command, BuiltSystem)> {
     check(options)?;
     let scratch = toolchain.cache().run_folder()?;
-    let stored = options.system.is_none().then(|| copy_out(&card, BUNDLE, scratch.path()));
+    let changes_linux =
+        agent || options.native || options.system.is_some() || !options.add.is_empty();
+    if card.has_debian() && changes_linux {
+        bail!(
+            help = "leave out --run, --add, --native and --system, and log in",
+            "a card with Debian boots only as it is"
+        );
+    }
+    let name = if card.has_debian() { EFI_BUNDLE } else { BUNDLE };
+    let stored = options.system.is_none().then(|| copy_out(&card, name, scratch.path()));
     let stored = stored.transpose()?;
     let saved = stored.as_deref().map(SavedBundle::read).transpose()?;
     let extras = Extras { host_folders: options.add.clone(), agent, ..Extras::default() };
@@ -95,6 +104,9 @@ pub(super) fn prepare(
         Some(saved) => saved.manifest(),
         None => system::choose(options.system.as_deref(), Some(Model::Rpi4))?.0,
     };
+    if manifest.linux.is_debian && !card.has_debian() {
+        bail!(help = WAY_OUT, "this card has no Debian for that system");
+    }
     raspi4b::check(options, &manifest)?;
     screen::check(options, &manifest)?;
     let is_on_usb = hides_the_card(&manifest);

@@ -1,7 +1,7 @@
 //! `--share` and `--net`: what lets the main Linux reach the host.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 use lull_manifest::Manifest;
 use miette::{Result, bail};
@@ -9,12 +9,14 @@ use miette::{Result, bail};
 use super::Options;
 use crate::build::boards::Model;
 use crate::build::system;
+use crate::emulate::state::with_path;
 use crate::host::files::FileContext;
 use crate::host::workspace;
 
 const SCRIPTS: &str = "guest-linux/qemu";
 // Like the state disk, these leave the interrupts of slots 1 to 3 free for VMs.
-const SHARE: &str = "virtio-9p-pci,fsdev=lull-share,mount_tag=lull-share,addr=0x14";
+const SHARE_SLOT: &str = "0x14";
+const DEBIANS_FILES_SLOT: &str = "0x0c";
 const CARD: &str = "virtio-net-pci,netdev=lull-net,mac=52:54:00:4c:00:02,addr=0x10,romfile=";
 
 /// What the card of `--net` is connected to.
@@ -61,16 +63,7 @@ pub(super) fn arguments(options: &Options) -> Result<Vec<OsString>> {
     let mut arguments = Vec::new();
     if let Some(folder) = &options.share {
         let folder = folder.canonicalize().cannot("share", folder)?;
-        // The guest's root acts as the user who runs QEMU.
-        let mut option = b"local,id=lull-share,security_model=none,multidevs=remap,path=".to_vec();
-        let parts: Vec<_> = folder.as_os_str().as_bytes().split(|&byte| byte == b',').collect();
-        option.extend(parts.join(&b",,"[..]));
-        arguments.extend([
-            "-fsdev".into(),
-            OsString::from_vec(option),
-            "-device".into(),
-            SHARE.into(),
-        ]);
+        arguments.extend(shared_folder("lull-share", SHARE_SLOT, "", &folder));
     }
     if let Some(network) = options.net {
         let restrict = if network == Network::Restricted { "on" } else { "off" };
@@ -78,4 +71,16 @@ pub(super) fn arguments(options: &Options) -> Result<Vec<OsString>> {
         arguments.extend(["-netdev", &backend, "-device", CARD].map(OsString::from));
     }
     Ok(arguments)
+}
+
+/// Offers the folder in which Debian's console looks for the agent and for `/host`.
+pub(super) fn files_for_debian(folder: &Path) -> [OsString; 4] {
+    shared_folder("lull-host", DEBIANS_FILES_SLOT, "readonly=on,", folder)
+}
+
+/// The guest's root acts there as the user who runs QEMU.
+fn shared_folder(tag: &str, slot: &str, properties: &str, folder: &Path) -> [OsString; 4] {
+    let backend = format!("local,id={tag},security_model=none,multidevs=remap,{properties}path=");
+    let device = format!("virtio-9p-pci,fsdev={tag},mount_tag={tag},addr={slot}");
+    ["-fsdev".into(), with_path(&backend, folder), "-device".into(), device.into()]
 }

@@ -17,11 +17,12 @@ use crate::build::firmware::Firmware;
 use crate::build::rootfs::{self, Extras};
 use crate::build::system::saved::SavedBundle;
 use crate::build::system::{self, BuiltSystem};
+use crate::emulate::debian;
 use crate::emulate::peers::{Peers, usb_proxy};
 use crate::emulate::state::{Secret, State};
 use crate::host::process;
 
-const NOTHING_UNASKED: [&str; 4] = ["-nodefaults", "-no-user-config", "-nic", "none"];
+pub(super) const NOTHING_UNASKED: [&str; 4] = ["-nodefaults", "-no-user-config", "-nic", "none"];
 const GDB_PORT: u16 = 1234;
 
 /// QEMU with everything but its console and monitor, the system that it boots, and its peers.
@@ -44,6 +45,8 @@ pub(super) fn prepare(
         Some(saved) => system::with_model(saved.manifest(), options.board),
         None => system::choose(options.system.as_deref(), options.board)?,
     };
+    let is_debian = manifest.linux.is_debian && saved.is_none();
+    let options = &Options { efi: options.efi || is_debian, ..options.clone() };
     let is_pi = check(model, options, &manifest)? == Emulation::Raspi4b;
     let saved_signer = saved.as_ref().and_then(SavedBundle::signer);
     let is_disposable = options.fresh || options.device_secret.is_some() || options.native;
@@ -52,7 +55,9 @@ pub(super) fn prepare(
         None if is_disposable || operator != Operator::User || is_pi => None,
         None => device::kept(toolchain, options, &manifest, saved_signer)?,
     };
-    let is_signed_here = saved.is_none() && !options.native;
+    state.iter().try_for_each(|state| state.check_disk(is_debian))?;
+    // A native Debian has the packages too, and its lull.efi finds no EL2.
+    let is_signed_here = saved.is_none() && (is_debian || !options.native);
     let key = is_signed_here.then(|| device::signing_key(options, &manifest, state.as_ref()));
     let key = key.transpose()?;
     let signer = saved_signer.or(key.as_ref().map(SigningKey::identity));
@@ -75,9 +80,14 @@ pub(super) fn prepare(
         ..system::Options::default()
     };
     host_access::prepare_linux(options, &mut wanted);
-    let system = match saved {
-        Some(saved) => saved.into_system(toolchain, agent)?,
-        None => system::build_signed(toolchain, &manifest, &wanted, key.as_ref())?,
+    let (system, debian) = match (saved, &key) {
+        (Some(saved), _) => (saved.into_system(toolchain, agent)?, None),
+        (None, Some(key)) if is_debian => {
+            let order = debian::Order { manifest: &manifest, options: &wanted, key };
+            let (system, machine) = order.for_qemu(toolchain, state.as_ref())?;
+            (system, Some(machine))
+        }
+        (None, _) => (system::build_signed(toolchain, &manifest, &wanted, key.as_ref())?, None),
     };
     if let (Some(state), Some(signer)) = (&state, &signer) {
         state.record_signer(signer, &manifest)?;
@@ -89,7 +99,20 @@ pub(super) fn prepare(
     if is_pi {
         raspi4b::boot(&mut qemu, toolchain, options, &system)?;
     } else {
-        virt::boot(&mut qemu, toolchain, &manifest.machine, options, &system, state.as_ref())?;
+        virt::boot(
+            &mut qemu,
+            toolchain,
+            &manifest.machine,
+            options,
+            &system,
+            state.as_ref(),
+            debian.as_ref(),
+        )?;
+        if is_debian {
+            let shared = system.folder().join("shared");
+            debian::share(toolchain, &shared, agent, &options.add)?;
+            qemu.args(host_access::files_for_debian(&shared));
+        }
         qemu.args(screen::console_devices(&manifest));
         qemu.args(host_access::arguments(options)?);
     }
@@ -106,7 +129,9 @@ pub(super) fn prepare(
         usb_proxy::provide(&mut peers, toolchain, &manifest, &system, &secret.bytes, key)?;
     }
     if let Some(state) = state {
-        qemu.args(state.disk_arguments());
+        if !is_debian {
+            qemu.args(state.disk_arguments());
+        }
         process::hand_over(&mut qemu, state.into_lock());
     }
     if options.gdb {
@@ -134,6 +159,10 @@ fn check(model: Model, options: &Options, manifest: &Manifest) -> Result<Emulati
             bail!(help = "choose `uefi` or `u-boot`", "--efi needs a firmware that offers UEFI")
         }
         Emulation::Virt => {}
+        Emulation::Raspi4b if manifest.linux.is_debian => bail!(
+            help = "write a card with `image`, and give that to --card",
+            "QEMU's Raspberry Pi 4 boots Debian only from a card"
+        ),
         Emulation::Raspi4b if options.efi => {
             bail!(help = "leave --board out", "--efi is for QEMU's `virt`")
         }

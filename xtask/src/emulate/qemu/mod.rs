@@ -36,4 +36,4 @@ pub use options::Options;
 pub(crate) use qmp::Qmp;
 pub(crate) use screen::console_devices;
 pub use screen::{SCREEN, Screen};
-pub use virt::add_smmu;
+pub use virt::{add_smmu, plain_uefi_machine};

@@ -1,5 +1,6 @@
 //! QEMU's `virt` machine, and the firmware that it can start from.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
@@ -8,12 +9,14 @@ use lull_boards::QEMU_VIRT;
 use lull_manifest::{DEFAULT_MACHINE_MEMORY, Machine};
 use miette::Result;
 
-use super::Options;
 use super::emulator::preload;
+use super::machine::NOTHING_UNASKED;
+use super::{Options, host_access};
 use crate::Toolchain;
 use crate::build::firmware::{self, Firmware, tf_a, u_boot};
 use crate::build::image::esp;
 use crate::build::system::{BuiltSystem, DEFAULT_CPU, DEFAULT_CPUS};
+use crate::emulate::debian;
 use crate::emulate::state::{FLASH_SIZE, State, with_path};
 use crate::host::files::{self, FileContext};
 
@@ -32,17 +35,22 @@ pub(super) fn boot(
     options: &Options,
     system: &BuiltSystem,
     state: Option<&State>,
+    debian: Option<&debian::Machine>,
 ) -> Result<()> {
     qemu.args(hardware(machine, options));
     if !options.native {
         add_smmu(qemu);
     }
-    if options.efi {
-        add_boot_disk(qemu, &esp::for_system(toolchain, system)?);
+    let mut firmware_data = Vec::new();
+    if let Some(debian) = debian {
+        add_boot_disk(qemu, debian.disk.drive(), "");
+        firmware_data.clone_from(&debian.variables);
+    } else if options.efi {
+        let image = esp::for_system(toolchain, system)?;
+        add_boot_disk(qemu, with_path("format=raw,file.filename=", &image), ",bootindex=0");
     } else {
         qemu.args(system.qemu_arguments());
     }
-    let mut firmware_data = Vec::new();
     match options.chosen_firmware() {
         None => {}
         Some(Firmware::TfA) => start_from_tf_a(qemu, toolchain, gic(machine, options), system)?,
@@ -52,20 +60,43 @@ pub(super) fn boot(
             let commands = if options.efi { U_BOOT_EFI.into() } else { u_boot_commands(system)? };
             firmware_data = u_boot::environment(&["bootdelay=-2", &commands]);
         }
-        Some(Firmware::Uefi) => {
-            let path = "usr/share/qemu-efi-aarch64/QEMU_EFI.fd";
-            qemu.arg("-bios").arg(firmware::packaged(toolchain, "qemu-efi-aarch64", path)?);
-        }
+        Some(Firmware::Uefi) => start_from_edk2(qemu, toolchain)?,
     }
     // A native Linux could change the counters itself.
     add_flash(qemu, system, state.filter(|_| !options.native), &firmware_data)
 }
 
-/// Has UEFI start from the disk in `image`, without waiting for a key.
-fn add_boot_disk(qemu: &mut Command, image: &Path) {
-    qemu.arg("-drive").arg(with_path("if=none,id=lull-boot,format=raw,file.filename=", image));
-    let device = format!("virtio-blk-pci,drive=lull-boot,bootindex=0,addr={BOOT_DISK_SLOT}");
-    qemu.args(["-device", &device, "-boot", "menu=on,splash-time=0"]);
+/// A machine without EL2 that boots `debian`, and keeps its variables in the new file `flash`.
+/// Debian takes its files from the folder `shared`.
+pub fn plain_uefi_machine(
+    toolchain: &Toolchain,
+    debian: &debian::Machine,
+    shared: &Path,
+    flash: &Path,
+) -> Result<Command> {
+    let mut qemu = toolchain.qemu()?;
+    let options = Options { native: true, efi: true, memory: Some(2 << 30), ..Options::default() };
+    qemu.args(NOTHING_UNASKED)
+        .args(["-display", "none"])
+        .args(hardware(&Machine::default(), &options));
+    start_from_edk2(&mut qemu, toolchain)?;
+    add_boot_disk(&mut qemu, debian.disk.drive(), "");
+    add_new_flash(&mut qemu, flash, &debian.variables)?;
+    qemu.args(host_access::files_for_debian(shared));
+    Ok(qemu)
+}
+
+fn start_from_edk2(qemu: &mut Command, toolchain: &Toolchain) -> Result<()> {
+    let path = "usr/share/qemu-efi-aarch64/QEMU_EFI.fd";
+    qemu.arg("-bios").arg(firmware::packaged(toolchain, "qemu-efi-aarch64", path)?);
+    Ok(())
+}
+
+/// The firmware starts from it without waiting for a key.
+fn add_boot_disk(qemu: &mut Command, mut drive: OsString, properties: &str) {
+    drive.push(",if=none,id=lull-boot");
+    let device = format!("virtio-blk-pci,drive=lull-boot,addr={BOOT_DISK_SLOT}{properties}");
+    qemu.arg("-drive").arg(drive).args(["-device", &device, "-boot", "menu=on,splash-time=0"]);
 }
 
 /// The second bank. One that is given no file is all zeros.
@@ -78,12 +109,16 @@ fn add_flash(
     if let Some(state) = state {
         qemu.args(state.flash_arguments(firmware_data)?);
     } else if !firmware_data.is_empty() {
-        let flash = system.folder().join("flash.img");
-        files::write(&flash, firmware_data)?;
-        let file = File::options().write(true).open(&flash);
-        file.and_then(|file| file.set_len(FLASH_SIZE)).cannot("extend", &flash)?;
-        qemu.args(["-drive", &format!("if=pflash,index=1,format=raw,file={}", flash.display())]);
+        add_new_flash(qemu, &system.folder().join("flash.img"), firmware_data)?;
     }
+    Ok(())
+}
+
+fn add_new_flash(qemu: &mut Command, flash: &Path, firmware_data: &[u8]) -> Result<()> {
+    files::write(flash, firmware_data)?;
+    let file = File::options().write(true).open(flash);
+    file.and_then(|file| file.set_len(FLASH_SIZE)).cannot("extend", flash)?;
+    qemu.arg("-drive").arg(with_path("if=pflash,index=1,format=raw,file.filename=", flash));
     Ok(())
 }
 

@@ -53,12 +53,16 @@ pub(super) fn counters(folder: &Folder) -> Result<MemoryFlash> {
     Ok(MemoryFlash(sectors))
 }
 
+/// What the firmware has stored in the flash at `path`.
+pub fn firmware_part(path: &Path) -> Result<Vec<u8>> {
+    let mut part = vec![0; FIRMWARE_SIZE];
+    open(path)?.read_exact_at(&mut part, 0).cannot("read", path).map(|()| part)
+}
+
 /// Leaves `start` and then zeros in the firmware's part, so that no firmware finds another's data.
 pub(super) fn reset_firmware_part(path: &Path, start: &[u8]) -> Result<()> {
-    let file = open(path)?;
-    let (mut found, mut wanted) = (vec![0; FIRMWARE_SIZE], start.to_vec());
+    let (file, found, mut wanted) = (open(path)?, firmware_part(path)?, start.to_vec());
     wanted.resize(FIRMWARE_SIZE, 0);
-    file.read_exact_at(&mut found, 0).cannot("read", path)?;
     let blocks = wanted.chunks(PAGE as usize).zip(found.chunks(PAGE as usize));
     // Holes stay holes.
     for (index, (block, _)) in (0..).zip(blocks).filter(|(_, (wanted, found))| wanted != found) {

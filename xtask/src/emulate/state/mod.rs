@@ -8,6 +8,7 @@ mod disk;
 mod flash;
 mod folder;
 mod marker;
+mod root;
 mod secret;
 mod signer;
 #[cfg(test)]
@@ -25,7 +26,7 @@ use miette::Result;
 use uuid::Uuid;
 
 use crate::Toolchain;
-pub use flash::SIZE as FLASH_SIZE;
+pub use flash::{SIZE as FLASH_SIZE, firmware_part};
 use folder::Folder;
 pub use folder::InUse;
 pub use secret::DeviceSecret;
