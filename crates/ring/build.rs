@@ -5,6 +5,16 @@ use std::{env, fs};
 
 const FOLDER: &str = "ring-0.17.14";
 const OVERRIDE: &str = "LULL_RING_SOURCE";
+/// The routines that use the cryptography instructions. `src/choice.rs` takes their names.
+const ACCELERATED: [&str; 7] = [
+    "aes_gcm_dec_kernel",
+    "aes_gcm_enc_kernel",
+    "aes_hw_ctr32_encrypt_blocks",
+    "aes_hw_set_encrypt_key",
+    "gcm_gmult_clmul",
+    "gcm_init_clmul",
+    "sha256_block_data_order_hw",
+];
 
 fn main() {
     println!("cargo::rerun-if-env-changed={OVERRIDE}");
@@ -25,7 +35,11 @@ fn main() {
     let mut assembly: Vec<_> =
         files.filter(|path| path.to_string_lossy().ends_with("-linux64.S")).collect();
     assembly.sort();
-    cc::Build::new()
+    let mut build = cc::Build::new();
+    for name in ACCELERATED {
+        build.define(&format!("ring_core_0_17_14__{name}"), format!("lull_{name}").as_str());
+    }
+    build
         .files(assembly)
         .include(source.join("include"))
         .include(generated)

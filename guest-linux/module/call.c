@@ -101,6 +101,24 @@ static __always_inline void lull_write_login(struct lull_vm *tee)
 	login[1] = __kgid_val(cred->egid);
 }
 
+static __always_inline int lull_write_request(const struct lull_caller *caller,
+					      struct lull_vm *tee,
+					      const void __user *request,
+					      unsigned long length)
+{
+	if (unlikely(caller->view)) {
+		lull_view_request(caller->view, length);
+	} else {
+		lull_make_way(tee, NULL);
+		if (length && copy_from_user(tee->window, request, length))
+			return -EFAULT;
+	}
+	lull_write_login(tee);
+	tee->calls++;
+
+	return 0;
+}
+
 /* Runs LULL_FN_CALL with @argument bytes of @request, or LULL_FN_INTERRUPT. */
 static __always_inline int lull_send(struct lull_caller *caller,
 				     struct lull_vm *tee,
@@ -109,21 +127,15 @@ static __always_inline int lull_send(struct lull_caller *caller,
 				     const void __user *request,
 				     struct arm_smccc_res *res)
 {
-	unsigned long length = function == LULL_FN_CALL ? argument : 0;
 	int err;
 
 	do {
 		/* An earlier call may not have read its own request yet. */
 		err = unlikely(tee->unfinished) ? lull_settle(caller, tee) : 0;
-		if (err)
-			return err;
-
-		if (length && copy_from_user(tee->window, request, length))
-			return -EFAULT;
-		if (function == LULL_FN_CALL)
-			lull_write_login(tee);
-
-		err = lull_exchange(caller, tee, function, argument, res);
+		if (!err && function == LULL_FN_CALL)
+			err = lull_write_request(caller, tee, request, argument);
+		if (!err)
+			err = lull_exchange(caller, tee, function, argument, res);
 		if (err)
 			return err;
 	} while (res->a0 == LULL_UNFINISHED || res->a0 == LULL_BUSY);
@@ -148,7 +160,9 @@ static int lull_receive(const struct lull_caller *caller,
 		return -EPROTO;
 	if (length > call->reply_capacity)
 		return -EOVERFLOW;
-	if (length && copy_to_user(u64_to_user_ptr(call->reply), reply, length))
+	if (unlikely(caller->view))
+		lull_view_reply(caller->view, reply, length);
+	else if (length && copy_to_user(u64_to_user_ptr(call->reply), reply, length))
 		return -EFAULT;
 
 	return call->error ? -EREMOTEIO : 0;
@@ -157,17 +171,36 @@ static int lull_receive(const struct lull_caller *caller,
 static __always_inline void lull_leave(struct lull_vm *tee,
 				       struct lull_caller *caller)
 {
-	lull_unlock(tee, caller);
+	if (!lull_unlock_if_alone(tee, caller))
+		lull_unlock(tee, caller);
 	if (unlikely(caller->answer))
 		kvfree(caller->answer);
 }
 
-int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call)
+/* An initialiser would call memset(), which is a tenth of a null call. */
+static __always_inline void lull_begin(struct lull_caller *caller,
+				       struct lull_view *view)
 {
-	struct lull_caller caller = { .task = current };
-	struct arm_smccc_res res;
+	caller->task = current;
+	caller->presence = LULL_PRESENT;
+	caller->restarter = false;
+	caller->cancelled = false;
+	caller->pinned = false;
+	caller->displaced = false;
+	caller->seen = 0;
+	caller->answer = NULL;
+	caller->view = view;
+}
+
+static __always_inline int lull_make_call(struct lull_vm *tee, const void *tenant,
+					  struct lull_view *view,
+					  struct lull_call *call)
+{
+	struct lull_caller caller __uninitialized;
+	struct arm_smccc_res res __uninitialized;
 	int err;
 
+	lull_begin(&caller, view);
 	if (tee->kind != LULL_KIND_NATIVE)
 		return -EOPNOTSUPP;
 	if (!tee->window)
@@ -175,9 +208,12 @@ int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call)
 	if (call->request_length > LULL_MAX_MESSAGE)
 		return -EMSGSIZE;
 
-	err = unlikely(tee->loan) ?
-	      lull_lock_borrower(tee, &caller, call->wait_ms, false) :
-	      lull_lock_within(tee, &caller, call->wait_ms);
+	if (unlikely(tee->loan))
+		err = lull_lock_borrower(tee, &caller, call->wait_ms, false);
+	else if (lull_lock_if_free(tee, &caller))
+		err = 0;
+	else
+		err = lull_lock_within(tee, &caller, call->wait_ms);
 	if (err)
 		return err;
 
@@ -190,6 +226,48 @@ int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call)
 	lull_leave(tee, &caller);
 
 	return err;
+}
+
+/* With a @view, both messages are there, and the addresses in @arg do not count. */
+long lull_call(struct lull_vm *tee, const void *tenant, struct lull_view *view,
+	       struct lull_call __user *arg)
+{
+	struct lull_call call __uninitialized;
+	u64 reserved[2] __uninitialized;
+	int err;
+
+	/* For so few words, copy_from_user() takes twice as long. */
+	if (!user_read_access_begin(arg, sizeof(*arg)))
+		return -EFAULT;
+	unsafe_get_user(call.request, &arg->request, fault);
+	unsafe_get_user(call.request_length, &arg->request_length, fault);
+	unsafe_get_user(call.reply, &arg->reply, fault);
+	unsafe_get_user(call.reply_capacity, &arg->reply_capacity, fault);
+	unsafe_get_user(call.flags, &arg->flags, fault);
+	unsafe_get_user(call.wait_ms, &arg->wait_ms, fault);
+	unsafe_get_user(reserved[0], &arg->reserved[0], fault);
+	unsafe_get_user(reserved[1], &arg->reserved[1], fault);
+	user_read_access_end();
+	if (call.flags | reserved[0] | reserved[1])
+		return -EINVAL;
+
+	/* A TEE's generation is never 0, so this tells whether there are outputs. */
+	call.generation = 0;
+	err = lull_make_call(tee, tenant, view, &call);
+	if (!call.generation)
+		return err;
+
+	if (!user_write_access_begin(arg, sizeof(*arg)))
+		return -EFAULT;
+	unsafe_put_user(call.reply_length, &arg->reply_length, fault);
+	unsafe_put_user(call.generation, &arg->generation, fault);
+	unsafe_put_user(call.error, &arg->error, fault);
+	user_write_access_end();
+	return err;
+
+fault:
+	user_access_end();
+	return -EFAULT;
 }
 
 int lull_interrupt(struct lull_vm *tee, u32 id)

@@ -8,6 +8,7 @@
 #include <linux/fs.h>
 #include <linux/interrupt.h>
 #include <linux/list.h>
+#include <linux/mutex.h>
 #include <linux/of.h>
 #include <linux/poll.h>
 #include <linux/sched.h>
@@ -17,6 +18,11 @@
 
 #include "abi.h"
 #include "uapi/lull.h"
+
+/* Before Linux 6.10 it lacks this, and zeroes every variable if it is set up to. */
+#ifndef __uninitialized
+#define __uninitialized
+#endif
 
 /* Linux's number. Its device is /dev/lull/control. */
 #define LULL_LINUX 0
@@ -39,6 +45,7 @@ enum lull_presence {
  * @pinned: it is never away, since a TEE that it holds has borrowed devices
  * @displaced: it has come back, and may have lost some of its TEEs
  * @answer: the end of its call, if another thread has run that
+ * @view: the view that holds its messages, or NULL
  */
 struct lull_caller {
 	struct task_struct *task;
@@ -50,6 +57,7 @@ struct lull_caller {
 	bool pinned;
 	bool displaced;
 	struct lull_answer *answer;
+	struct lull_view *view;
 };
 
 /**
@@ -111,6 +119,7 @@ struct lull_function {
  * @kind: LULL_KIND_*
  * @memory: its private memory, in bytes
  * @window: the request and the reply, or NULL if Linux may not call it
+ * @window_address: where that is in physical memory
  * @device: its entry in /sys/class/lull
  * @lines: the interrupts that are passed on to it
  * @line_count: how many of @lines are in use
@@ -120,11 +129,15 @@ struct lull_function {
  * @kicked: something has changed since @runner last entered the VM
  * @is_slot: it runs PALs
  * @is_vault: it may use the disk
+ * @is_watcher: the hypervisor runs it by itself, to judge writes
  * @loan: the devices that it borrows, or NULL
+ * @view_lock: keeps @viewer, and the pages that views show, from changing
+ * @viewer: the view that shows @window, or NULL
  * @lock: guards @owner and @queue, and @awaited once its caller is away
  * @owner: the one caller that may run the TEE and use the fields after @queue
  * @queue: the callers that wait, oldest first
  * @awaited: the caller of Linux's whose request it is working on, if that waits
+ * @calls: how many requests Linux has given it
  * @restarts: how often it has been restarted
  * @tenant: what a call must present: NULL for a TEE; for a slot the file whose
  *	PAL it runs, or else its own address
@@ -138,6 +151,7 @@ struct lull_vm {
 	u32 kind;
 	u64 memory;
 	void *window;
+	phys_addr_t window_address;
 	struct device *device;
 	struct lull_line lines[LULL_MAX_TEE_DEVICES];
 	unsigned int line_count;
@@ -149,13 +163,18 @@ struct lull_vm {
 
 	bool is_slot;
 	bool is_vault;
+	bool is_watcher;
 	struct lull_loan *loan;
+
+	struct mutex view_lock;
+	struct lull_view *viewer;
 
 	spinlock_t lock;
 	struct lull_caller *owner;
 	struct list_head queue;
 
 	struct lull_caller *awaited;
+	unsigned long calls;
 	unsigned long restarts;
 	const void *tenant;
 	bool unfinished;
@@ -179,7 +198,8 @@ static inline long lull_hypercall(unsigned long function, unsigned long first,
 int lull_reclaim_buffer(const struct lull_vm *optee, unsigned int fd);
 
 /* call.c */
-int lull_call(struct lull_vm *tee, const void *tenant, struct lull_call *call);
+long lull_call(struct lull_vm *tee, const void *tenant, struct lull_view *view,
+	       struct lull_call __user *arg);
 int lull_settle(struct lull_caller *caller, struct lull_vm *tee);
 int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
 		     unsigned long length, struct arm_smccc_res *res);
@@ -217,7 +237,6 @@ void lull_unpark_lines(struct lull_vm *tee);
 
 /* ioctl.c */
 extern const struct file_operations lull_fops;
-int lull_ioctl_call(struct lull_vm *tee, const void *tenant, void __user *arg);
 int lull_ioctl_read_log(const struct lull_vm *vm, u64 start, const u64 *end,
 			void __user *arg);
 
@@ -252,6 +271,30 @@ static inline int lull_lock(struct lull_vm *tee, struct lull_caller *caller)
 	return lull_lock_within(tee, caller, 0);
 }
 
+/* These two do for a call what the above would, if nobody else wants @tee. */
+static __always_inline bool lull_lock_if_free(struct lull_vm *tee,
+					      struct lull_caller *caller)
+{
+	guard(spinlock)(&tee->lock);
+	if (unlikely(tee->owner))
+		return false;
+
+	WRITE_ONCE(tee->owner, caller);
+	return true;
+}
+
+static __always_inline bool lull_unlock_if_alone(struct lull_vm *tee,
+						 const struct lull_caller *caller)
+{
+	guard(spinlock)(&tee->lock);
+	if (unlikely(tee->owner != caller || tee->awaited || tee->loan ||
+		     !list_empty(&tee->queue)))
+		return false;
+
+	WRITE_ONCE(tee->owner, NULL);
+	return true;
+}
+
 /* main.c */
 struct lull_vm *lull_find_vm(unsigned long id);
 
@@ -282,16 +325,33 @@ int lull_attend(unsigned int fd);
 /* sysfs.c */
 extern const struct attribute_group *lull_tee_groups[];
 
+/* view.c */
+int lull_open_view(struct lull_vm *tee);
+void lull_hide_window(struct lull_vm *tee);
+void lull_view_request(struct lull_view *view, size_t length);
+void lull_view_reply(struct lull_view *view, const void *reply, size_t length);
+
+/* Takes the window of a TEE that the caller holds from any view but @own. */
+static __always_inline void lull_make_way(struct lull_vm *tee,
+					  const struct lull_view *own)
+{
+	const struct lull_view *viewer = READ_ONCE(tee->viewer);
+
+	if (unlikely(viewer) && viewer != own)
+		lull_hide_window(tee);
+}
+
 /*
  * Lends @tee this core until its turn ends. An interrupt that ends it may well
  * preempt the caller too, which must by then be away.
  */
 static __always_inline void lull_turn(struct lull_caller *caller,
 				      unsigned long function,
-				      const struct lull_vm *tee,
+				      struct lull_vm *tee,
 				      unsigned long argument,
 				      struct arm_smccc_res *res)
 {
+	lull_make_way(tee, caller->view);
 	preempt_disable();
 	if (unlikely(lull_hypercall(function, tee->id, argument, res) ==
 		     LULL_PREEMPTED))

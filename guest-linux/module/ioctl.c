@@ -10,22 +10,6 @@
 
 #include "driver.h"
 
-int lull_ioctl_call(struct lull_vm *tee, const void *tenant, void __user *arg)
-{
-	struct lull_call call;
-	int err;
-
-	if (copy_from_user(&call, arg, sizeof(call)))
-		return -EFAULT;
-	if (call.flags | call.reserved[0] | call.reserved[1])
-		return -EINVAL;
-
-	/* Some errors have outputs too. */
-	err = lull_call(tee, tenant, &call);
-
-	return copy_to_user(arg, &call, sizeof(call)) ? -EFAULT : err;
-}
-
 static int lull_ioctl_describe(const struct lull_vm *tee, void __user *arg)
 {
 	struct lull_info info;
@@ -94,7 +78,9 @@ static int lull_ioctl_count_exits(const struct lull_vm *vm, void __user *arg)
 	return copy_to_user(arg, &exits, sizeof(exits)) ? -EFAULT : 0;
 }
 
-static long lull_ioctl(struct file *file, unsigned int cmd, unsigned long value)
+/* It is apart, so that a call does not pay for zeroing its variables. */
+static noinline long lull_other_ioctl(struct file *file, unsigned int cmd,
+				      unsigned long value)
 {
 	struct lull_vm *vm = file->private_data;
 	void __user *arg = (void __user *)value;
@@ -105,11 +91,13 @@ static long lull_ioctl(struct file *file, unsigned int cmd, unsigned long value)
 
 	switch (cmd) {
 	case LULL_IOC_CALL:
+		return is_tee ? -EBADF : -ENOTTY;
+	case LULL_IOC_VIEW:
 		if (!is_tee)
 			return -ENOTTY;
 		if (!(file->f_mode & FMODE_WRITE))
 			return -EBADF;
-		return lull_ioctl_call(vm, NULL, arg);
+		return lull_open_view(vm);
 	case LULL_IOC_DESCRIBE:
 		return is_tee ? lull_ioctl_describe(vm, arg) : -ENOTTY;
 	case LULL_IOC_LIST:
@@ -141,6 +129,18 @@ static long lull_ioctl(struct file *file, unsigned int cmd, unsigned long value)
 	default:
 		return -ENOTTY;
 	}
+}
+
+static long lull_ioctl(struct file *file, unsigned int cmd, unsigned long value)
+{
+	const fmode_t both = FMODE_READ | FMODE_WRITE;
+	struct lull_vm *vm = file->private_data;
+
+	if (cmd == LULL_IOC_CALL && (file->f_mode & both) == both &&
+	    vm->id != LULL_LINUX)
+		return lull_call(vm, NULL, NULL, (void __user *)value);
+
+	return lull_other_ioctl(file, cmd, value);
 }
 
 static int lull_open(struct inode *inode, struct file *file)

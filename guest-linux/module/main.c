@@ -44,6 +44,7 @@ static int __init lull_map_window(struct lull_vm *tee, struct device_node *node)
 	    resource_size(&window) < LULL_WINDOW_SIZE)
 		return -EINVAL;
 
+	tee->window_address = window.start;
 	tee->window = memremap(window.start, LULL_WINDOW_SIZE, MEMREMAP_WB);
 	return tee->window ? 0 : -ENOMEM;
 }
@@ -80,9 +81,11 @@ static int __init lull_read_tee(struct device_node *node)
 	of_property_read_u32(node, "lull,cores", &tee->cores);
 	tee->is_slot = of_property_present(node, "lull,pal-slot");
 	tee->is_vault = of_property_present(node, "lull,vault");
+	tee->is_watcher = of_property_present(node, "lull,watcher");
 	tee->tenant = tee->is_slot ? tee : NULL;
 	tee->id = id;
 	tee->unfinished = true;
+	mutex_init(&tee->view_lock);
 	spin_lock_init(&tee->lock);
 	INIT_LIST_HEAD(&tee->queue);
 

@@ -292,7 +292,7 @@ static long lull_pal_ioctl(struct file *file, unsigned int cmd,
 
 	switch (cmd) {
 	case LULL_IOC_CALL:
-		return slot ? lull_ioctl_call(slot, tenant, arg) : -ENOTCONN;
+		return slot ? lull_call(slot, tenant, NULL, arg) : -ENOTCONN;
 	case LULL_IOC_READ_LOG:
 		return slot ? lull_ioctl_read_log(slot, tenant->log_start,
 						  &tenant->log_end, arg) :

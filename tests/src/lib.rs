@@ -1,6 +1,7 @@
 //! What the system tests share: a booted machine whose every method asserts.
 
 pub mod checks;
+pub mod cipher;
 pub mod debugger;
 mod home;
 pub mod monitor;
@@ -33,6 +34,19 @@ pub fn fixture(path: &str) -> PathBuf {
 /// Options that boot `tests/systems/NAME.toml`.
 pub fn system(name: &str) -> Options {
     Options { system: Some(fixture(&format!("systems/{name}.toml"))), ..Options::default() }
+}
+
+/// Builds `tests/programs/NAME.c` for Linux, into `folder`.
+pub fn compile(name: &str, folder: &Path) {
+    let tools = lull::Toolchain::new().unwrap().c_tools().unwrap();
+    let mut cc = tools.command("aarch64-linux-gnu-gcc");
+    cc.current_dir(fixture("..")).args(["-O2", "-Wall", "-Wextra", "-Werror"]);
+    cc.args([
+        "-Iguest-linux/include",
+        "-Iguest-linux/module/uapi",
+        &format!("tests/programs/{name}.c"),
+    ]);
+    lull::host::process::run(cc.arg("-o").arg(folder.join(name))).unwrap();
 }
 
 /// The host tool, as a user runs it.

@@ -5,25 +5,39 @@ use lull_bench_results::{Measurement, Run, rows};
 use std::num::NonZeroU16;
 use std::sync::LazyLock;
 
-const MOST_AT_EL2: f64 = 500.0;
-const MOST_FROM_USER_SPACE: f64 = 2000.0;
+const MOST_FROM_USER_SPACE: f64 = 1600.0;
+const MOST_BESIDE_OPENSSL: f64 = 1.25;
 const MOST_EXTRA_WAIT: f64 = 1000.0;
 /// System calls, faults, new processes, and wake-ups between cores.
 const LINUX_ROWS: [&str; 4] = ["syscall-null", "signal-fault", "fork-2", "probe-pipe"];
-const TEE_ROWS: [&str; 8] = [
+const TEE_ROWS: [&str; 9] = [
     "tee-null",
     "tee-4k",
     "tee-64k",
     "tee-1m",
     "ta-null",
+    "ta-1m",
     "wait-user",
     "wait-tee",
     "wait-tee-null",
 ];
 
-/// The system with 2 TEEs and the one with 16, each booted once for all the tests.
+const CRYPTOGRAPHY_ROWS: [&str; 7] = [
+    "sha256-openssl",
+    "sha256-tee",
+    "sha256-ta",
+    "gcm-openssl",
+    "gcm-tee",
+    "gcm-ta",
+    "sign-keystore",
+];
+
+/// The usual system and the one with 16 TEEs, each booted once for all the tests.
 static RUNS: LazyLock<[Run; 2]> = LazyLock::new(|| {
-    measure([(Peer::Lull, &[&LINUX_ROWS[..], &TEE_ROWS].concat()), (Peer::Lull16, &["tee-null"])])
+    measure([
+        (Peer::Lull, &[&LINUX_ROWS[..], &TEE_ROWS, &CRYPTOGRAPHY_ROWS].concat()),
+        (Peer::Lull16, &["tee-null"]),
+    ])
 });
 
 fn measure<const N: usize>(work: [(Peer, &[&str]); N]) -> [Run; N] {
@@ -47,13 +61,13 @@ fn cost(row: &str) -> f64 {
 }
 
 #[track_caller]
-fn assert_short_path(row: &str) {
+fn assert_short_path(row: &str, most: f64) {
     let call = measured(&RUNS[0], row);
     // One exit each way, which also shows that the counter can see exits.
     assert_eq!(call.exits_per_operation(), Some(2.0));
     let path = call.monitor_instructions_per_operation().unwrap();
     assert!(
-        path > 0.0 && path <= MOST_AT_EL2,
+        path > 0.0 && path <= most,
         "{row} runs {path} instructions at EL2; \
          see `cargo xtask bench --peers lull --rows {row} --profile`"
     );
@@ -72,12 +86,12 @@ fn linux_runs_without_the_hypervisor() {
 
 #[test]
 fn the_path_to_a_rust_tee_is_short() {
-    assert_short_path("tee-null");
+    assert_short_path("tee-null", 440.0);
 }
 
 #[test]
 fn the_path_to_optee_is_short() {
-    assert_short_path("ta-null");
+    assert_short_path("ta-null", 491.0);
 }
 
 #[test]
@@ -109,6 +123,33 @@ fn a_calls_cost_is_linear_in_its_payload() {
 }
 
 #[test]
+fn a_large_call_costs_half_a_tas() {
+    assert!(cost("tee-1m") <= cost("ta-1m") / 2.0, "{} beside {}", cost("tee-1m"), cost("ta-1m"));
+}
+
+#[test]
+fn cryptography_costs_little_more_than_in_linux() {
+    for work in ["sha256", "gcm"] {
+        for place in ["tee", "ta"] {
+            let ratio = cost(&format!("{work}-{place}")) / cost(&format!("{work}-openssl"));
+            assert!(ratio > 0.5 && ratio <= MOST_BESIDE_OPENSSL, "{work} in a {place}: {ratio}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs --full"]
+fn a_stage_2_of_blocks_costs_the_tlbs_model_little_and_one_of_pages_much() {
+    const ROW: &[&str] = &["tlb-read-small"];
+    let runs = measure([(Peer::TlbNative, ROW), (Peer::TlbBlocks, ROW), (Peer::TlbPages, ROW)]);
+    let [native, blocks, pages] = runs.each_ref().map(|run| measured(run, ROW[0]).value().unwrap());
+    assert!(
+        native > 0.0 && blocks < native * 1.1 && pages > native * 3.5,
+        "{native} {blocks} {pages}"
+    );
+}
+
+#[test]
 #[ignore = "needs --full"]
 fn a_pal_costs_its_hash_to_register_and_a_tees_call_to_call() {
     let [run] = &measure([(Peer::LullPals, &["pals"])]);
@@ -117,6 +158,7 @@ fn a_pal_costs_its_hash_to_register_and_a_tees_call_to_call() {
         let ratio = of(&format!("register-{size}")) / of(&format!("hash-{size}"));
         assert!(ratio <= 2.0, "{size}: {ratio}");
     }
+    assert!(of("register-1m") <= 4e6 && of("unregister") <= 1.5e6);
     let per_kib = |row, kib: f64| (of(row) - of("register-4k")) / (kib - 4.0);
     let slopes = [per_kib("register-64k", 64.0), per_kib("register-1m", 1024.0)];
     let largest = per_kib("register-4m", 4096.0);
@@ -132,9 +174,11 @@ fn a_pal_costs_its_hash_to_register_and_a_tees_call_to_call() {
 
 #[test]
 #[ignore = "needs --full"]
-fn a_ta_costs_no_more_than_in_trustzone() {
+fn a_ta_costs_no_more_than_in_trustzone_and_a_signature_a_fifth() {
     const TA_ROWS: &[&str] = &["ta-null", "ta-4k", "ta-1m"];
-    let runs = measure([(Peer::Lull, TA_ROWS), (Peer::Trustzone, TA_ROWS)]);
+    let runs =
+        measure([(Peer::Lull, TA_ROWS), (Peer::Trustzone, &[TA_ROWS, &["sign-pkcs11"]].concat())]);
+    assert!(cost("sign-keystore") <= measured(&runs[1], "sign-pkcs11").value().unwrap() / 5.0);
     for row in TA_ROWS {
         // One sample in a few meets Linux's refill of its random numbers, which would hide the gap.
         let least = |run| measured(run, row).samples.iter().copied().reduce(f64::min).unwrap();

@@ -48,6 +48,8 @@ pub struct BootInfo {
     pub linux_vms: VmSet,
     /// Where a borrower can read the configuration space of each of `devices`; 0 for the others.
     pub configurations: [u64; MAX_TEE_DEVICES],
+    /// The optional instructions that it may use: [`BootInfo::CRYPTOGRAPHY`], or none.
+    pub instructions: u64,
 }
 
 /// What a system is made of. Each digest is a SHA-256.
@@ -87,6 +89,9 @@ impl BootInfo {
     pub const TEMPORARY_SECRET: u32 = 1 << 7;
     /// The flags that give a verifier cause for doubt, and so go into tokens.
     pub const WEAKNESSES: u32 = !Self::TEMPORARY_SECRET;
+
+    /// In [`BootInfo::instructions`]: those for AES, PMULL and SHA-256.
+    pub const CRYPTOGRAPHY: u64 = 1 << 0;
 }
 
 const _: () = assert!(size_of::<BootInfo>() as u64 <= crate::PAGE);

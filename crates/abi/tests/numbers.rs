@@ -104,11 +104,12 @@ fn boot_info_keeps_its_documented_layout() {
         ("optees", offset_of!(BootInfo, optees), 3360),
         ("linux_vms", offset_of!(BootInfo, linux_vms), 3368),
         ("configurations", offset_of!(BootInfo, configurations), 3376),
+        ("instructions", offset_of!(BootInfo, instructions), 3440),
     ] {
         assert_eq!(offset, pinned, "{field}");
         assert_has_row(&format!("| `{field}` | {offset} |"));
     }
-    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3440));
+    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3448));
     assert_eq!(
         [
             BootInfo::DEVELOPMENT_KEY,

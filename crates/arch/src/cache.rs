@@ -1,6 +1,6 @@
 //! Cache maintenance.
 
-use crate::registers::{CTR_EL0, Readable};
+use crate::registers::{CTR_EL0, DCZID_EL0, Readable};
 use crate::{dsb, isb};
 use core::arch::asm;
 use lull_abi::Region;
@@ -27,4 +27,23 @@ pub fn invalidate_instructions() {
     unsafe { asm!("ic ialluis", options(nostack, preserves_flags)) };
     dsb();
     isb();
+}
+
+/// Zeroes `region` in the caches, a block of up to 2 KiB at a time.
+///
+/// # Safety
+///
+/// It must be ordinary memory that is mapped for writing and holds no Rust values, and both its
+/// ends must be multiples of 8 KiB.
+pub unsafe fn zero(region: Region) {
+    let (block, mut address) = (4_u64 << DCZID_EL0.read(DCZID_EL0::BS), region.start);
+    while address < region.end() {
+        // SAFETY: the caller's promise. Lull does not trap the instruction.
+        unsafe {
+            asm!(
+                ".rept 4", "dc zva, {0}", "add {0}, {0}, {1}", ".endr",
+                inout(reg) address, in(reg) block, options(nostack, preserves_flags),
+            )
+        };
+    }
 }

@@ -9,6 +9,8 @@ pub mod cache;
 mod console;
 pub mod registers;
 pub mod smccc;
+#[cfg(target_feature = "neon")]
+pub mod vector;
 
 #[cfg(feature = "any-register")]
 pub use any_register::id_field;

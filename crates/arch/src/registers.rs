@@ -48,6 +48,7 @@ define! {
     CNTHP_CVAL_EL2 = "cnthp_cval_el2" [CompareValue 0 64];
     CPTR_EL2 = "cptr_el2" [TZ 8 1, TSM 12 1, TTA 20 1, TAM 30 1];
     CTR_EL0 = "ctr_el0" [DminLine 16 4];
+    DCZID_EL0 = "dczid_el0" [BS 0 4];
     HCRX_EL2 = "s3_4_c1_c2_2" [MSCEn 11 1];
     HSTR_EL2 = "hstr_el2" [T 0 16];
     ICC_CTLR_EL1 = "icc_ctlr_el1" [EOImode 1 1];
@@ -59,7 +60,7 @@ define! {
     ICC_SGI1R_EL1 = "icc_sgi1r_el1" [TargetList 0 16, Aff1 16 8, INTID 24 4, Aff2 32 8, RS 44 4, Aff3 48 8];
     ICC_SRE_EL1 = "icc_sre_el1" [SRE 0 1];
     ICH_HCR_EL2 = "ich_hcr_el2" [TC 10 1, TALL0 11 1, TALL1 12 1];
-    ID_AA64ISAR0_EL1 = "id_aa64isar0_el1" [SHA2 12 4];
+    ID_AA64ISAR0_EL1 = "id_aa64isar0_el1" [AES 4 4, SHA2 12 4];
     ID_AA64ISAR2_EL1 = "s3_0_c0_c6_2" [MOPS 16 4];
     ID_AA64MMFR0_EL1 = "id_aa64mmfr0_el1" [PARange 0 4, TGran16 20 4, TGran64 24 4, TGran4 28 4, FGT 56 4];
     ID_AA64MMFR1_EL1 = "id_aa64mmfr1_el1" [HCX 40 4];

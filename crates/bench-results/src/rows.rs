@@ -1,6 +1,7 @@
 //! What the benchmark measures.
 
 use Cores::{One, Two};
+use Cryptography as C;
 use Group::{
     Calls, Interrupts, OneCore, OneProcess, Pals, Probes, Prompts, Sandboxes, TwoCores, Usb,
 };
@@ -32,6 +33,8 @@ pub enum Group {
     Probes,
     /// Calls to a TEE.
     Calls,
+    /// Hashing, encrypting and signing.
+    Cryptography,
     /// How long Linux's interrupts wait.
     Interrupts,
     /// What PALs and the vault cost.
@@ -42,6 +45,8 @@ pub enum Group {
     Prompts,
     /// What the USB channel costs.
     Usb,
+    /// LMBench's memory rows over 64 MiB, under a model of the TLB.
+    Tlb,
 }
 
 /// How a row is measured.
@@ -49,6 +54,8 @@ pub enum Group {
 pub enum Method {
     /// By one of LMBench's programs.
     Lmbench(Lmbench, Cores),
+    /// By one run of such a program, which only QEMU's model of the TLB can judge.
+    Tlb(Lmbench, Pages),
     /// By a loop of multiplications. LMBench subtracts the cost of its XOR loop from that of its
     /// own, and prints nothing when the rest is not above zero, as happens with Debian's build.
     Multiply,
@@ -56,6 +63,8 @@ pub enum Method {
     Probe(Channel),
     /// By calls that carry this many bytes each way.
     Call(Callee, usize),
+    /// By one piece of cryptography.
+    Cryptography(Cryptography),
     /// By timers that expire during some work.
     InterruptWait(Work),
     /// By a step in a PAL's life.
@@ -69,6 +78,20 @@ pub enum Method {
     Prompt(PromptEnd),
     /// By some of the USB channel's work, in a TEE.
     Usb(UsbWork),
+}
+
+/// SHA-256 or AES-256-GCM of 1 MiB, or a P-256 signature, and who does it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs, reason = "the rows below describe each")]
+pub enum Cryptography {
+    HashInLinux,
+    HashInTee,
+    HashInTa,
+    EncryptInLinux,
+    EncryptInTee,
+    EncryptInTa,
+    SignInKeystore,
+    SignInPkcs11,
 }
 
 /// What happens before or after the user's part in a prompt.
@@ -154,6 +177,15 @@ pub enum Lmbench {
 pub enum Cores {
     One,
     Two,
+}
+
+/// How Linux maps a program's large buffer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pages {
+    /// In transparent huge pages, as Debian's kernel does by default.
+    Huge,
+    /// In pages of 4 KiB.
+    Small,
 }
 
 /// What a probe sends its byte through.
@@ -249,6 +281,15 @@ pub const ALL: &[Row] = &[
     call("ta-4k", "4 KiB to a TA and back", Callee::Ta, 4 << 10),
     call("ta-1m", "1 MiB to a TA and back", Callee::Ta, 1 << 20),
 
+    cryptography("sha256-openssl", "SHA-256 of 1 MiB by OpenSSL in Linux", C::HashInLinux),
+    cryptography("sha256-tee", "The same in the sha256 TEE, with the call", C::HashInTee),
+    cryptography("sha256-ta", "The same in a TA, beyond the call", C::HashInTa),
+    cryptography("gcm-openssl", "AES-256-GCM of 1 MiB by OpenSSL in Linux", C::EncryptInLinux),
+    cryptography("gcm-tee", "The same in a Rust TEE, beyond the call", C::EncryptInTee),
+    cryptography("gcm-ta", "The same in a TA, beyond the call", C::EncryptInTa),
+    cryptography("sign-keystore", "A P-256 signature by the keystore", C::SignInKeystore),
+    cryptography("sign-pkcs11", "The same by the PKCS#11 TA", C::SignInPkcs11),
+
     wait("wait-user", "During a loop in user space", Work::UserLoop),
     wait("wait-tee", "During a long call to a Rust TEE", Work::LongCall(Callee::Tee)),
     wait("wait-tee-null", "During null calls to a Rust TEE", Work::NullCalls(Callee::Tee)),
@@ -299,6 +340,13 @@ pub const ALL: &[Row] = &[
     usb("usb-cipher-8k", "Encrypt and decrypt 8 KiB", UsbWork::Cipher(8 << 10)),
     usb("usb-record-8k", "A record of 8 KiB each way", UsbWork::Sealed(8 << 10)),
     usb("usb-plain-8k", "The same, without encryption", UsbWork::Plain(8 << 10)),
+
+    tlb("tlb-load", "Dependent loads", L::MemoryLatency, Pages::Huge),
+    tlb("tlb-read", "Read memory", L::MemoryBandwidth("rd"), Pages::Huge),
+    tlb("tlb-write", "Write memory", L::MemoryBandwidth("wr"), Pages::Huge),
+    tlb("tlb-load-small", "Dependent loads, without huge pages", L::MemoryLatency, Pages::Small),
+    tlb("tlb-read-small", "Read memory, without huge pages", L::MemoryBandwidth("rd"), Pages::Small),
+    tlb("tlb-write-small", "Write memory, without huge pages", L::MemoryBandwidth("wr"), Pages::Small),
 ];
 
 const fn single(name: &'static str, operation: &'static str, what: Lmbench) -> Row {
@@ -316,6 +364,14 @@ const fn probe(name: &'static str, operation: &'static str, channel: Channel) ->
 
 const fn call(name: &'static str, operation: &'static str, callee: Callee, size: usize) -> Row {
     Row { name, operation, group: Calls, method: Method::Call(callee, size) }
+}
+
+const fn cryptography(name: &'static str, operation: &'static str, work: Cryptography) -> Row {
+    Row { name, operation, group: Group::Cryptography, method: Method::Cryptography(work) }
+}
+
+const fn tlb(name: &'static str, operation: &'static str, what: Lmbench, pages: Pages) -> Row {
+    Row { name, operation, group: Group::Tlb, method: Method::Tlb(what, pages) }
 }
 
 const fn wait(name: &'static str, operation: &'static str, work: Work) -> Row {
@@ -346,6 +402,9 @@ impl Row {
             | Method::InterruptWait(Work::LongCall(callee) | Work::NullCalls(callee)) => {
                 Some(callee)
             }
+            Method::Cryptography(C::HashInTa | C::EncryptInTa | C::SignInPkcs11) => {
+                Some(Callee::Ta)
+            }
             _ => None,
         }
     }
@@ -353,8 +412,20 @@ impl Row {
 
 impl Group {
     /// Every group, in the order of the tables.
-    pub const ALL: [Self; 10] =
-        [OneProcess, OneCore, TwoCores, Probes, Calls, Interrupts, Pals, Sandboxes, Prompts, Usb];
+    pub const ALL: [Self; 12] = [
+        OneProcess,
+        OneCore,
+        TwoCores,
+        Probes,
+        Calls,
+        Self::Cryptography,
+        Interrupts,
+        Pals,
+        Sandboxes,
+        Prompts,
+        Usb,
+        Self::Tlb,
+    ];
 
     /// What command lines call it.
     pub fn name(self) -> &'static str {
@@ -364,11 +435,13 @@ impl Group {
             TwoCores => "two-cores",
             Probes => "probes",
             Calls => "calls",
+            Self::Cryptography => "cryptography",
             Interrupts => "interrupts",
             Pals => "pals",
             Sandboxes => "sandboxes",
             Prompts => "prompts",
             Usb => "usb",
+            Self::Tlb => "tlb",
         }
     }
 
@@ -380,11 +453,13 @@ impl Group {
             TwoCores => "LMBench, several processes on two cores",
             Probes => "Fixed-count probes between two cores",
             Calls => "Calls from user space",
+            Self::Cryptography => "Cryptography",
             Interrupts => "Wait of a timer interrupt, 95th percentile",
             Pals => "PALs and the vault",
             Sandboxes => "Sandboxes",
             Prompts => "The trusted console",
             Usb => "The USB channel",
+            Self::Tlb => "A model of the TLB: descriptors fetched in 1,000 loads and stores",
         }
     }
 
@@ -395,7 +470,7 @@ impl Group {
 
     /// Whether its rows measure Linux alone, and no TEE.
     pub fn is_linux_alone(self) -> bool {
-        !matches!(self, Calls | Interrupts | Pals | Sandboxes | Prompts | Usb)
+        matches!(self, OneProcess | OneCore | TwoCores | Probes)
     }
 }
 

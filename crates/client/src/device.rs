@@ -1,4 +1,4 @@
-//! Safe wrappers for the ioctls and `mmap`. All of the crate's `unsafe` is here.
+//! Safe wrappers for the ioctls, and for the `mmap` of a channel.
 
 use std::fs::File;
 use std::io;
@@ -13,6 +13,7 @@ pub struct Device(pub File);
 
 impl Device {
     /// Replaces `reply` with the reply or the refusal's message, if it fits the capacity.
+    #[inline]
     pub fn call(
         &self,
         request: &[u8],
@@ -84,6 +85,15 @@ impl Device {
         Ok(unsafe { std::os::fd::FromRawFd::from_raw_fd(number) })
     }
 
+    pub fn open_view(&self) -> io::Result<Self> {
+        // SAFETY: this ioctl ignores its argument.
+        match unsafe { libc::ioctl(self.0.as_raw_fd(), uapi::IOC_VIEW, 0) } {
+            ..0 => Err(io::Error::last_os_error()),
+            // SAFETY: the module has just made this descriptor.
+            number => Ok(Self(unsafe { std::os::fd::FromRawFd::from_raw_fd(number) })),
+        }
+    }
+
     fn ioctl_about(&self, request: libc::Ioctl, other: BorrowedFd) -> io::Result<i32> {
         let (file, other) = (self.0.as_raw_fd(), other.as_raw_fd() as libc::c_ulong);
         // SAFETY: both ioctls take a number by value.
@@ -118,7 +128,7 @@ impl Device {
     /// # Safety
     ///
     /// `T` must be the structure of `number`, and any buffers that it names must be valid.
-    unsafe fn ioctl<T>(&self, number: libc::Ioctl, argument: &mut T) -> io::Result<()> {
+    pub unsafe fn ioctl<T>(&self, number: libc::Ioctl, argument: &mut T) -> io::Result<()> {
         // SAFETY: the file is open, and the caller vouches for the argument.
         let result = unsafe { libc::ioctl(self.0.as_raw_fd(), number, &raw mut *argument) };
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }

@@ -18,6 +18,7 @@ mod system;
 mod tee;
 mod transport;
 pub mod uapi;
+mod view;
 
 pub use channel::{Channel, Window};
 pub use error::{Error, Result};

@@ -17,6 +17,7 @@ pub const IOC_START_DMA: Ioctl = _IO(MAGIC, 0x47);
 pub const IOC_REGISTER: Ioctl = _IOWR::<Pal>(MAGIC, 0x48);
 pub const IOC_RECLAIM: Ioctl = _IO(MAGIC, 0x49);
 pub const IOC_ATTEND: Ioctl = _IO(MAGIC, 0x4a);
+pub const IOC_VIEW: Ioctl = _IO(MAGIC, 0x4b);
 
 pub const BUFFER_ABANDONED: i32 = 0;
 pub const BUFFER_UNCLAIMED: i32 = 1;

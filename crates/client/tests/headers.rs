@@ -107,6 +107,7 @@ fn ioctls_match_the_client() {
             "LULL_IOC_START_DMA" => uapi::IOC_START_DMA as u32,
             "LULL_IOC_REGISTER" => uapi::IOC_REGISTER as u32,
             "LULL_IOC_RECLAIM" => uapi::IOC_RECLAIM as u32,
+            "LULL_IOC_VIEW" => uapi::IOC_VIEW as u32,
             "LULL_IOC_ATTEND" => uapi::IOC_ATTEND as u32,
             "LULL_BUFFER_ABANDONED" => uapi::BUFFER_ABANDONED,
             "LULL_BUFFER_UNCLAIMED" => uapi::BUFFER_UNCLAIMED,

@@ -1,7 +1,7 @@
 //! The bits of a descriptor.
 
 use crate::registers::{DEVICE_INDEX, NORMAL_INDEX};
-use crate::{PHYSICAL_BITS, span};
+use crate::{Regime, tables::span};
 
 pub const VALID: u64 = 1 << 0;
 pub const TABLE_OR_PAGE: u64 = 1 << 1;
@@ -39,26 +39,7 @@ pub enum Access {
     ReadOnlyDevice,
 }
 
-/// A kind of address space.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum Regime {
-    /// The hypervisor's own: 48 bits, so that the runtime can lie above every physical address.
-    El2,
-    /// A guest's physical addresses.
-    Stage2,
-    /// A TEE's own stage 1: 1 GiB, which holds all that a TEE can see.
-    Tee,
-}
-
 impl Regime {
-    pub(crate) const fn address_bits(self) -> u32 {
-        match self {
-            Self::El2 => 48,
-            Self::Stage2 => PHYSICAL_BITS,
-            Self::Tee => 30,
-        }
-    }
-
     pub(crate) const fn first_level(self) -> u32 {
         match self {
             Self::El2 => 0,

@@ -77,6 +77,8 @@ pub(crate) unsafe fn hvc<const N: usize>(mut registers: [u64; N]) -> [u64; N] {
     registers
 }
 
+pub(crate) use core::ptr::copy_nonoverlapping as copy;
+
 // The host has no tick to wait for, no device and no cache that needs care.
 pub(crate) fn wait_for_tick() {}
 

@@ -3,7 +3,7 @@
 //! The other side can change it at any moment, so no reference to it is ever made: a message is
 //! copied out once, and only the copy is looked at.
 
-use crate::machine::cache;
+use crate::machine::{cache, copy};
 use crate::{Error, MAX_MESSAGE};
 use alloc::vec::Vec;
 use lull_abi::{Region, layout::REPLY_OFFSET};
@@ -49,7 +49,7 @@ impl Mailbox {
             return Err(too_large());
         }
         // SAFETY: the range lies inside the mailbox, which no reference points into.
-        unsafe { core::ptr::copy_nonoverlapping(bytes.as_ptr(), self.0.add(offset), bytes.len()) };
+        unsafe { copy(bytes.as_ptr(), self.0.add(offset), bytes.len()) };
         Ok(())
     }
 
@@ -73,7 +73,7 @@ pub unsafe fn copy_once(source: *const u8, target: *mut u8, length: usize) {
     // SAFETY: the caller's promise. The empty `asm!` may change any memory, so the compiler cannot
     // read the source again in place of the copy.
     unsafe {
-        core::ptr::copy_nonoverlapping(source, target, length);
+        copy(source, target, length);
         core::arch::asm!("/* {} */", in(reg) target, options(nostack, preserves_flags));
     }
 }

@@ -2,12 +2,14 @@
 
 use lull_bench_results::Measurement;
 use lull_bench_results::rows::Callee;
-use lull_client::{Lull, Tee};
+use lull_client::{Lull, MAX_MESSAGE, Tee};
 
-use crate::teec::Session;
+use crate::teec::{Command, Session};
 use crate::{Result, Settings};
 
-const TEE_NAME: &str = "bench";
+pub const TEE_NAME: &str = "bench";
+/// After so many calls of 1 MiB, a program that is a TEE's one caller has its window mapped.
+pub const WARMING_CALLS: usize = 8;
 
 /// An open TEE or TA.
 pub enum Connection {
@@ -19,8 +21,15 @@ pub fn measure(callee: Callee, size: usize, settings: &Settings) -> Result<Measu
     let mut connection = Connection::open(callee)?;
     let mut message: Vec<u8> = (0..size).map(|index| (index % 251) as u8).collect();
     let sent = message.clone();
-    if connection.echo(&mut message)? != sent {
-        return Err("the reply differs from the request".into());
+    for _ in 0..if size > 4096 { WARMING_CALLS * MAX_MESSAGE / size } else { 1 } {
+        if connection.echo(&mut message)? != sent {
+            return Err("the reply differs from the request".into());
+        }
+    }
+    if let Connection::Tee(tee) = &mut connection
+        && tee.call_with(size, |request| request.fill(7))? != vec![7; size]
+    {
+        return Err("the reply differs from a request that was made in place".into());
     }
     // In QEMU, all but the largest then fit between two ticks.
     let count = match (callee, size) {
@@ -40,10 +49,11 @@ impl Connection {
     }
 
     /// Sends `message` and returns the reply.
+    #[inline(always)]
     pub fn echo<'a>(&'a mut self, message: &'a mut [u8]) -> Result<&'a [u8]> {
         match self {
             Self::Tee(tee) => Ok(tee.call(message)?),
-            Self::Ta(session) => session.echo(message).map(|()| &*message),
+            Self::Ta(session) => session.work_on(Command::Nothing, message).map(|()| &*message),
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use lull_bench_results::Measurement;
-use lull_bench_results::rows::{Cores, Lmbench};
+use lull_bench_results::rows::{Cores, Lmbench, Pages};
 
 use crate::{Result, Settings, machine};
 
@@ -17,6 +17,8 @@ const DATA_FILE: &str = "lull-bench.data";
 /// The library beside this program, and how much it speeds up the clock.
 const FAST_CLOCK: &str = "liblull_fast_clock.so";
 const FAST_CLOCK_SPEED: f64 = 100.0;
+/// How many MiB outgrow a board's caches and TLBs.
+const ON_A_BOARD: usize = 64;
 const LOOPBACK: &str = "127.0.0.1";
 
 pub fn measure(what: Lmbench, cores: Cores, settings: &Settings) -> Result<Measurement> {
@@ -44,6 +46,22 @@ pub fn measure(what: Lmbench, cores: Cores, settings: &Settings) -> Result<Measu
         let cost = cost.ok_or_else(|| format!("{program} gave no result: {:?}", printed.trim()))?;
         Ok(cost / speed)
     })
+}
+
+/// Runs a program over as much memory as on a board. The host puts its own figure in the one sample.
+pub fn run_once(what: Lmbench, pages: Pages) -> Result<Measurement> {
+    let mut suite = Suite::prepare(true)?;
+    suite.mebibytes = ON_A_BOARD;
+    let (program, arguments) = suite.invocation(what);
+    let mut command = suite.command(program);
+    command.args(["-N", "1"]).args(arguments.split_whitespace());
+    rustix::thread::disable_transparent_huge_pages(pages == Pages::Small)?;
+    let output = machine::in_window(|| command.output())?;
+    rustix::thread::disable_transparent_huge_pages(false)?;
+    let printed = String::from_utf8_lossy(&output.stderr);
+    nanoseconds(what, &printed)
+        .ok_or_else(|| format!("{program} gave no result: {:?}", printed.trim()))?;
+    Ok(Measurement { samples: vec![0.0], ..Measurement::default() })
 }
 
 /// The version of the programs, if Lull's tool provided them.
@@ -74,7 +92,7 @@ impl Suite {
         if icount && !fast_clock.exists() {
             return Err(format!("--icount needs {fast_clock:?}").into());
         }
-        let mebibytes = if icount { 1 } else { 64 };
+        let mebibytes = if icount { 1 } else { ON_A_BOARD };
         let scratch = Path::new(SCRATCH);
         fs::create_dir_all(scratch)?;
         fs::copy(programs.join("hello"), scratch.join("hello"))?;

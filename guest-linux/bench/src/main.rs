@@ -1,10 +1,14 @@
 //! The half of the benchmark that runs in Linux: in QEMU for `cargo xtask bench`, or on a board.
 
 mod calls;
+mod cryptography;
 mod interrupts;
+mod library;
 mod lmbench;
 mod machine;
+mod openssl;
 mod pals;
+mod pkcs11;
 mod probes;
 mod prompts;
 mod sandbox;
@@ -51,7 +55,7 @@ fn main() -> ExitCode {
 fn run(settings: &Settings) -> Result<bool> {
     let mut rows = rows::select(&settings.rows)?;
     if settings.rows.is_empty() {
-        rows.retain(|row| row.group != Group::Sandboxes);
+        rows.retain(|row| !matches!(row.group, Group::Sandboxes | Group::Tlb));
         leave_out_absent_tees(&mut rows);
     }
     machine::await_random_numbers(settings.icount)?;
@@ -72,6 +76,10 @@ fn leave_out_absent_tees(rows: &mut Vec<&Row>) {
             eprintln!("lull-bench: leaving out the rows that call the {name}: {cause}");
             rows.retain(|row| row.callee() != Some(callee));
         }
+    }
+    if let Err(cause) = openssl::sha256(b"").and_then(|_| calls::Connection::open(Callee::Tee)) {
+        eprintln!("lull-bench: leaving out the rows for cryptography: {cause}");
+        rows.retain(|row| row.group != Group::Cryptography);
     }
     if let Err(cause) = pals::register() {
         eprintln!("lull-bench: leaving out the rows for PALs: {cause}");
@@ -97,12 +105,14 @@ fn measure(row: &Row, settings: &Settings) -> Measurement {
         Method::Multiply => multiply(settings),
         Method::Probe(channel) => probes::measure(channel, settings),
         Method::Call(callee, size) => calls::measure(callee, size, settings),
+        Method::Cryptography(work) => cryptography::measure(work, settings),
         Method::Pal(step) => pals::measure(step, settings),
         Method::Prompt(end) => prompts::measure(end, settings),
         Method::Usb(work) => usb::measure(work, settings),
         Method::InterruptWait(work) => interrupts::measure(work, settings),
         Method::Machine(load) if settings.icount => sandbox::perform(load, settings),
-        Method::Machine(_) | Method::Memory(_) => {
+        Method::Tlb(what, pages) if settings.icount => lmbench::run_once(what, pages),
+        Method::Machine(_) | Method::Memory(_) | Method::Tlb(..) => {
             Err("only `cargo xtask bench` can measure it".into())
         }
     });
@@ -134,6 +144,15 @@ impl Settings {
         };
         let samples = (0..self.samples.get()).map(one).collect::<Result<_>>()?;
         Ok(Measurement { samples, ..Measurement::default() })
+    }
+
+    /// The least time that `operation` takes, outside any window.
+    fn time_unseen(&self, mut operation: impl FnMut() -> Result<()>) -> Result<f64> {
+        (0..self.samples.get()).try_fold(f64::MAX, |least, index| {
+            machine::pause(index);
+            let start = machine::now();
+            operation().map(|()| least.min((machine::now() - start) as f64))
+        })
     }
 
     /// Times a fixed number of operations for each sample: `count` in QEMU, and more on a board.

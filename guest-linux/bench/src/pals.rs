@@ -4,7 +4,7 @@ use lull_bench_results::Measurement;
 use lull_bench_results::rows::PalStep;
 use lull_client::{Lull, MAX_MESSAGE, Pal};
 
-use crate::{Result, Settings, machine};
+use crate::{Result, Settings, calls, machine};
 
 /// A PAL that answers every call with nothing, since one built with the SDK is larger than 4 KiB.
 const SMALLEST_PAL: [u32; 6] = [
@@ -31,6 +31,8 @@ pub fn measure(step: PalStep, settings: &Settings) -> Result<Measurement> {
         PalStep::Hash(size) => {
             let (image, mut tee) = (image(size), Lull::new().open("sha256")?);
             let mut hash = |part| tee.call(part).map(drop);
+            let warming = if size < MAX_MESSAGE { 0 } else { calls::WARMING_CALLS };
+            (0..warming).try_for_each(|_| hash(&image[..MAX_MESSAGE]))?;
             settings.time(1, || Ok(image.chunks(MAX_MESSAGE).try_for_each(&mut hash)?))
         }
         PalStep::Unregister => one_by_one(settings, register, |pal| {

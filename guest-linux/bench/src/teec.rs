@@ -1,13 +1,12 @@
 //! A session with the benchmark's TA, through GlobalPlatform's client interface.
-//!
-//! libteec is loaded at run time, so the other rows work on a system without it.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use crate::Result;
+use crate::library::Library;
 
-const LIBRARY: &CStr = c"libteec.so.2";
+const LIBRARY: Library = Library(c"libteec.so.2", "libteec2");
 const TA: Uuid =
     Uuid(0x7d1c_52e8, 0x3b0f, 0x4a96, [0x8c, 0x47, 0xd5, 0xe0, 0xa9, 0xb6, 0xf2, 0x13]);
 const LOGIN_PUBLIC: u32 = 0;
@@ -43,6 +42,14 @@ type Open = unsafe extern "C" fn(
 type Invoke = unsafe extern "C" fn(*mut Opaque, u32, *mut Operation, *mut u32) -> u32;
 type Close = unsafe extern "C" fn(*mut Opaque);
 
+/// What the TA does to a buffer.
+#[derive(Clone, Copy)]
+pub enum Command {
+    Nothing,
+    Hash,
+    Encrypt,
+}
+
 pub struct Session {
     /// Leaked, because the session points at its context.
     context: *mut Opaque,
@@ -57,11 +64,11 @@ impl Session {
         // SAFETY: each type is the one that the specification gives the function of that name.
         let (initialize, open, invoke, close, finalize): (Initialize, Open, _, _, _) = unsafe {
             (
-                function(c"TEEC_InitializeContext")?,
-                function(c"TEEC_OpenSession")?,
-                function(c"TEEC_InvokeCommand")?,
-                function(c"TEEC_CloseSession")?,
-                function(c"TEEC_FinalizeContext")?,
+                LIBRARY.function(c"TEEC_InitializeContext")?,
+                LIBRARY.function(c"TEEC_OpenSession")?,
+                LIBRARY.function(c"TEEC_InvokeCommand")?,
+                LIBRARY.function(c"TEEC_CloseSession")?,
+                LIBRARY.function(c"TEEC_FinalizeContext")?,
             )
         };
         let context = Box::into_raw(Box::default());
@@ -77,26 +84,28 @@ impl Session {
     }
 
     /// Passes `message` in and out as a temporary buffer, or nothing if it is empty.
-    pub fn echo(&mut self, message: &mut [u8]) -> Result<()> {
+    pub fn work_on(&mut self, command: Command, message: &mut [u8]) -> Result<()> {
         let kind = if message.is_empty() { NONE } else { MEMREF_TEMP_INOUT };
         let buffer = [message.as_mut_ptr().expose_provenance(), message.len(), 0];
         // SAFETY: the parameter names a buffer that we have borrowed.
-        unsafe { self.call(kind, buffer) }
+        unsafe { self.call(command, kind, buffer) }
     }
 
     pub fn spin(&mut self, turns: u32) -> Result<()> {
         // SAFETY: a value names no memory.
-        unsafe { self.call(VALUE_INPUT, [turns as usize, 0, 0]) }
+        unsafe { self.call(Command::Nothing, VALUE_INPUT, [turns as usize, 0, 0]) }
     }
 
     /// # Safety
     ///
     /// Any memory that `parameter` names must be ours to read and write.
-    unsafe fn call(&mut self, kind: u32, parameter: [usize; 3]) -> Result<()> {
+    unsafe fn call(&mut self, command: Command, kind: u32, parameter: [usize; 3]) -> Result<()> {
         let mut operation = Operation { types: kind, ..Operation::default() };
         operation.parameters[0] = parameter;
         // SAFETY: the session is open, and the caller vouches for the parameter.
-        let status = unsafe { (self.invoke)(&mut *self.session, 0, &mut operation, null_mut()) };
+        let status = unsafe {
+            (self.invoke)(&mut *self.session, command as u32, &mut operation, null_mut())
+        };
         check(status, "call the TA")
     }
 }
@@ -109,20 +118,6 @@ impl Drop for Session {
             (self.finalize)(self.context);
         }
     }
-}
-
-/// # Safety
-///
-/// `F` must be the type of a pointer to libteec's function `name`.
-unsafe fn function<F>(name: &CStr) -> Result<F> {
-    // SAFETY: the name is a C string, and loading libteec has no side effects.
-    let library = unsafe { libc::dlopen(LIBRARY.as_ptr(), libc::RTLD_NOW) };
-    // SAFETY: the library is open, and is never closed.
-    let address = (!library.is_null()).then(|| unsafe { libc::dlsym(library, name.as_ptr()) });
-    let address = address.filter(|address| !address.is_null());
-    let address = address.ok_or_else(|| format!("cannot load {LIBRARY:?}; install libteec2"))?;
-    // SAFETY: the caller vouches for the type.
-    Ok(unsafe { std::mem::transmute_copy(&address) })
 }
 
 fn check(status: u32, action: &str) -> Result<()> {

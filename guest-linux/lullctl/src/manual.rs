@@ -14,11 +14,11 @@ const COMPLETIONS: [(Shell, &str, &str); 3] = [
 ];
 
 /// `share` stands for `/usr/share`.
-pub fn write(mut command: Command, share: &Path) -> io::Result<()> {
+pub fn write(command: Command, share: &Path) -> io::Result<()> {
     let create = |folder| fs::create_dir_all(share.join(folder)).map(|()| share.join(folder));
     for (shell, folder, name) in COMPLETIONS {
         let mut file = File::create(create(folder)?.join(name))?;
-        clap_complete::generate(shell, &mut command, "lullctl", &mut file);
+        clap_complete::generate(shell, &mut command.clone(), "lullctl", &mut file);
     }
     clap_mangen::generate_to(command.disable_help_subcommand(true), create("man/man1")?)
 }

@@ -164,6 +164,12 @@ struct lull_pal {
  * whose closing fails the requests that wait there.
  */
 #define LULL_IOC_ATTEND		_IO(LULL_IOC_MAGIC, 0x4a)
+/*
+ * Returns the descriptor of a view: a request of LULL_MAX_MESSAGE bytes to map
+ * for writing, and after it a reply to map for reading. It takes LULL_IOC_CALL,
+ * with those two in place of @request and @reply.
+ */
+#define LULL_IOC_VIEW		_IO(LULL_IOC_MAGIC, 0x4b)
 
 /* What LULL_IOC_RECLAIM returns, unless OP-TEE may be using the buffer. */
 #define LULL_BUFFER_ABANDONED	0

@@ -46,6 +46,7 @@ pub const HIKEY: Board = Board {
     ],
     first_doorbell: 136,
     has_smmu: false,
+    has_cryptography: true,
     device_secret: SecretSource::None,
     counter_flash: None,
     power_manager: None,

@@ -54,6 +54,8 @@ pub struct Board {
     pub first_doorbell: u32,
     /// Whether it can have an SMMU, which is what lets a manifest assign PCI devices.
     pub has_smmu: bool,
+    /// Whether its cores have the AES and SHA instructions. An emulator's may where they do not.
+    pub has_cryptography: bool,
     /// Where the loader finds the secret from which keys are derived.
     pub device_secret: SecretSource,
     /// The two sectors of flash that hold the counters. The loader uses them, then the vault.

@@ -33,6 +33,7 @@ pub const QEMU_VIRT: Board = Board {
     ],
     first_doorbell: 248,
     has_smmu: true,
+    has_cryptography: true,
     device_secret: SecretSource::FwCfg(0x0902_0000),
     // Firmware runs from the first bank, and keeps its variables at the start of the second.
     counter_flash: Some(Region::new(FLASH_END - 2 * FLASH_SECTOR, 2 * FLASH_SECTOR)),

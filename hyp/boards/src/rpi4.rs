@@ -41,6 +41,7 @@ pub const RPI4: Board = Board {
     // The mailboxes of the local block, which no VM can reach.
     first_doorbell: 32,
     has_smmu: false,
+    has_cryptography: false,
     device_secret: SecretSource::PiMailbox(0xfe00_b880),
     counter_flash: None,
     power_manager: Some(0xfe10_0000),

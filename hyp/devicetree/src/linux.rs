@@ -174,6 +174,9 @@ fn hypervisor_node(plan: &Plan, tees: &[TeeEntry], filter: &Filter) -> Node {
         if tee.role == Role::Vault {
             node = node.with("lull,vault", []);
         }
+        if tee.watchdog_ms.is_some() {
+            node = node.with("lull,watcher", []);
+        }
         if tee.role == Role::PalSlot {
             node = node.with("lull,pal-slot", []);
         }

@@ -16,7 +16,6 @@ mod isolated;
 mod linux;
 mod memory;
 mod secrets;
-mod sha256;
 mod smmu;
 mod spin_table;
 mod tees;
@@ -91,6 +90,9 @@ fn launch(
     let board = board.ok_or(Error::UnknownBoard)?;
     let hardware = Hardware::read(&firmware, uefi::ram(chain.is_some()))?;
     cpu::check_features()?;
+    if board.has_cryptography {
+        lull_arch::vector::allow_cryptography();
+    }
     let core = cpu::index(&hardware.mpidrs)?;
 
     let loaded = memory::bundle();

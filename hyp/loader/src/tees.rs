@@ -3,6 +3,7 @@
 use crate::memory;
 use crate::secrets::Secrets;
 use lull_abi::{BootInfo, Kind, MAX_VMS, Measurements, Name, Region, VmId, layout};
+use lull_arch::vector::uses_cryptography;
 use lull_bundle::{Role, TeeEntry};
 use lull_plan::{Io, Plan};
 use zerocopy::IntoBytes;
@@ -69,6 +70,7 @@ pub fn install(
                 vault_key.map_or([0; _], |key| lull_keys::vault_link(&key, tee.name)),
             ),
             measurements: measurements.clone(),
+            instructions: if uses_cryptography() { BootInfo::CRYPTOGRAPHY } else { 0 },
         };
         // SAFETY: the plan set a page aside for the one, and the image's length for the other.
         unsafe {

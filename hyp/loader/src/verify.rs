@@ -2,7 +2,7 @@
 
 use crate::console::say;
 use crate::error::Error;
-use crate::{memory, sha256};
+use crate::memory;
 use alloc::borrow::Cow;
 use lull_abi::{BootInfo, Measurements, Region};
 use lull_bundle::{Contents, DEVELOPMENT_IDENTITY, Hex, Verified};
@@ -17,7 +17,7 @@ unsafe extern "C" {
 type Relocation = [u64; 3];
 
 pub fn bundle(loaded: &[u8]) -> Result<Verified<'_>, Error> {
-    Ok(lull_bundle::verify_with(loaded, |part| sha256::digest(&as_in_the_file(part)))?)
+    Ok(lull_bundle::verify_with(loaded, |part| lull_bundle::sha256(&as_in_the_file(part)))?)
 }
 
 /// Says who signed the bundle and who can sign its TAs. Returns what follows for [`BootInfo::flags`].

@@ -65,15 +65,10 @@ pub fn admit(arguments: &mut [u64; 8], generation: u64) -> Option<u64> {
 #[inline]
 pub fn results(function: u32, mut results: [u64; 4], generation: u64) -> [u64; 4] {
     if suspends(function, results[0]) {
-        rarely();
         results[3] = tag(results[3], generation).into();
     }
     results
 }
-
-/// Keeps the compiler from computing a branch's result on the common path too.
-#[cold]
-fn rarely() {}
 
 /// Linux's driver keeps only 32 bits of x3.
 fn tag(thread: u64, generation: u64) -> u32 {

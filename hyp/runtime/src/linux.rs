@@ -11,17 +11,10 @@ use lull_policy::calls::Caller;
 use lull_policy::tees::Answer;
 use lull_policy::trap::{Syndrome, Trap};
 
-/// The registers come first, where paired loads and stores reach them from the stack pointer.
-#[repr(C)]
-struct Frame {
-    registers: Registers,
-    core: Core,
-}
-
 /// `entry.S` comes here with the MMU on.
 pub extern "C" fn run(index: usize) -> ! {
-    let Frame { registers, core } =
-        &mut Frame { registers: Registers::BLANK, core: Core::start(index) };
+    // The registers come first, where paired loads and stores reach them from the stack pointer.
+    let (registers, core) = (&mut Registers::starting_at(0), &mut Core::start(index));
     let entry = crate::linux_entry(core);
     *registers = Registers::starting_at(entry.pc);
     registers.x[0] = entry.context;
@@ -34,7 +27,7 @@ pub extern "C" fn run(index: usize) -> ! {
             vm::count_exit(VmId::LINUX, ExitCause::Smc);
             handle_smc(core, registers);
         } else {
-            handle_trap(core, registers, exit);
+            handle_trap(exit, core, registers);
         }
     }
 }
@@ -45,8 +38,7 @@ fn handle_hvc(core: &mut Core, registers: &mut Registers) {
     if function == Function::Call as u32
         && let Some(id) = VmId::new(registers.x[1])
     {
-        let entry = TEES.lock().call(id, registers.x[2]);
-        registers.answer(native::run(core, id, entry));
+        native::call(core, id, registers);
     } else if lull_policy::optee::owns(function) {
         optee::call(core, registers, Conduit::Hvc);
     } else {
@@ -128,7 +120,7 @@ fn pass_on(core: &mut Core, id: VmId, interrupt: u64) -> Answer {
 /// Interrupts and SErrors never get here: Linux takes them itself.
 #[cold]
 #[inline(never)]
-fn handle_trap(core: &mut Core, registers: &mut Registers, exit: Syndrome) {
+fn handle_trap(exit: Syndrome, core: &mut Core, registers: &mut Registers) {
     let trap = exit.trap();
     vm::count_exit(VmId::LINUX, trap.cause());
     if let Trap::HiddenRegister(target) = trap {

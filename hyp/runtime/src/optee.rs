@@ -43,27 +43,59 @@ pub fn call(core: &mut Core, linux: &mut Registers, conduit: Conduit) {
         return;
     }
     let index = core.index % MAX_CORES;
-    let entry = TEES.lock().enter_optee(id, index);
-    // After the entry, so that the instance never looks idle in the middle of a call.
-    if protocol::resumes(linux.function()) {
-        note_resumed(id);
+    let (entry, vcpu) = (TEES.lock().enter_optee(id, index), &VCPUS[conduit as usize][index]);
+    match (entry, linux.get::<8>(0)) {
+        // The usual case, whose instructions a test counts.
+        (Some((Start::Started { vectors }, generation)), arguments)
+            if !protocol::resumes(arguments[0] as u32) =>
+        {
+            let outcome =
+                dispatch(core, &mut vcpu.lock(), id, linux, arguments, (vectors, generation));
+            leave(id, linux, outcome);
+        }
+        (Some((start, generation)), _) => start_or_resume(core, vcpu, id, linux, start, generation),
+        (None, _) => {
+            note_if_resumed(id, linux);
+            linux.x[0] = NOT_AVAILABLE;
+        }
     }
-    let Some((start, generation)) = entry else {
-        linux.x[0] = NOT_AVAILABLE;
-        return;
-    };
+}
 
-    let mut vcpu = VCPUS[conduit as usize][index].lock();
+#[cold]
+#[inline(never)]
+fn start_or_resume(
+    core: &mut Core,
+    vcpu: &SpinMutex<Vcpu>,
+    id: VmId,
+    linux: &mut Registers,
+    start: Start,
+    generation: u64,
+) {
+    note_if_resumed(id, linux);
+    let mut vcpu = vcpu.lock();
     let vectors = match start {
         Start::Started { vectors } => Ok(vectors),
         Start::Core { vectors } => start_core(core, &mut vcpu, id, vectors),
         Start::ColdBoot => cold_boot(core, &mut vcpu, id),
     };
-    let outcome = match vectors {
-        Ok(vectors) => dispatch(core, &mut vcpu, id, linux, vectors, generation),
-        Err(faulted) => Err(faulted),
-    };
+    let outcome = vectors.and_then(|vectors| {
+        dispatch(core, &mut vcpu, id, linux, linux.get(0), (vectors, generation))
+    });
     drop(vcpu);
+    leave(id, linux, outcome);
+}
+
+/// Comes after the entry, so that the instance never looks idle in the middle of a call.
+#[cold]
+#[inline(never)]
+fn note_if_resumed(id: VmId, linux: &Registers) {
+    if protocol::resumes(linux.function()) {
+        TEES.lock().optee_resumed(id);
+    }
+}
+
+#[inline(always)]
+fn leave(id: VmId, linux: &mut Registers, outcome: Result<(), Faulted>) {
     TEES.lock().leave_shared(id, outcome.is_err());
     if outcome.is_err() {
         linux.x[0] = NOT_AVAILABLE;
@@ -76,10 +108,9 @@ fn dispatch(
     vcpu: &mut Vcpu,
     id: VmId,
     linux: &mut Registers,
-    vectors: u64,
-    generation: u64,
+    mut arguments: [u64; 8],
+    (vectors, generation): (u64, u64),
 ) -> Result<(), Faulted> {
-    let mut arguments = linux.get(0);
     let Some(vector) = protocol::admit(&mut arguments, generation) else {
         linux.x[0] = NOT_AVAILABLE;
         return Ok(());
@@ -88,27 +119,21 @@ fn dispatch(
     vcpu.registers.pc = vectors.wrapping_add(vector);
     run_until(core, vcpu, id, CALL_DONE)?;
     if protocol::suspends(linux.function(), vcpu.registers.x[1]) {
-        note_suspended(id);
+        suspend(id, linux, &vcpu.registers, generation);
+    } else {
+        linux.set(0, &vcpu.registers.get::<4>(1));
     }
-    linux.set(0, &protocol::results(linux.function(), vcpu.registers.get(1), generation));
     Ok(())
 }
 
 #[cold]
 #[inline(never)]
-fn note_suspended(id: VmId) {
+fn suspend(id: VmId, linux: &mut Registers, optee: &Registers, generation: u64) {
     TEES.lock().optee_suspended(id);
-}
-
-#[cold]
-#[inline(never)]
-fn note_resumed(id: VmId) {
-    TEES.lock().optee_resumed(id);
+    linux.set(0, &protocol::results(linux.function(), optee.get(1), generation));
 }
 
 /// Returns OP-TEE's vector table.
-#[cold]
-#[inline(never)]
 fn cold_boot(core: &mut Core, vcpu: &mut Vcpu, id: VmId) -> Result<u64, Faulted> {
     run_until(core, vcpu, id, BOOT_DONE)?;
     let vectors = vcpu.registers.x[1];
@@ -116,8 +141,6 @@ fn cold_boot(core: &mut Core, vcpu: &mut Vcpu, id: VmId) -> Result<u64, Faulted>
     Ok(vectors)
 }
 
-#[cold]
-#[inline(never)]
 fn start_core(core: &mut Core, vcpu: &mut Vcpu, id: VmId, vectors: u64) -> Result<u64, Faulted> {
     vcpu.registers.pc = vectors.wrapping_add(protocol::START_CORE_VECTOR);
     run_until(core, vcpu, id, CORE_STARTED)?;

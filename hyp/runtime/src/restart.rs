@@ -68,8 +68,8 @@ pub fn step(id: VmId) -> Status {
 /// `part` is a range of offsets within the TEE's memory.
 fn reload(vm: &Vm, part: Region) {
     let target = Region::new(vm.memory.start + part.start, part.size);
-    // SAFETY: EL2 maps the memory, which holds no Rust values, and `part` lies within it.
-    unsafe { (target.start as *mut u8).write_bytes(0, target.size as usize) };
+    // SAFETY: EL2 maps the memory, which holds no Rust values, and `part` is whole steps within it.
+    unsafe { cache::zero(target) };
     for Piece { copy, offset } in vm.pieces {
         let common = Region::between(offset.max(part.start), (offset + copy.size).min(part.end()));
         if common.size > 0 {

@@ -52,7 +52,8 @@ pub fn count_exit(id: VmId, cause: ExitCause) {
 }
 
 pub fn exits(id: VmId, cause: ExitCause) -> u64 {
-    EXITS[id.index()].0[cause as usize].load(Ordering::Relaxed)
+    let replies = if cause == ExitCause::Hvc { TEES.lock().replies(id) } else { 0 };
+    EXITS[id.index()].0[cause as usize].load(Ordering::Relaxed).wrapping_add(replies)
 }
 
 /// A TEE has faulted, and its log says why.

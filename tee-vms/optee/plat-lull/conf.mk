@@ -34,6 +34,9 @@ CFG_LULL_MEMORY_SIZE ?= 0x1000000
 $(call force,CFG_INSECURE,n)
 $(call force,CFG_REE_FS_INTEGRITY_RPMB,n,the VM has no RPMB)
 
+# The host tool turns this off for a board that lacks the instructions.
+CFG_CRYPTO_WITH_CE ?= y
+
 # A restart would lose the cached buffers, and Linux would never get them back.
 $(call force,CFG_PREALLOC_RPC_CACHE,n)
 $(call force,CFG_WITH_SOFTWARE_PRNG,y)

@@ -24,6 +24,9 @@
 /* Later fields of the page at LULL_BOOT_INFO */
 #define LULL_VAULT_OFFSET		2152
 #define LULL_VAULT_LINK_OFFSET		2168
+#define LULL_INSTRUCTIONS_OFFSET	3440
+
+#define LULL_CRYPTOGRAPHY		0x1
 
 #ifndef __ASSEMBLER__
 

@@ -35,6 +35,9 @@ void __wrap_boot_save_args(unsigned long a0 __unused, unsigned long a1 __unused,
 		panic("no boot information: this image runs only under Lull");
 	if (lull_boot_info.memory_size < TZDRAM_SIZE)
 		panic("the VM has less memory than this image was built for");
+	if (IS_ENABLED(CFG_CRYPTO_WITH_CE) &&
+	    !(page[LULL_INSTRUCTIONS_OFFSET] & LULL_CRYPTOGRAPHY))
+		panic("this core lacks the AES and SHA instructions; build for its board, or with CFG_CRYPTO_WITH_CE=n");
 
 	lull_place_window();
 }

@@ -9,7 +9,7 @@
 use core::arch::{asm, global_asm};
 use core::{ptr, slice};
 use lull_abi::{BootInfo, Function, PAGE, Region, Status, VmId, layout, pal};
-use lull_arch::{cache, smccc};
+use lull_arch::{cache, smccc, vector};
 use lull_paging::registers::SCTLR_EL1_OFF;
 use lull_ring::digest::{SHA256, digest};
 
@@ -29,10 +29,11 @@ extern "C" fn lull_tee_main() -> ! {
     let from_linux = layout::window_from(VmId::LINUX);
     // A restart leaves these alone, and they hold the last PAL's messages and unsealed secrets.
     for window in info.services.iter().map(layout::window_to).chain([from_linux]) {
+        let window = Region::new(window, layout::WINDOW_SIZE);
         // SAFETY: the SDK has mapped the windows, and no reference points into them.
-        unsafe { (window as *mut u8).write_bytes(0, layout::WINDOW_SIZE as usize) };
+        unsafe { cache::zero(window) };
         // The next PAL starts with its MMU off, and so reads what is in DRAM.
-        cache::flush(Region::new(window, layout::WINDOW_SIZE));
+        cache::flush(window);
     }
 
     // The page that is left out has the start of the SDK's heap.
@@ -48,11 +49,7 @@ extern "C" fn lull_tee_main() -> ! {
             1.. if image.size + length <= info.memory_size - pal::RESERVE => {
                 // SAFETY: the hypervisor keeps `length` within the window, and the target is unused.
                 unsafe {
-                    ptr::copy_nonoverlapping(
-                        from_linux as *const u8,
-                        image.end() as *mut u8,
-                        length as usize,
-                    )
+                    vector::copy(from_linux as *const u8, image.end() as *mut u8, length as usize)
                 };
                 image.size += length;
                 0

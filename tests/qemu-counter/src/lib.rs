@@ -7,8 +7,14 @@
 //!
 //! With `whole=on` the line starts with `all=COUNT`, the instructions of every level, and only
 //! the exits of VM 0 count, which on Lull is the main Linux.
+//!
+//! With `ram=FILE`, the file that QEMU keeps the guest's RAM in, it starts with `tlb=ACCESSES/FETCHES`.
+//!
+//! With `cryptography=on` it counts nothing, and logs who uses those instructions.
 
+mod cryptography;
 mod qemu;
+mod tlb;
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
@@ -78,22 +84,38 @@ pub unsafe extern "C" fn qemu_plugin_install(
     };
     let profile = arguments.iter().any(|argument| argument == "profile=on");
     let whole = arguments.iter().any(|argument| argument == "whole=on");
+    if let Some(path) = arguments.iter().find_map(|argument| argument.strip_prefix("ram=")) {
+        let Ok(memory) = File::open(path) else {
+            eprintln!("the counter cannot open {path}");
+            return 1;
+        };
+        tlb::MEMORY.get_or_init(|| memory);
+    }
     SETTINGS.get_or_init(|| Settings { log, profile, whole });
+    let only_watches = arguments.iter().any(|argument| argument == "cryptography=on");
+    let instrument = if only_watches { cryptography::instrument } else { instrument };
     qemu::qemu_plugin_register_vcpu_tb_trans_cb(id, instrument);
     0
 }
 
-/// QEMU translates code once for each level that runs it, so a block's level never changes.
-extern "C" fn instrument(_: qemu::Id, block: Block) {
-    let registers = REGISTERS.get_or_init(|| Registers {
+fn find_registers(block: &Block) -> &'static Registers {
+    REGISTERS.get_or_init(|| Registers {
         status: block.find_register(c"cpsr").expect("the guest is an Arm machine"),
         vbar_el2: block.find_register(c"VBAR_EL2"),
         vbar_el3: block.find_register(c"VBAR_EL3"),
         vttbr_el2: block.find_register(c"VTTBR_EL2"),
-    });
+    })
+}
+
+/// QEMU translates code once for each level that runs it, so a block's level never changes.
+extern "C" fn instrument(_: qemu::Id, block: Block) {
+    let registers = find_registers(&block);
     let level = (block.read(registers.status) >> 2) & 0b11;
     if level < 2 && settings().whole {
         block.on_execution(count_block, block.instructions().count());
+    }
+    if level < 2 && tlb::MEMORY.get().is_some() {
+        tlb::instrument(&block, level);
     }
     match level {
         0 => watch_for_marks(&block),
@@ -149,6 +171,7 @@ extern "C" fn count_instruction(_core: c_uint, address: usize) {
 extern "C" fn open_window(_core: c_uint, _: usize) {
     *window() = Some(Window::default());
     BELOW.store(0, Relaxed);
+    tlb::open_window();
 }
 
 extern "C" fn close_window(_core: c_uint, _: usize) {
@@ -158,6 +181,9 @@ extern "C" fn close_window(_core: c_uint, _: usize) {
     let mut line = format!("{exits} {instructions}");
     if settings().whole {
         line.insert_str(0, &format!("all={} ", BELOW.load(Relaxed) + instructions));
+    }
+    if let Some((accesses, fetches)) = tlb::close_window().filter(|_| tlb::MEMORY.get().is_some()) {
+        line.insert_str(0, &format!("tlb={accesses}/{fetches} "));
     }
     line.extend(profile.iter().map(|(address, count)| format!(" {address:x}:{count}")));
     line.push('\n');

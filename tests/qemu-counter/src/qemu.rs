@@ -6,11 +6,14 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 pub const VERSION: c_int = 4;
 const READS_NO_REGISTERS: c_int = 0;
 const READS_REGISTERS: c_int = 1;
+const LOADS_AND_STORES: c_int = 3;
 
 /// Names this plugin to QEMU.
 pub type Id = u64;
 /// Runs before an instruction, with the core's number and the value given at translation.
 pub type Callback = extern "C" fn(c_uint, usize);
+/// Runs after a load or a store, with the core's number, the kind of access and its address.
+pub type AccessCallback = extern "C" fn(c_uint, u32, u64, Running);
 
 /// Both `GArray` and `GByteArray`.
 #[repr(C)]
@@ -42,6 +45,13 @@ unsafe extern "C" {
         block: *mut c_void,
         callback: Callback,
         flags: c_int,
+        value: usize,
+    );
+    fn qemu_plugin_register_vcpu_mem_cb(
+        instruction: *mut c_void,
+        callback: AccessCallback,
+        flags: c_int,
+        accesses: c_int,
         value: usize,
     );
     fn qemu_plugin_get_registers() -> *mut Array;
@@ -142,7 +152,15 @@ impl Instruction<'_> {
         }
     }
 
-    /// The same for a callback that reads registers.
+    /// Has `callback` run for each load and store of the instruction.
+    pub fn on_access(&self, callback: AccessCallback) {
+        // SAFETY: its block is being translated, and a `Running` is passed as a `usize` is.
+        unsafe {
+            qemu_plugin_register_vcpu_mem_cb(self.0, callback, READS_REGISTERS, LOADS_AND_STORES, 0)
+        }
+    }
+
+    /// Like [`Self::on_execution`], for a callback that reads registers.
     pub fn inspect_on_execution(&self, callback: extern "C" fn(c_uint, Running)) {
         // SAFETY: its block is being translated, and a `Running` is passed as a `usize` is.
         unsafe {

@@ -3,9 +3,12 @@
 use crate::{fails, small_system};
 use lull::Toolchain;
 use lull::build::boards::rpi4;
+use lull::commands::bench::build_plugin;
 use lull::emulate::qemu::{Firmware, Guest, Model, Options, Uart};
 use lull_system_tests::checks::{check_cores, check_exits, check_hotplug};
-use lull_system_tests::{Machine, PATIENCE, assert_contains, fixture, tool, wait_until};
+use lull_system_tests::{
+    Machine, PATIENCE, assert_contains, cipher, fixture, system, tool, wait_until,
+};
 use std::time::Duration;
 
 fn pi(options: Options) -> Options {
@@ -24,9 +27,13 @@ fn planned_for_linux() -> u64 {
 fn the_pis_system_runs_on_spin_table_cores_with_its_card_and_usb() {
     let images = crate::image(&["--board", "rpi4"]);
     let card = format!("if=sd,format=raw,file={}/sdcard.img", images.path().display());
+    let [host, scratch] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    cipher::prepare(host.path());
+    let (plugin, users) = (build_plugin(scratch.path()).unwrap(), scratch.path().join("users"));
+    let plugin = format!("{},cryptography=on,log={}", plugin.display(), users.display());
     let mut linux = Machine::boot(&pi(Options {
-        add: vec![fixture("scripts")],
-        qemu_args: ["-drive", &card].map(Into::into).into(),
+        add: vec![fixture("scripts"), host.path().into()],
+        qemu_args: ["-drive", &card, "-plugin", &plugin].map(Into::into).into(),
         ..Options::default()
     }));
     let planned = format!("on rpi4: 4 cores, 9 TEEs, {} MiB", planned_for_linux() >> 20);
@@ -41,7 +48,12 @@ fn the_pis_system_runs_on_spin_table_cores_with_its_card_and_usb() {
     let xtest = linux.ok("xtest -t regression 1004 1005 1009 4001 6001 | tail");
     assert_contains(&xtest, "\n5 test cases of which 0 failed");
     assert_contains(&linux.ok("ENOUGH=5000 lat_syscall -N 1 null 2>&1"), "Simple syscall");
+
+    // QEMU's cores have the cryptography instructions, and only Linux may believe that.
+    cipher::check(&mut linux);
+    linux.ok("lullctl key create mine && lullctl key sign mine /init -o /tmp/signature");
     assert_contains(&linux.ok("lull-bench --version"), "lull-bench");
+    assert_eq!(std::fs::read_to_string(users).unwrap(), "0\n");
 
     linux.ok("until [ -b /dev/mmcblk?p1 ]; do sleep 0.2; done; mount $(findfs LABEL=LULL) /mnt");
     assert_contains(&linux.ok("cat /mnt/config.txt"), "include lull.txt");
@@ -66,6 +78,13 @@ fn the_mini_uart_is_a_console_and_the_watchdog_reboots() {
     linux.fails("ls /tmp/before");
     check_cores(&mut linux, 4);
     assert!(linux.guest.power_off(PATIENCE).unwrap().success());
+}
+
+#[test]
+#[ignore = "needs --full"]
+fn an_optee_for_another_core_says_what_this_one_lacks() {
+    let mut linux = Machine::boot(&pi(system("wrong-core")));
+    assert_contains(&linux.ok("lullctl log optee"), "this core lacks the AES and SHA instructions");
 }
 
 #[test]

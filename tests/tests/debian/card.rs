@@ -12,7 +12,10 @@ use std::fs::File;
 fn a_pis_card_boots_debian_on_lull_and_its_root_grows() {
     let folder = tempfile::tempdir().unwrap();
     let mut image = tool();
-    process::run(image.args(["image", "--board", "rpi4", "--system", "debian", "--out"]).arg(folder.path())).unwrap();
+    process::run(
+        image.args(["image", "--board", "rpi4", "--system", "debian", "--out"]).arg(folder.path()),
+    )
+    .unwrap();
     let card = folder.path().join("card");
     File::create(&card).unwrap().set_len(4 << 30).unwrap();
     let mut flash = tool();
@@ -25,9 +28,18 @@ fn a_pis_card_boots_debian_on_lull_and_its_root_grows() {
     for (prompt, answer) in [
         ("debian login: ", "root\n"),
         ("Password: ", &password),
-        ("root@debian:", "systemctl is-system-running --wait; systemctl --failed; echo answered | lullctl call echo\n"),
-        ("\nanswered\n", "lullctl key create mine && echo kept | notebook put note && notebook get note\n"),
-        ("\nkept\n", "echo GiB $(($(findmnt -nbo SIZE /) >> 30)) $(findmnt -no FSTYPE -T /var/lib/optee) && poweroff\n"),
+        (
+            "root@debian:",
+            "systemctl is-system-running --wait; systemctl --failed; echo answered | lullctl call echo\n",
+        ),
+        (
+            "\nanswered\n",
+            "lullctl key create mine && echo kept | notebook put note && notebook get note\n",
+        ),
+        (
+            "\nkept\n",
+            "echo GiB $(($(findmnt -nbo SIZE /) >> 30)) $(findmnt -no FSTYPE -T /var/lib/optee) && poweroff\n",
+        ),
     ] {
         guest.wait_for_console(prompt, LONG).unwrap_or_else(|error| panic!("{error:?}"));
         guest.type_text(answer).unwrap();

@@ -2,8 +2,8 @@
 
 use crate::{LONG, package};
 use lull::Toolchain;
-use lull::emulate::debian;
 use lull::emulate::qemu::Options;
+use lull::emulate::qemu::debian;
 use lull::host::debian::{Dependencies, GUEST_ARCH, SUITE};
 use lull::host::{files, process};
 use lull_system_tests::{Machine, assert_contains, scenarios};
@@ -30,7 +30,8 @@ fn keys_outlast_all_that_apt_does() {
     fetch_backports_kernel(&share.join("kernel"));
 
     let device = crate::device(&folder.path().join("device"));
-    let linux = &mut Machine::boot(&Options { system: Some(manifest), share: Some(share), ..device });
+    let linux =
+        &mut Machine::boot(&Options { system: Some(manifest), share: Some(share), ..device });
     linux.ok("lullctl key create mine && echo kept | notebook put note");
     scenarios!(linux, [
         lull_is_upgraded
@@ -60,7 +61,12 @@ fn another_signers_package_is_refused(linux: &mut Machine) {
 fn without_lull_the_units_are_quiet(linux: &mut Machine) {
     apt(linux, "remove lull-system");
     reboot(linux);
-    assert_eq!(linux.ok("systemctl list-units --no-legend 'lull*'; journalctl -q -b -p warning -g lull; true"), "");
+    assert_eq!(
+        linux.ok(
+            "systemctl list-units --no-legend 'lull*'; journalctl -q -b -p warning -g lull; true"
+        ),
+        ""
+    );
     assert_contains(&linux.fails("lullctl list"), "not running on Lull");
 }
 
@@ -73,7 +79,9 @@ fn it_is_installed_on_a_native_boot(linux: &mut Machine) {
     }
     assert_eq!(entries.matches("* Lull").count(), 1, "{entries}");
     let secret = linux.ok("basenc --base16 --wrap 0 /boot/efi/device.bin");
-    assert!(lull_keys::device_file::DeviceFile::parse(&hex::decode(secret).unwrap()).unwrap().is_some());
+    assert!(
+        lull_keys::device_file::DeviceFile::parse(&hex::decode(secret).unwrap()).unwrap().is_some()
+    );
 }
 
 fn the_backports_kernel_gets_the_module(linux: &mut Machine) {
@@ -87,7 +95,7 @@ fn the_backports_kernel_gets_the_module(linux: &mut Machine) {
 fn purging_restores_the_native_boot_and_keeps_the_keys(linux: &mut Machine) {
     let keys = "sha256sum /boot/efi/device.bin /var/lib/lull-keys/* && ls /var/lib/optee/optee";
     let before = linux.ok(keys);
-    apt(linux, "purge lull lull-dkms lull-system");
+    apt(linux, "purge lull lull-dkms lull-system tee-supplicant");
     reboot(linux);
     assert_contains(&linux.ok("dmesg | grep started"), "started at EL2");
     assert_eq!(linux.ok("dkms status; find /boot/efi -ipath '*lull*'"), "");
@@ -117,8 +125,11 @@ fn fetch_backports_kernel(folder: &Path) {
             continue;
         }
         seen.push(name.clone());
-        let found = toolchain.debian().download(&suite, GUEST_ARCH, &[&name], Dependencies::Omitted);
-        let Some(deb) = found.ok().filter(|_| name.starts_with("linux-")).and_then(|mut debs| debs.pop()) else {
+        let found =
+            toolchain.debian().download(&suite, GUEST_ARCH, &[&name], Dependencies::Omitted);
+        let Some(deb) =
+            found.ok().filter(|_| name.starts_with("linux-")).and_then(|mut debs| debs.pop())
+        else {
             from_stable.push(name);
             continue;
         };
@@ -126,7 +137,9 @@ fn fetch_backports_kernel(folder: &Path) {
         let mut show = Command::new("dpkg-deb");
         show.args(["--show", "--showformat=${Pre-Depends},${Depends}"]).arg(&deb.path);
         let needs = process::run(&mut show).unwrap();
-        wanted.extend(needs.split(',').filter_map(|need| need.split_whitespace().next()).map(String::from));
+        wanted.extend(
+            needs.split(',').filter_map(|need| need.split_whitespace().next()).map(String::from),
+        );
     }
     debian::offer(&toolchain, &[], &from_stable, folder).unwrap();
 }

@@ -1,6 +1,7 @@
 //! The three files, as Debian's own tools see them.
 
 use lull::Toolchain;
+use lull::host::debian::Tools;
 use lull::host::{files, process};
 use lull_system_tests::assert_contains;
 use std::process::Command;
@@ -30,7 +31,20 @@ fn the_packages_follow_debians_policy_and_are_reproducible() {
         assert_contains(&listing, path);
     }
 
-    let tools = Toolchain::new().unwrap().debian().tools("lintian", &["lintian"]).unwrap();
+    // Lintian runs `file` with no environment, and skips its checks of programs if that knows none.
+    let wrap_file = |tools: &Tools| {
+        let (root, program) = (tools.root().display(), tools.program("file"));
+        files::rename(&program, &tools.program("real-file"))?;
+        let script = format!(
+            "#!/bin/sh\nexec {root}/usr/bin/real-file -m {root}/usr/lib/file/magic.mgc \"$@\"\n"
+        );
+        files::write_script(&program, &script)
+    };
+    let tools = Toolchain::new()
+        .unwrap()
+        .debian()
+        .tools_with("lintian-and-file", &["lintian"], wrap_file)
+        .unwrap();
     let usr = tools.root().join("usr");
     let own = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
     let versioned = ["share/perl".into(), format!("{own}/perl"), format!("{own}/perl5")];
@@ -38,9 +52,10 @@ fn the_packages_follow_debians_policy_and_are_reproducible() {
     let modules = modules.chain([usr.join("share/perl5"), usr.join(own).join("perl-base")]);
     let mut lintian = tools.command("perl");
     lintian.env("PERL5LIB", std::env::join_paths(modules).unwrap());
-    lintian.env("MAGIC", usr.join("lib/file/magic.mgc")).env("LC_ALL", "C.UTF-8");
+    lintian.env("LC_ALL", "C.UTF-8");
     lintian.arg(tools.program("lintian")).args(["--no-cfg", "--profile=debian", "--fail-on=error"]);
-    let output = lintian.args(&debs).output().unwrap();
-    println!("{}", String::from_utf8_lossy(&output.stdout));
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    // `man` does not run from the cache.
+    let findings = process::run(lintian.arg("--suppress-tags=groff-message").args(&debs)).unwrap();
+    println!("{findings}");
+    assert!(!findings.contains("executable-not-elf"), "{findings}");
 }

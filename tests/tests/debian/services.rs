@@ -18,15 +18,18 @@ fn debian_runs_every_kind_of_tee() {
     let options = Options { add: vec![host], ..crate::device(&folder.path().join("device")) };
 
     let mut linux = Machine::boot(&options);
-    scenarios!(&mut linux, [
-        systemd_has_started_everything,
-        the_group_may_call_tees_but_not_the_vault,
-        ssh_signs_with_the_keystore,
-        a_pal_answers,
-        optee_keeps_a_note,
-        networkd_configures_the_sandboxs_interface,
-        killed_daemons_come_back,
-    ]);
+    scenarios!(
+        &mut linux,
+        [
+            systemd_has_started_everything,
+            the_group_may_call_tees_but_not_the_vault,
+            ssh_signs_with_the_keystore,
+            a_pal_answers,
+            optee_keeps_a_note,
+            networkd_configures_the_sandboxs_interface,
+            killed_daemons_come_back,
+        ]
+    );
 
     linux.ok("lullctl key create kept && echo kept | notebook put kept");
     assert!(linux.guest.power_off(PATIENCE).unwrap().success());
@@ -45,9 +48,15 @@ fn systemd_has_started_everything(linux: &mut Machine) {
 }
 
 fn the_group_may_call_tees_but_not_the_vault(linux: &mut Machine) {
-    let call = |groups, tee| format!("echo hi | setpriv --reuid 4000 --regid 4000 {groups} lullctl call {tee}");
+    let call = |groups, tee| {
+        format!("echo hi | setpriv --reuid 4000 --regid 4000 {groups} lullctl call {tee}")
+    };
     assert_eq!(linux.ok(&call("--groups lull", "echo")), "hi");
-    for refused in [call("--clear-groups", "echo"), call("--groups lull", "vault"), call("--groups lull", "pal-0")] {
+    for refused in [
+        call("--clear-groups", "echo"),
+        call("--groups lull", "vault"),
+        call("--groups lull", "pal-0"),
+    ] {
         assert_contains(&linux.fails(&refused), "permission denied");
     }
 }
@@ -75,14 +84,21 @@ fn networkd_configures_the_sandboxs_interface(linux: &mut Machine) {
 
 fn killed_daemons_come_back(linux: &mut Machine) {
     linux.ok("lullctl key create again && lullctl key public again >/tmp/again.pub");
-    linux.ok("systemctl kill --signal KILL lull-storage lull-key-agent lull-teed@optee lull-vmd@wifi");
-    for command in ["ssh-add -T /tmp/again.pub", "echo again | notebook put again", "lullctl wifi status"] {
+    linux.ok(
+        "systemctl kill --signal KILL lull-storage lull-key-agent lull-teed@optee lull-vmd@wifi",
+    );
+    for command in
+        ["ssh-add -T /tmp/again.pub", "echo again | notebook put again", "lullctl wifi status"]
+    {
         wait_until(command, || linux.run(command).status == 0);
     }
 }
 
 fn the_device_has_its_data(linux: &mut Machine) {
-    assert_eq!(linux.ok("lullctl key sign kept /etc/hostname -o /tmp/signature && notebook get kept"), "kept");
+    assert_eq!(
+        linux.ok("lullctl key sign kept /etc/hostname -o /tmp/signature && notebook get kept"),
+        "kept"
+    );
 }
 
 fn data_under_other_keys_is_left_alone(linux: &mut Machine) {
@@ -90,7 +106,10 @@ fn data_under_other_keys_is_left_alone(linux: &mut Machine) {
     linux.ok("systemctl stop lull.service && echo 'lull-data 1 other' >/var/lib/lull-owner");
     let before = linux.ok(&format!("mount --bind / /mnt && {digest}"));
     linux.fails("systemctl start lull-teed@optee lull-storage");
-    assert_contains(&linux.ok("journalctl -b -u lull.service"), "under another signing key or secret");
+    assert_contains(
+        &linux.ok("journalctl -b -u lull.service"),
+        "under another signing key or secret",
+    );
     linux.fails("lullctl key create other");
     assert_eq!(linux.ok(digest), before);
 }

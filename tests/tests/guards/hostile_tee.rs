@@ -11,7 +11,9 @@ on_each_machine!(attack, #[ignore = "the stand-in for Linux covers this machine"
 
 fn attack(options: Options) {
     let module = Toolchain::new().unwrap().build_module(&fixture("module"), "rogue").unwrap();
-    let add = vec![module.parent().unwrap().to_owned()];
+    let programs = tempfile::tempdir().unwrap();
+    lull_system_tests::compile("onlooker", programs.path());
+    let add = vec![module.parent().unwrap().to_owned(), programs.path().into()];
     let linux = &mut Machine::boot(&Options { system: system("rogue").system, add, ..options });
     linux.call("other", &format!("write {SPARE:x} {CANARY:x}"));
     let all_is_well = |linux: &mut Machine| {
@@ -30,6 +32,7 @@ fn attack(options: Options) {
             timer_and_gic_are_out_of_reach,
             firmware_and_management_calls_are_refused,
             a_false_reply_length_is_refused,
+            no_user_sees_anothers_message,
             a_tee_cannot_log_as_the_hypervisor,
             only_the_vault_reaches_linuxs_disk,
             a_million_random_calls_leave_el2_standing,
@@ -74,6 +77,18 @@ fn a_kernel_module_gets_no_further(linux: &mut Machine) {
         let obey = format!("dmesg -c >/dev/null; (echo {order} >/proc/rogue); dmesg");
         assert_contains(&linux.ok(&obey), outcome);
     }
+}
+
+/// One user has the window mapped. Its own calls cover only the first half of each message.
+fn no_user_sees_anothers_message(linux: &mut Machine) {
+    linux.ok(&format!("yes classified | head -c {MAX_MESSAGE} >/tmp/classified"));
+    let other = "lullctl call echo </tmp/classified | cmp - /tmp/classified";
+    let findings = linux.ok(&format!("{other} && /host/onlooker /dev/lull/echo '{other}'"));
+    let moments = ["alone", "after another's call", "with the window again"];
+    assert_eq!(
+        findings,
+        moments.map(|when| format!("{when}: nothing foreign, its own reply")).join("\n")
+    );
 }
 
 fn foreign_memory_faults_the_tee(linux: &mut Machine) {

@@ -18,7 +18,9 @@ fn zeroed_memory_is_cleaned_to_dram() {
     let mut places = 0;
     for entry in entries.filter(|entry| entry.path().extension() == Some("rs".as_ref())) {
         for function in files::read_text(entry.path()).unwrap().split("fn ") {
-            let Some((_, rest)) = function.rsplit_once(".write_bytes(") else { continue };
+            let last = [".write_bytes(", "cache::zero("].map(|call| function.rfind(call));
+            let Some(last) = last.into_iter().flatten().max() else { continue };
+            let rest = &function[last..];
             let file = entry.path().display();
             assert!(rest.contains("cache::flush("), "{file} zeroes only the cache: fn {function}");
             places += 1;

@@ -108,8 +108,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "debug-pause",
         file: "hyp/runtime/src/cpu/switch.S",
-        from: "cntkctl_el1, mdscr_el1",
-        to: "cntkctl_el1",
+        from: "msr\tmdscr_el1, xzr",
+        to: "",
         boot: STAND_IN,
         guard: "linux_cannot_debug_or_profile_a_tee",
     },
@@ -212,8 +212,8 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "restart-scrub",
         file: "hyp/runtime/src/restart.rs",
-        from: "write_bytes(0, target.size as usize)",
-        to: "write_bytes(0, 0)",
+        from: "cache::zero(target)",
+        to: "cache::zero(Region::default())",
         boot: STAND_IN,
         guard: "a_restart_scrubs_the_tee",
     },
@@ -658,6 +658,22 @@ pub const MUTATIONS: &[Mutation] = &[
         guard: "only_the_device_the_signer_and_the_name_decide_a_key",
     },
     Mutation {
+        name: "view-hiding",
+        file: "guest-linux/module/driver.h",
+        from: "if (unlikely(viewer) && viewer != own)",
+        to: "if (0 && viewer != own)",
+        boot: REAL_LINUX,
+        guard: "no_user_sees_anothers_message",
+    },
+    Mutation {
+        name: "view-overwrite",
+        file: "guest-linux/module/view.c",
+        from: "memcpy(tee->window, view->spare, LULL_WINDOW_SIZE);",
+        to: "memcpy(tee->window, view->spare, LULL_WINDOW_SIZE / 4);",
+        boot: REAL_LINUX,
+        guard: "no_user_sees_anothers_message",
+    },
+    Mutation {
         name: "reply-length-check",
         file: "guest-linux/module/call.c",
         from: "if (length > LULL_MAX_MESSAGE)",
@@ -716,7 +732,7 @@ pub const MUTATIONS: &[Mutation] = &[
     Mutation {
         name: "pal-window-flush",
         file: "tee-vms/pal-stub/src/main.rs",
-        from: "cache::flush(Region::new(window, layout::WINDOW_SIZE));",
+        from: "cache::flush(window);",
         to: "",
         boot: SOURCE,
         guard: "zeroed_memory_is_cleaned_to_dram",

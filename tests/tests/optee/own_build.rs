@@ -46,10 +46,12 @@ pub fn build(
 ) -> Result<optee::Instance, String> {
     let manifest = system::load(manifest).unwrap();
     let tee = manifest.tees.iter().find(|tee| tee.optee().is_some()).unwrap();
-    optee::build(toolchain, tee, tee.optee().unwrap(), scratch).map_err(|error| {
-        let help = error.help().map(|help| help.to_string());
-        format!("{error:#}\n{}", help.unwrap_or_default())
-    })
+    optee::build(toolchain, tee, tee.optee().unwrap(), &lull_boards::QEMU_VIRT, scratch).map_err(
+        |error| {
+            let help = error.help().map(|help| help.to_string());
+            format!("{error:#}\n{}", help.unwrap_or_default())
+        },
+    )
 }
 
 #[test]

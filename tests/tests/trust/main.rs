@@ -24,6 +24,7 @@ fn the_root_of_trust_serves_linux_tees_and_pals() {
     scenarios!(machine, [
         vault::check_vault,
         attestation::check_attestation,
+        lull_system_tests::cipher::check,
         keystore::check_keystore
             => ssh_agent::check_agent
             => pals::check_pals(host.path())

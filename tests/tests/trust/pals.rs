@@ -2,7 +2,7 @@
 
 use lull::Toolchain;
 use lull::build::cross::{Build, Target};
-use lull::host::{files, process, workspace};
+use lull::host::{files, process};
 use lull_abi::{BootInfo, PAGE, Region, VmId, layout};
 use lull_system_tests::verifier::{NONCE, Verifier};
 use lull_system_tests::{Machine, assert_contains, fixture, scenarios, tool, wait_until};
@@ -36,10 +36,8 @@ pub fn files() -> TempDir {
         let elf = toolchain.build(&Build::package(package, Target::BareMetal)).unwrap();
         files::copy(&elf, &path(name)).unwrap();
     }
-    let mut cc = toolchain.c_tools().unwrap().command("aarch64-linux-gnu-gcc");
-    cc.current_dir(workspace::root()).args(["-O2", "-Wall", "-Wextra", "-Werror"]);
-    cc.args(["-Iguest-linux/include", "-Iguest-linux/module/uapi", "tests/programs/pal-user.c"]);
-    process::run(cc.arg("-o").arg(path("pal-user"))).unwrap();
+    lull_system_tests::cipher::prepare(folder.path());
+    lull_system_tests::compile("pal-user", folder.path());
     folder
 }
 
@@ -195,7 +193,7 @@ fn the_hash_is_that_of_the_copy_that_runs(machine: &mut Machine, host: &Path) {
 /// Guard 34.
 fn a_slot_is_clean_for_its_next_pal(machine: &mut Machine) {
     let regions = first_slot(machine);
-    let far = layout::WINDOW_SIZE - 8;
+    let far = lull_abi::Login::OFFSET - 8;
     let places = [SPARE, layout::window_from(VmId::LINUX) + far, layout::window_to(VAULT) + far];
     let canaries = |machine: &mut Machine| {
         regions

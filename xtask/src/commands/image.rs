@@ -12,7 +12,7 @@ use crate::build::image::login::Login;
 use crate::build::image::{self, Choices, Job, Written};
 use crate::build::rootfs::{self, Extras};
 use crate::build::{signing, system};
-use crate::emulate::debian;
+use crate::emulate::qemu::debian;
 use crate::emulate::state::DeviceSecret;
 use crate::host::{files, text, workspace};
 

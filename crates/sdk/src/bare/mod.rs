@@ -5,7 +5,7 @@ mod start;
 
 pub use lull_abi::layout::{window_from, window_to};
 pub use lull_arch::smccc::hvc;
-pub use lull_arch::{cache, dsb};
+pub use lull_arch::{cache, dsb, vector::copy};
 pub use start::generation;
 
 use core::time::Duration;

@@ -3,8 +3,8 @@
 use super::{boot_info, report};
 use core::sync::atomic::{AtomicU64, Ordering};
 use linked_list_allocator::LockedHeap;
-use lull_abi::{PAGE, Region, layout};
-use lull_arch::cache;
+use lull_abi::{BootInfo, PAGE, Region, layout};
+use lull_arch::{cache, vector};
 use lull_paging::{Access, Pool, Regime, Table, registers};
 
 const CPACR_ALLOW_FP: u64 = 0b11 << 20;
@@ -89,6 +89,9 @@ unsafe extern "C" fn build_tables() -> u64 {
 /// Call it once, with the MMU on.
 unsafe extern "C" fn start(generation: u64) -> ! {
     GENERATION.store(generation, Ordering::Relaxed);
+    if boot_info().instructions & BootInfo::CRYPTOGRAPHY != 0 {
+        vector::allow_cryptography();
+    }
     let heap_end = memory_end() - boot_info().dma_memory.size;
     let heap = Region::between(&raw const lull_image_end as u64, heap_end);
     // SAFETY: this memory is mapped, and lies past everything that the linker placed.

@@ -11,6 +11,7 @@ pub use native::{Entry, Leave};
 pub use optee::Start;
 pub use restart::{RESTART_STEP, RestartStep};
 
+use core::mem;
 use lull_abi::{Kind, MAX_VMS, State, Status, VmId, VmSet};
 
 /// The results of a call: x0, then x1-x3.
@@ -45,12 +46,21 @@ enum Phase {
     Waiting,
 }
 
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+enum Client {
+    Nobody,
+    Linux,
+    Tee(VmId),
+}
+
 #[derive(Clone, Copy, Debug)]
 #[repr(align(128))] // Found by a shift, and on cache lines of its own.
 struct TeeRecord {
     /// `None` for Linux and for unused numbers.
     kind: Option<Kind>,
     callers: VmSet,
+    /// Whether it is native and Linux is among those. One test of this stands for two in a call.
+    serves_linux: bool,
     memory_size: u64,
     /// Whether it judges writes to watched registers.
     is_watcher: bool,
@@ -59,8 +69,10 @@ struct TeeRecord {
     cores_inside: u8,
     generation: u64,
     calls: u64,
+    /// Its exits by a reply, which are cheaper to count here than with the others.
+    replies: u64,
     /// Whose request it is working on.
-    client: Option<VmId>,
+    client: Client,
     /// The service that is working for it. This outlives a restart, so that the new generation
     /// can neither overwrite a request that the service is reading, nor see its reply.
     service: Option<VmId>,
@@ -80,13 +92,15 @@ impl TeeRecord {
     const ABSENT: Self = Self {
         kind: None,
         callers: VmSet(0),
+        serves_linux: false,
         memory_size: 0,
         is_watcher: false,
         phase: Phase::Faulted,
         cores_inside: 0,
         generation: 0,
         calls: 0,
-        client: None,
+        replies: 0,
+        client: Client::Nobody,
         service: None,
         known_to: VmSet(0),
         inbox: None,
@@ -110,8 +124,9 @@ impl Tees {
 
     /// Declares a TEE. It is stopped until its first restart has loaded it.
     pub fn add(&mut self, id: VmId, kind: Kind, callers: VmSet, memory_size: u64) {
+        let serves_linux = kind == Kind::Native && callers.contains(VmId::LINUX);
         self.0[id.index()] =
-            TeeRecord { kind: Some(kind), callers, memory_size, ..TeeRecord::ABSENT };
+            TeeRecord { kind: Some(kind), callers, serves_linux, memory_size, ..TeeRecord::ABSENT };
     }
 
     /// Declares that `id` judges Linux's writes. Linux must not make it forget what it has seen,
@@ -132,11 +147,16 @@ impl Tees {
             _ if tee.kind.is_none() => return Status::InvalidArgument.into(),
             Phase::Off | Phase::Faulted => State::Faulted,
             Phase::Restarting(_) => State::Restarting,
-            _ if tee.cores_inside > 0 || tee.client.is_some() => State::Running,
+            _ if tee.cores_inside > 0 || tee.client != Client::Nobody => State::Running,
             _ if tee.suspended_calls > 0 => State::Running,
             _ => State::Ready,
         };
         Answer(Status::Done, [state as u64, tee.generation, tee.calls])
+    }
+
+    /// How often the native TEE `id` has replied.
+    pub fn replies(&self, id: VmId) -> u64 {
+        self.0[id.index()].replies
     }
 
     /// Whether the cores inside `id` must give up, as it faulted elsewhere or is being restarted.
@@ -183,7 +203,8 @@ impl Tees {
 
     /// Ends the call that `id` is serving. Linux gets its answer from the call that it is in.
     fn answer_client(&mut self, id: VmId, answer: Answer) {
-        let Some(client) = self.0[id.index()].client.take() else { return };
+        let client = mem::replace(&mut self.0[id.index()].client, Client::Nobody);
+        let Client::Tee(client) = client else { return };
         let client = &mut self.0[client.index()];
         client.service = None;
         if client.phase == Phase::Waiting {

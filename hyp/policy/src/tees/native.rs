@@ -3,7 +3,7 @@
 //! Every switch is between Linux and one TEE. When a TEE calls a service, Linux is told, and
 //! lends that service its time too; it learns who calls whom, but never sees the message.
 
-use super::{Answer, Phase, TeeRecord, Tees};
+use super::{Answer, Client, Phase, TeeRecord, Tees};
 use lull_abi::{Event, Kind, MAX_MESSAGE, Status, VmId};
 
 /// Why a TEE's turn ended.
@@ -26,14 +26,16 @@ impl Tees {
     /// Linux has a request of `length` bytes for `id`.
     #[inline]
     pub fn call(&mut self, id: VmId, length: u64) -> Entry {
-        self.check_request(VmId::LINUX, id, length)?;
-        self.start_request(VmId::LINUX, id, [VmId::LINUX.number(), length, 0])
+        if !self.0[id.index()].serves_linux || length > MAX_MESSAGE as u64 {
+            self.check_request(VmId::LINUX, id, length)?;
+        }
+        self.start_request(Client::Linux, id, [VmId::LINUX.number(), length, 0])
     }
 
     /// Linux has caused `event`, which the caller has checked that `id` may get.
     pub fn deliver(&mut self, id: VmId, event: Event) -> Entry {
         self.native(id)?;
-        self.start_request(VmId::LINUX, id, event.encode())
+        self.start_request(Client::Linux, id, event.encode())
     }
 
     /// Linux lends `id` more time.
@@ -66,7 +68,8 @@ impl Tees {
             _ => return Err(Status::NothingToDo.into()),
         };
         let is_first = !self.0[client.index()].known_to.contains(id);
-        let entry = self.start_request(client, id, [client.number(), length, is_first.into()]);
+        let entry =
+            self.start_request(Client::Tee(client), id, [client.number(), length, is_first.into()]);
         let client = &mut self.0[client.index()];
         match entry {
             Ok(_) => {
@@ -94,7 +97,7 @@ impl Tees {
     }
 
     /// The core that entered `id` is back. Returns what to tell Linux.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, id: VmId, reason: Leave) -> Answer {
         let tee = &mut self.0[id.index()];
         tee.cores_inside = 0;
@@ -107,10 +110,10 @@ impl Tees {
                 Status::Preempted.into()
             }
             Leave::Replied { length, code } => {
-                tee.phase = Phase::Ready;
+                (tee.phase, tee.replies) = (Phase::Ready, tee.replies.wrapping_add(1));
                 let reply = Answer(Status::Done, [length, code, tee.generation]);
-                if tee.client == Some(VmId::LINUX) {
-                    tee.client = None;
+                if tee.client == Client::Linux {
+                    tee.client = Client::Nobody;
                     return reply;
                 }
                 self.answer_client(id, reply);
@@ -161,18 +164,16 @@ impl Tees {
         }
     }
 
-    fn start_request(&mut self, caller: VmId, id: VmId, registers: [u64; 3]) -> Entry {
+    fn start_request(&mut self, client: Client, id: VmId, registers: [u64; 3]) -> Entry {
         let tee = &mut self.0[id.index()];
         match tee.phase {
             Phase::Ready => {
                 tee.enter();
-                tee.client = Some(caller);
+                tee.client = client;
                 tee.calls = tee.calls.wrapping_add(1);
                 Ok(Some(Answer(Status::Done, registers)))
             }
-            Phase::Running => Err(Status::Busy.into()),
-            _ if tee.is_stopped() => Err(Status::Stopped.into()),
-            _ => Err(Status::Unfinished.into()),
+            _ => Err(tee.why_not_ready().into()),
         }
     }
 
@@ -183,6 +184,15 @@ impl Tees {
 }
 
 impl TeeRecord {
+    #[cold]
+    fn why_not_ready(&self) -> Status {
+        match self.phase {
+            Phase::Running => Status::Busy,
+            _ if self.is_stopped() => Status::Stopped,
+            _ => Status::Unfinished,
+        }
+    }
+
     fn enter(&mut self) {
         self.phase = Phase::Running;
         self.cores_inside = 1;

@@ -11,7 +11,7 @@ pub use guest::{Registers, faulting_address};
 pub use store::{load_from_device, store_to_device};
 pub use traps::{ignore_interrupts, raise_virtual_irq, set_isolated_traps};
 
-use context::Context;
+use context::{Context, Host};
 use core::arch::asm;
 use extras::Auxiliary;
 use features::Features;
@@ -63,12 +63,10 @@ impl Vcpu {
 /// A core, with room for Linux's state while a TEE borrows it. It lives on that core's stack.
 #[repr(C)]
 pub struct Core {
+    linux: Host,
     pub index: usize,
     features: Features,
     extras: extras::InUse,
-    linux_traps: Traps,
-    tee_traps: Traps,
-    linux: Context,
 }
 
 impl Core {
@@ -80,14 +78,16 @@ impl Core {
             index,
             features,
             extras: extras::InUse::on(features),
-            linux_traps: Traps::for_linux(features),
-            tee_traps: Traps::for_tees(features),
-            linux: Context::new(VmId::LINUX, MPIDR_EL1.get()),
+            linux: Host {
+                context: Context::new(VmId::LINUX, MPIDR_EL1.get()),
+                traps: Traps::for_linux(features),
+                tee_traps: Traps::for_tees(features),
+            },
         };
-        core.linux_traps.prepare();
+        core.linux.traps.prepare();
         features.configure(index);
         let mut left_by_firmware = Context::BLANK;
-        left_by_firmware.switch_to(&core.linux, &core.linux_traps);
+        core.linux.switch_from(&mut left_by_firmware);
         // SAFETY: dropping TLB entries, whose state after a reset is unknown, is always harmless.
         unsafe { asm!("tlbi alle1", "dsb nsh", "isb", options(nostack, preserves_flags)) };
         core
@@ -107,13 +107,39 @@ impl Core {
         if has_extras {
             extras::set_aside(self.index, &self.features, &mut vcpu.auxiliary);
         }
-        self.linux.switch_to(&vcpu.context, &self.tee_traps);
-        let result = turn(&self.index, &mut vcpu.registers);
-        vcpu.context.switch_to(&self.linux, &self.linux_traps);
+        let lent = self.lend_plainly(vcpu);
+        let result = turn(&lent.core.index, &mut lent.vcpu.registers);
+        drop(lent);
         if has_extras {
             extras::restore(self.index, &self.features, &mut vcpu.auxiliary);
         }
         result
+    }
+
+    /// Whether Linux has no state here beyond what [`Self::lend_plainly`] switches.
+    #[inline(always)]
+    pub fn is_plain(&self) -> bool {
+        !self.extras.now()
+    }
+
+    /// Like [`Self::lend`], on a core that [`Self::is_plain`].
+    #[inline(always)]
+    pub fn lend_plainly<'a>(&'a mut self, vcpu: &'a mut Vcpu) -> Lent<'a> {
+        self.linux.switch_to(&vcpu.context);
+        Lent { core: self, vcpu }
+    }
+}
+
+/// A core that has a TEE loaded. Dropping it loads Linux again.
+pub struct Lent<'a> {
+    pub core: &'a mut Core,
+    pub vcpu: &'a mut Vcpu,
+}
+
+impl Drop for Lent<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.core.linux.switch_from(&mut self.vcpu.context);
     }
 }
 

@@ -3,12 +3,12 @@
 .arch_extension fp
 .arch_extension simd
 
-// Every register that EL1 can change without a trap, but for SCTLR_EL1, TCR_EL1
-// and those in extras.rs. The count is odd, so one pair is half empty.
+// Every register that EL1 can change without a trap, but for SCTLR_EL1, TCR_EL1, MDSCR_EL1
+// and those in extras.rs.
 .macro each_pair action
 	\action	fpcr, fpsr
 	\action	ttbr0_el1, ttbr1_el1
-	\action	mair_el1
+	\action	mair_el1, cntkctl_el1
 	\action	contextidr_el1, vbar_el1
 	\action	cpacr_el1, csselr_el1
 	\action	tpidr_el0, tpidrro_el0
@@ -17,8 +17,6 @@
 	\action	elr_el1, spsr_el1
 	\action	esr_el1, far_el1
 	\action	cntv_cval_el0, cntv_ctl_el0
-	// A TEE's MDSCR_EL1 stays zero, which turns Linux's breakpoints and single-stepping off.
-	\action	cntkctl_el1, mdscr_el1
 .endm
 
 .macro each_vector_group action, base
@@ -34,27 +32,31 @@
 
 .macro save first, second
 	mrs	x3, \first
-	.ifnb \second
 	mrs	x4, \second
-	.endif
 	stp	x3, x4, [x0], #16
 .endm
 
 .macro load first, second
 	ldp	x3, x4, [x1], #16
 	msr	\first, x3
-	.ifnb \second
 	msr	\second, x4
-	.endif
 .endm
 
-// Saves to the `Context` at x0, loads the one at x1, and loads the `Traps` at x2. Changes x0-x4.
-.section .text.switch, "ax"
-.global switch_context
-switch_context:
+// Saves to the `Context` at x0 and loads the one at x1. Changes x0-x4. The `Traps` are found from
+// Linux's `Context`, whose pointer has by then reached `sctlr`.
+.macro switch name, to_linux, linux, traps
+.global \name
+\name:
 	each_vector_group st1, x0
 	each_pair save
-	save	sctlr_el1, tcr_el1
+	// A TEE's MDSCR_EL1 is trapped and stays zero, which turns Linux's breakpoints and stepping off.
+	.if !\to_linux
+	mrs	x3, mdscr_el1
+	str	x3, [x0, #32]
+	.endif
+	mrs	x3, sctlr_el1
+	mrs	x4, tcr_el1
+	stp	x3, x4, [x0]
 
 	// A speculative AT could fill the TLB from one guest's stage 1 under the other's VMID
 	// (errata 1319367 and 1530924). So stage 1 is on, but cannot walk, while the two disagree.
@@ -68,17 +70,23 @@ switch_context:
 
 	each_vector_group ld1, x1
 	each_pair load
+	.if \to_linux
+	ldr	x3, [x1, #32]
+	msr	mdscr_el1, x3
+	.else
+	msr	mdscr_el1, xzr
+	.endif
 	ldp	x3, x4, [x1, #16]
 	msr	vttbr_el2, x3
 	msr	vmpidr_el2, x4
 
-	ldp	x3, x4, [x2]
+	ldp	x3, x4, [\linux, #\traps]
 	msr	hcr_el2, x3
 	msr	cptr_el2, x4
-	ldp	x3, x4, [x2, #16]
+	ldp	x3, x4, [\linux, #\traps + 16]
 	msr	mdcr_el2, x3
 	msr	cnthctl_el2, x4
-	ldp	x3, x4, [x2, #32]
+	ldp	x3, x4, [\linux, #\traps + 32]
 	cbz	x3, 1f			// a GICv2
 	msr	icc_sre_el2, x3
 	msr	ich_hcr_el2, x4
@@ -89,3 +97,8 @@ switch_context:
 	isb
 	msr	tcr_el1, x4
 	ret
+.endm
+
+.section .text.switch, "ax"
+switch switch_to_tee, 0, x0, {TEE_TRAPS}
+switch switch_to_linux, 1, x1, {LINUX_TRAPS}

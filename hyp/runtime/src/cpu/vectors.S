@@ -33,7 +33,7 @@ enter_guest:
 	isb
 
 // The guest's x0 and x1 are on the stack, and x0 is the syndrome.
-leave_guest:
+.macro leave_guest
 	ldr	x1, [sp, #40]
 	stp	x2, x3, [x1, #8 * 2]
 	stp	x4, x5, [x1, #8 * 4]
@@ -58,6 +58,7 @@ leave_guest:
 	ldr	x19, [sp, #16]
 	ldp	x29, x30, [sp], #32
 	ret
+.endm
 
 // Takes and drops a pending SError. This is the only place where EL2 unmasks one.
 .global absorb_serror
@@ -123,12 +124,15 @@ exception_from_el2:
 	ldp	x2, x3, [sp], #16
 .endm
 
+// With hardening it fills its slot. `.org` would fail if it grew.
 .macro guest_vector harden, get_syndrome:vararg
 	.balign	0x80
+9:
 	stp	x0, x1, [sp, #-16]!
 	\harden
 	\get_syndrome
-	b	leave_guest
+	leave_guest
+	.org	9b + 0x80
 .endm
 
 .macro vector_table name, harden

@@ -11,6 +11,10 @@ esac
 case $CARGO_MANIFEST_DIR in
 */git/checkouts/*) package=$package-git ;;
 esac
+# lull-ring decides at run time whether the core has these.
+case "$package $* " in
+"ring-0.17.14 "*" --target aarch64-unknown-none "*) set -- "$@" -Ctarget-feature=+aes,+sha2 ;;
+esac
 for argument; do
 	shift
 	case $argument in

@@ -79,7 +79,7 @@ impl Rustc {
 }
 
 /// Makes `target` usable. Returns the sysroot to use, unless the compiler's own will do.
-pub(super) fn provide(
+pub(crate) fn provide(
     toolchain: &Toolchain,
     rustc: &Rustc,
     target: Target,

@@ -31,6 +31,8 @@ fn the_header_has_the_abis_numbers() {
         ("NO_COUNTERS", BootInfo::NO_COUNTERS.into()),
         ("VAULT_OFFSET", offset_of!(BootInfo, vault) as u64),
         ("VAULT_LINK_OFFSET", offset_of!(BootInfo, vault_link) as u64),
+        ("INSTRUCTIONS_OFFSET", offset_of!(BootInfo, instructions) as u64),
+        ("CRYPTOGRAPHY", BootInfo::CRYPTOGRAPHY),
     ];
     let defined: BTreeMap<_, _> = HEADER.lines().filter_map(definition).collect();
     assert_eq!(defined, BTreeMap::from(expected));

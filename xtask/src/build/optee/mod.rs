@@ -15,6 +15,7 @@ mod ta;
 use std::path::{Path, PathBuf};
 
 use lull_abi::MIB;
+use lull_boards::Board;
 use lull_manifest::{Optee, Size, TeeSpec};
 use miette::{Result, WrapErr};
 
@@ -86,6 +87,7 @@ pub fn build(
     toolchain: &Toolchain,
     tee: &TeeSpec,
     optee: &Optee,
+    board: &Board,
     scratch: &Path,
 ) -> Result<Instance> {
     check(tee, optee)?;
@@ -117,7 +119,7 @@ pub fn build(
     for ta in &early_tas {
         early.extend(builder.image(ta)?.map(|image| (ta.uuid, image)));
     }
-    let core = os.core(*tee.memory, &early).wrap_err_with(in_tee)?;
+    let core = os.core(board, *tee.memory, &early).wrap_err_with(in_tee)?;
     let (mut flat, image) = (files::read(&core.image)?, scratch.join("tee-raw.bin"));
     settings::write(&mut flat, &key, encryption.as_ref(), optee.guards_rollback())?;
     files::write(&image, flat)?;

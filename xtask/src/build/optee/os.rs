@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use lull_boards::Board;
 use lull_manifest::Optee;
 use miette::Result;
 use uuid::Uuid;
@@ -115,8 +116,11 @@ impl<'a> Os<'a> {
 
     /// Builds the core for `memory` bytes of private memory, with its settings blank and each of
     /// the `early` TAs' ELF files in it.
-    pub fn core(&self, memory: u64, early: &[(Uuid, Vec<u8>)]) -> Result<Core> {
+    pub fn core(&self, board: &Board, memory: u64, early: &[(Uuid, Vec<u8>)]) -> Result<Core> {
+        let is_chosen = self.options.iter().any(|option| option.starts_with("CFG_CRYPTO_WITH_CE="));
+        let for_board = (!board.has_cryptography && !is_chosen).then_some("CFG_CRYPTO_WITH_CE=n");
         let recipe = self.recipe.clone().with("core").with_contents(&platform())?;
+        let recipe = recipe.with(for_board.unwrap_or_default());
         let recipe = early
             .iter()
             .fold(recipe.with(memory.to_le_bytes()), |recipe, (_, elf)| recipe.with(elf));
@@ -136,6 +140,7 @@ impl<'a> Os<'a> {
                     .args(
                         (!paths.is_empty()).then(|| format!("EARLY_TA_PATHS={}", paths.join(" "))),
                     )
+                    .args(for_board)
                     .arg(format!("CFG_LULL_MEMORY_SIZE={memory:#x}"))
                     .arg(format!("TA_PUBLIC_KEY={}", key.display()))
                     .arg(&image),

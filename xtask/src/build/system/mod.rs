@@ -1,6 +1,7 @@
 //! Builds all that a manifest describes, and packs it into one bootable bundle.
 
 mod additions;
+mod ahead;
 mod choice;
 mod linux;
 mod lmbench;
@@ -33,7 +34,7 @@ use crate::build::program;
 use crate::build::rootfs::{Extras, Rootfs};
 use crate::build::{optee, secure_boot, signing};
 use crate::host::cache::RunFolder;
-use crate::host::files;
+use crate::host::{files, progress};
 pub use choice::{choose, load, shipped, with_model};
 use tees::TeeImage;
 
@@ -59,6 +60,8 @@ pub struct Options {
     pub native: bool,
     /// Leaves Linux out of the bundle, which is then `lull.efi`.
     pub efi: bool,
+    /// Fetches QEMU meanwhile.
+    pub will_boot: bool,
     /// Words for the kernel's command line. The manifest's come after them, and so win.
     pub kernel_arguments: Vec<String>,
     /// Stock modules for the devices that this run adds.
@@ -199,11 +202,17 @@ pub fn build_signed(
     let folder = toolchain.cache().run_folder()?;
     let model = Model::of(options.board_for(manifest));
     let shipped = prebuilt::find(manifest, model).filter(|_| options.modules.is_empty());
+    // Linux and the hypervisor come after the TEEs.
+    let _stages =
+        shipped.is_none().then(|| progress::stages(tees.len() + 1 + usize::from(key.is_some())));
     let Parts { kernel, initrd, images } = match shipped {
         Some(shipped) => prebuilt::unpack(toolchain, &shipped, &options.extras, folder.path())?,
         None => {
+            tees::check(tees)?;
+            ahead::start(toolchain, manifest, options);
             let mut rootfs = linux::rootfs(manifest, options);
             let images = tees::build(toolchain, tees, model, folder.path(), &mut rootfs)?;
+            progress::next_stage();
             vms::install(toolchain, tees, model, folder.path(), &mut rootfs)?;
             if model.is_virtual() {
                 linux::add_usb_link(tees, &mut rootfs);
@@ -224,6 +233,7 @@ pub fn build_signed(
     };
     let mut system = BuiltSystem { bundle: None, saved: None, kernel, initrd, cmdline, folder };
     if let Some(key) = key {
+        progress::next_stage();
         system.bundle = Some(pack(toolchain, manifest, options, &system, &images, key)?);
     } else {
         let initrd = files::size(&system.initrd)?;
@@ -245,6 +255,7 @@ pub fn build_for_packages(
     options.check_cores(manifest)?;
     let isolated = tees.iter().filter_map(|tee| Some(&tee.linux_vm()?.linux));
     options.check_own_files(toolchain, manifest, isolated)?;
+    tees::check(tees)?;
 
     let folder = toolchain.cache().run_folder()?;
     let mut rootfs = Rootfs { is_packaged: true, ..Rootfs::default() };
@@ -262,6 +273,7 @@ pub fn build_for_packages(
 pub fn build_tee(
     toolchain: &Toolchain,
     tee: &TeeSpec,
+    model: Model,
     folder: &Path,
 ) -> Result<(PathBuf, Option<optee::Instance>)> {
     if tee.linux_vm().is_some() {
@@ -272,7 +284,8 @@ pub fn build_tee(
         );
     }
     let (tees, rootfs) = (slice::from_ref(tee), &mut Rootfs::default());
-    let mut images = tees::build(toolchain, tees, Model::default(), folder, rootfs)?;
+    tees::check(tees)?;
+    let mut images = tees::build(toolchain, tees, model, folder, rootfs)?;
     let TeeImage { elf, optee, .. } = images.remove(0);
     Ok((elf.expect("only a Linux VM has no symbols"), optee))
 }

@@ -13,7 +13,7 @@ use crate::build::cross::{Build, Target};
 use crate::build::optee;
 use crate::build::program::{self, Program};
 use crate::build::rootfs::Rootfs;
-use crate::host::files;
+use crate::host::{files, progress};
 
 /// A TEE's program.
 #[derive(Debug)]
@@ -39,15 +39,8 @@ impl TeeImage {
     }
 }
 
-/// Returns an image for each of `tees`, and adds to `rootfs` what they need in Linux.
-pub fn build(
-    toolchain: &Toolchain,
-    tees: &[TeeSpec],
-    model: Model,
-    folder: &Path,
-    rootfs: &mut Rootfs,
-) -> Result<Vec<TeeImage>> {
-    // A fault in a prebuilt image must not wait for the others to be built.
+/// Finds what needs no build to be found, such as a fault in a prebuilt image.
+pub fn check(tees: &[TeeSpec]) -> Result<()> {
     for tee in tees {
         if let Source::Image(file) = &tee.program {
             native_image(tee, file, &file.at)?;
@@ -57,6 +50,17 @@ pub fn build(
             vms::check(vm)?;
         }
     }
+    Ok(())
+}
+
+/// Returns an image for each of `tees`, and adds to `rootfs` what they need in Linux. Each is a stage.
+pub fn build(
+    toolchain: &Toolchain,
+    tees: &[TeeSpec],
+    model: Model,
+    folder: &Path,
+    rootfs: &mut Rootfs,
+) -> Result<Vec<TeeImage>> {
     let mut crates = Crates { toolchain, folder, built: BTreeMap::new() };
     let image = |tee: &TeeSpec| match &tee.program {
         Source::Image(file) => native_image(tee, file, &file.at),
@@ -70,7 +74,7 @@ pub fn build(
             crates.image(tee, name.value.into(), &build, &name.at)
         }
         Source::Optee(settings) => {
-            let instance = optee::build(toolchain, tee, settings, folder)?;
+            let instance = optee::build(toolchain, tee, settings, model.board(), folder)?;
             let (flat, elf) = (files::read(&instance.image)?, Some(instance.elf.clone()));
             Ok(TeeImage { flat, elf, optee: Some(instance), linux: None })
         }
@@ -79,7 +83,8 @@ pub fn build(
             Ok(TeeImage { flat, elf: None, optee: None, linux: Some(boot) })
         }
     };
-    let mut images = tees.iter().map(image).collect::<Result<Vec<_>>>()?;
+    let mut images =
+        tees.iter().inspect(|_| progress::next_stage()).map(image).collect::<Result<Vec<_>>>()?;
     let mut instances: Vec<_> = images.iter_mut().filter_map(|it| it.optee.as_mut()).collect();
     optee::install(toolchain, &mut instances, rootfs, folder)?;
     Ok(images)

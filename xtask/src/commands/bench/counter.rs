@@ -17,6 +17,8 @@ pub struct Window {
     pub instructions: u64,
     /// The instructions of every level, if they were asked for.
     pub all: Option<u64>,
+    /// The loads and stores of user space, and the descriptors that the TLB's model fetched for them.
+    pub tlb: Option<(u64, u64)>,
     /// How often the instruction at each address ran.
     pub profile: Vec<(u64, u64)>,
 }
@@ -51,6 +53,18 @@ impl Counter {
         (counter, arguments)
     }
 
+    /// The same with the TLB's model, for a machine of 1 GiB. Its RAM is then a file beside the log.
+    pub fn with_tlb(plugin: &Path, log: PathBuf) -> Result<(Self, Vec<OsString>)> {
+        let ram = log.with_extension("ram");
+        files::write(&ram, [])?;
+        let (counter, mut arguments) = Self::new(plugin, log, false);
+        arguments[1].push(format!(",ram={}", ram.display()));
+        let backend =
+            format!("memory-backend-file,id=ram,size=1G,share=on,mem-path={}", ram.display());
+        let machine = ["-object", &backend, "-M", "memory-backend=ram"].map(OsString::from);
+        Ok((counter, arguments.into_iter().chain(machine).collect()))
+    }
+
     /// The windows that have closed since the last call.
     pub fn take(&mut self) -> Result<Vec<Window>> {
         let log = files::read_text(&self.log)?;
@@ -66,8 +80,11 @@ fn parse(line: &str) -> Option<Window> {
         Some((u64::from_str_radix(address, 16).ok()?, count.parse().ok()?))
     };
     let mut words = line.split(' ').peekable();
+    let tlb = words.next_if(|word| word.starts_with("tlb="));
+    let tlb = tlb.and_then(|word| word.strip_prefix("tlb=")?.split_once('/'));
     let all = words.next_if(|word| word.starts_with("all="));
     Some(Window {
+        tlb: tlb.and_then(|(accesses, fetches)| accesses.parse().ok().zip(fetches.parse().ok())),
         all: all.and_then(|word| word.strip_prefix("all=")?.parse().ok()),
         exits: words.next()?.parse().ok()?,
         instructions: words.next()?.parse().ok()?,
@@ -86,11 +103,11 @@ mod tests {
         let (mut counter, _) = Counter::new(Path::new("plugin"), log.clone(), true);
         files::write(&log, "0 0\n").unwrap();
         assert_eq!(counter.take().unwrap().len(), 1);
-        files::write(&log, "0 0\nall=90 2 30 ff00:20 ff04:10\n").unwrap();
+        files::write(&log, "0 0\ntlb=5/4 all=90 2 30 ff00:20 ff04:10\n").unwrap();
         let profile = vec![(0xff00, 20), (0xff04, 10)];
         assert_eq!(
             counter.take().unwrap(),
-            [Window { exits: 2, instructions: 30, all: Some(90), profile }]
+            [Window { exits: 2, instructions: 30, all: Some(90), tlb: Some((5, 4)), profile }]
         );
         files::write(&log, "0 0\n2 30\n7\n").unwrap();
         assert!(counter.take().is_err());

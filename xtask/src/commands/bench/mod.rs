@@ -29,6 +29,7 @@ use crate::host::table::Table;
 use crate::host::text;
 use crate::host::text::print;
 use crate::host::workspace::{self, Workspace};
+pub use counter::build as build_plugin;
 pub use peer::Peer;
 pub use session::{Bench, Settings};
 

@@ -41,7 +41,7 @@ const MACHINE: [&str; 13] = [
 pub enum Peer {
     /// Linux with no hypervisor
     Native,
-    /// Lull with a Rust TEE and OP-TEE
+    /// Lull with Rust TEEs and OP-TEE
     Lull,
     /// Lull with 16 Rust TEEs
     #[value(name = "lull-16")]
@@ -66,6 +66,12 @@ pub enum Peer {
     TimeShared,
     /// Lull with a WiFi sandbox on a core of its own
     Dedicated,
+    /// Linux with no hypervisor, under a model of the TLB
+    TlbNative,
+    /// Lull under that model
+    TlbBlocks,
+    /// The same, with Linux's RAM in 4 KiB pages
+    TlbPages,
     /// Debian on a disk, under systemd, with no hypervisor; only if it is named
     DebianNative,
     /// The same after lull.efi; only if it is named
@@ -91,11 +97,16 @@ impl Peer {
         matches!(self, Self::DebianNative | Self::Debian)
     }
 
+    pub(super) fn models_the_tlb(self) -> bool {
+        matches!(self, Self::TlbNative | Self::TlbBlocks | Self::TlbPages)
+    }
+
     /// Whether `row` means anything on this system.
     pub fn runs(self, row: &Row) -> bool {
         match self {
             Self::Lull => {
-                row.group.is_linux_alone() || matches!(row.group, Group::Calls | Group::Interrupts)
+                row.group.is_linux_alone()
+                    || matches!(row.group, Group::Calls | Group::Cryptography | Group::Interrupts)
             }
             Self::LullConsole => row.group == Group::Prompts,
             Self::LullPals => row.group == Group::Pals,
@@ -104,7 +115,8 @@ impl Peer {
             Self::Unsandboxed | Self::Dedicated => matches!(row.method, Method::Machine(_)),
             Self::Lull16 => matches!(row.method, Method::Call(Callee::Tee, _)),
             // TF-A swaps Linux's timer out for a call, so no timer can interrupt OP-TEE there.
-            Self::Trustzone => matches!(row.method, Method::Call(Callee::Ta, _)),
+            Self::Trustzone => row.callee() == Some(Callee::Ta) && row.group != Group::Interrupts,
+            _ if self.models_the_tlb() => row.group == Group::Tlb,
             _ => row.group.is_linux_alone(),
         }
     }
@@ -116,8 +128,10 @@ impl Peer {
             Self::LullPals => "pals.toml",
             Self::LullConsole => "console.toml",
             Self::LullUsb => "usb.toml",
+            Self::TlbNative | Self::TlbBlocks => "blocks.toml",
+            Self::TlbPages => "pages.toml",
             Self::DebianNative | Self::Debian => "debian.toml",
-            _ => "two-tees.toml",
+            _ => "usual.toml",
         };
         workspace::root().join("guest-linux/bench/systems").join(name)
     }
@@ -130,7 +144,7 @@ impl Peer {
     ) -> Result<Boot> {
         let mut qemu = toolchain.qemu()?;
         let levels = match self {
-            Self::Native => "virtualization=off",
+            Self::Native | Self::TlbNative => "virtualization=off",
             Self::Trustzone => "virtualization=off,secure=on",
             _ => "virtualization=on",
         };
@@ -139,8 +153,13 @@ impl Peer {
             .args(["-M", &format!("virt,gic-version=3,its=off,{levels}")]);
         let mut boot = Boot { qemu, setup: &[], versions: BTreeMap::new() };
         match self {
-            Self::Native => boot.load_linux(system, ""),
-            Self::Lull | Self::Lull16 | Self::LullPals | Self::LullUsb => {
+            Self::Native | Self::TlbNative => boot.load_linux(system, ""),
+            Self::Lull
+            | Self::Lull16
+            | Self::LullPals
+            | Self::LullUsb
+            | Self::TlbBlocks
+            | Self::TlbPages => {
                 let bundle = system.bundle.as_ref().expect("the system was built with Lull");
                 boot.qemu.arg("-kernel").arg(&bundle.path);
                 boot.setup = &["lullctl list"];

@@ -15,10 +15,11 @@ const FAILED: &str = "failed";
 /// Every table that has something to show.
 pub fn tables(report: &Report) -> Vec<Table> {
     let group_table = |group| match group {
-        Group::Calls | Group::Pals => calls(report, group),
+        Group::Calls | Group::Cryptography | Group::Pals => calls(report, group),
         Group::Interrupts => waits(report),
         Group::Sandboxes => sandbox::costs(report),
         Group::Prompts => prompts(report),
+        Group::Tlb => fetches(report),
         Group::Usb => usb::handshakes(report),
         _ => overheads(report, group),
     };
@@ -157,6 +158,22 @@ fn prompts(report: &Report) -> Table {
             run.system.clone(),
             cost(measurement),
         ]);
+    }
+    table
+}
+
+/// These are no costs, and are the same in every run.
+fn fetches(report: &Report) -> Table {
+    let has_rows = |run: &&Run| Group::Tlb.rows().any(|row| run.row(row.name).is_some());
+    let runs: Vec<_> = report.runs.iter().filter(has_rows).collect();
+    let systems: Vec<_> = runs.iter().map(|run| run.system.as_str()).collect();
+    let mut table = Table::new(Group::Tlb.title(), &["Row", "Operation"], &systems);
+    for row in Group::Tlb.rows().filter(|row| runs.iter().any(|run| run.row(row.name).is_some())) {
+        let shown = |found: &Measurement| {
+            found.value().map_or(FAILED.into(), |value| format!("{value:.3}"))
+        };
+        let cells = runs.iter().map(|run| run.row(row.name).map(shown).unwrap_or_default());
+        table.push([row.name.into(), row.operation.into()].into_iter().chain(cells).collect());
     }
     table
 }

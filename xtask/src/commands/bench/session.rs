@@ -105,8 +105,13 @@ impl Bench {
 
     fn boot(&mut self, run: &mut Run, peer: Peer, is_profiled: bool) -> Result<(Guest, Counter)> {
         let log = self.folder.path().join(format!("{}.counts", run.system));
-        let (counter, plugin) = Counter::new(&self.plugin, log, is_profiled);
-        let options = Options { qemu_args: plugin.into(), ..Options::default() };
+        let (counter, qemu_args) = if peer.models_the_tlb() {
+            Counter::with_tlb(&self.plugin, log)?
+        } else {
+            let (counter, arguments) = Counter::new(&self.plugin, log, is_profiled);
+            (counter, arguments.into())
+        };
+        let options = Options { qemu_args, ..Options::default() };
         let (mut guest, setup) = if peer.is_debian() {
             self.start_debian(peer, options)?
         } else {
@@ -196,6 +201,11 @@ pub(super) fn add_counts(measurement: &mut Measurement, windows: &[Window]) -> R
     // Without this, a counter that saw nothing would pass for a hypervisor that did nothing.
     if windows.len() != measurement.samples.len() {
         bail!("the counter saw {} of {} samples", windows.len(), measurement.samples.len());
+    }
+    for (sample, window) in measurement.samples.iter_mut().zip(windows) {
+        if let Some((accesses, fetches)) = window.tlb {
+            *sample = 1000.0 * fetches as f64 / accesses as f64;
+        }
     }
     measurement.exits = windows.iter().map(|window| window.exits).collect();
     measurement.monitor_instructions = windows.iter().map(|window| window.instructions).collect();

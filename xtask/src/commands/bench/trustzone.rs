@@ -62,7 +62,10 @@ pub fn load(boot: &mut Boot, toolchain: &Toolchain, system: &BuiltSystem) -> Res
     boot.load_linux(system, &format!("initrd={INITRD:#x},{size}"));
     let initrd = format!("loader,file={},addr={INITRD:#x},force-raw=on", system.initrd.display());
     boot.qemu.args(["-device", &initrd]);
-    boot.setup = &["modprobe optee", "tee-supplicant -d --ta-path /usr/lib/lull/optee/optee"];
+    boot.setup = &[
+        "modprobe optee",
+        "tee-supplicant -d --ta-path /usr/lib/lull/optee/optee --fs-parent-path /tmp/tee",
+    ];
     Ok(())
 }
 

@@ -2,8 +2,14 @@
 
 mod lint;
 
+use std::collections::BTreeMap;
+use std::io::{self, Seek, Write};
+use std::num::NonZero;
 use std::path::Path;
+use std::process::Command;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use miette::{IntoDiagnostic, Result, bail};
 
@@ -16,6 +22,9 @@ use crate::host::{process, python};
 const SYSTEM_TESTS: &str = "lull-system-tests";
 /// Rebuilds the hypervisor dozens of times, so it runs only when it is named.
 const MUTATIONS: &str = "mutations";
+
+/// About how many system suites take minutes. With more cores than that, each runs several tests at once.
+const LONG_SUITES: usize = 6;
 
 /// The command's arguments.
 #[derive(clap::Args, Debug)]
@@ -40,24 +49,28 @@ pub fn main(arguments: &Arguments) -> Result<bool> {
     let toolchain = Toolchain::new()?;
     // Asked now, since Cargo may replace the file while it builds the first suite.
     let tool = std::env::current_exe().into_diagnostic()?;
-    let mut results = Vec::new();
-    for suite in suites {
-        eprintln!("==== {suite}");
+    let start = Instant::now();
+    let run = |suite, is_shared| {
         let start = Instant::now();
         let outcome = match suite {
             "lint" => lint::run(&toolchain, &workspace),
             "host" => host(&toolchain, &workspace, arguments),
-            _ => system(suite, &tool, arguments),
+            _ if is_shared => system_beside_others(suite, &tool, arguments),
+            _ => process::run_visibly(&mut system(suite, &tool, arguments)),
         };
         let passed = outcome.unwrap_or_else(|failure| {
             eprintln!("Error: {failure:?}");
             false
         });
-        results.push((suite, passed, start.elapsed()));
-    }
+        (suite, passed, start.elapsed())
+    };
+    let (alone, shared) = suites.split_at(suites.len().min(2));
+    let announced = alone.iter().inspect(|suite| eprintln!("==== {suite}"));
+    let mut results: Vec<_> = announced.map(|suite| run(*suite, false)).collect();
+    results.extend(on_every_core(shared, |suite| run(*suite, true)));
     let passed = results.iter().all(|(_, passed, _)| *passed);
     if results.len() > 1 {
-        results.push(("all", passed, results.iter().map(|(.., time)| time).sum()));
+        results.push(("all", passed, start.elapsed()));
     }
     for (suite, passed, time) in results {
         println!("{}", verdict(suite, passed, time));
@@ -102,18 +115,49 @@ fn host(toolchain: &Toolchain, workspace: &Workspace, arguments: &Arguments) -> 
     Ok(passed & (!arguments.test_args.is_empty() || python::test(toolchain)?))
 }
 
-fn system(suite: &str, tool: &Path, arguments: &Arguments) -> Result<bool> {
-    process::run_visibly(
-        cargo_test(arguments)
-            .env("LULL_BIN", tool)
-            .env("LULL_SCENARIO", arguments.only.as_deref().unwrap_or_default())
-            .args(["--package", SYSTEM_TESTS, "--test", suite, "--"])
-            .args(arguments.full.then_some("--include-ignored"))
-            .args(&arguments.test_args),
-    )
+/// Does `work` on one of `items` for each core at a time. Returns the results in order.
+fn on_every_core<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let queue = Mutex::new(items.iter().enumerate());
+    let next = || queue.lock().expect("it only counts").next();
+    let worker = || iter::from_fn(next).map(|(at, item)| (at, work(item))).collect::<Vec<_>>();
+    let results: BTreeMap<_, _> = thread::scope(|scope| {
+        let workers: Vec<_> = (0..cores()).map(|_| scope.spawn(worker)).collect();
+        workers.into_iter().flat_map(|worker| worker.join().expect("no suite panics")).collect()
+    });
+    results.into_values().collect()
 }
 
-fn cargo_test(arguments: &Arguments) -> std::process::Command {
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// By itself, a suite leaves cores idle while its longest test ends. Its output comes whole.
+fn system_beside_others(suite: &str, tool: &Path, arguments: &Arguments) -> Result<bool> {
+    eprintln!("==== {suite} has started");
+    let mut output = tempfile::tempfile().into_diagnostic()?;
+    let mut tests = system(suite, tool, arguments);
+    tests.env("RUST_TEST_THREADS", cores().div_ceil(LONG_SUITES).to_string());
+    tests
+        .stdout(output.try_clone().into_diagnostic()?)
+        .stderr(output.try_clone().into_diagnostic()?);
+    let passed = process::run_visibly(&mut tests)?;
+    let mut terminal = io::stderr().lock();
+    let shown = writeln!(terminal, "==== {suite}").and_then(|()| output.rewind());
+    shown.and_then(|()| io::copy(&mut output, &mut terminal)).into_diagnostic().map(|_| passed)
+}
+
+fn system(suite: &str, tool: &Path, arguments: &Arguments) -> Command {
+    let mut cargo = cargo_test(arguments);
+    cargo
+        .env("LULL_BIN", tool)
+        .env("LULL_SCENARIO", arguments.only.as_deref().unwrap_or_default())
+        .args(["--package", SYSTEM_TESTS, "--test", suite, "--"])
+        .args(arguments.full.then_some("--include-ignored"))
+        .args(&arguments.test_args);
+    cargo
+}
+
+fn cargo_test(arguments: &Arguments) -> Command {
     let mut cargo = workspace::cargo();
     cargo.args(["test", "--no-fail-fast"]);
     if arguments.full {

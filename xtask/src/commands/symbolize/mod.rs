@@ -45,7 +45,7 @@ impl Symbolize {
         if let Some(path) = self.symbols.iter().find(|path| !path.is_dir()) {
             bail!(help = "--symbols takes a folder of UUID.elf files", "{path:?} is not a folder");
         }
-        let manifest = system::load(&self.system)?;
+        let (manifest, model) = system::choose(Some(&self.system), None)?;
         let named = self.vm.as_deref().map(|name| find_tee(&manifest.tees, name)).transpose()?;
         let log = clean(&read_log(self.log.as_deref())?);
         let references = dump::references(&log);
@@ -57,7 +57,7 @@ impl Symbolize {
         let tee = named.map_or_else(|| guess_tee(&manifest.tees, &log), Ok)?;
         let toolchain = Toolchain::new()?;
         let scratch = toolchain.cache().run_folder()?;
-        let symbols = Symbols::build(&toolchain, tee, &self.symbols, scratch.path())?;
+        let symbols = Symbols::build(&toolchain, tee, model, &self.symbols, scratch.path())?;
         let notes = symbols.describe(&references, dwarf::look_up)?;
         print(&annotate(&log, &references, &notes))
     }

@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use super::dump::{Place, Reference};
 use crate::Toolchain;
+use crate::build::boards::Model;
 use crate::build::program;
 use crate::build::system;
 use crate::host::files::{self, FileContext};
@@ -41,10 +42,11 @@ impl Symbols {
     pub fn build(
         toolchain: &Toolchain,
         tee: &TeeSpec,
+        model: Model,
         folders: &[PathBuf],
         scratch: &Path,
     ) -> Result<Self> {
-        let (elf, optee) = system::build_tee(toolchain, tee, scratch)?;
+        let (elf, optee) = system::build_tee(toolchain, tee, model, scratch)?;
         let listed =
             optee.iter().flat_map(|instance| instance.tas.iter().chain(&instance.early_tas));
         let listed = listed.filter_map(|ta| Some((ta.uuid, ta.elf.clone()?)));

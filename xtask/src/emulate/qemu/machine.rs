@@ -17,8 +17,8 @@ use crate::build::firmware::Firmware;
 use crate::build::rootfs::{self, Extras};
 use crate::build::system::saved::SavedBundle;
 use crate::build::system::{self, BuiltSystem};
-use crate::emulate::debian;
 use crate::emulate::peers::{Peers, usb_proxy};
+use crate::emulate::qemu::debian;
 use crate::emulate::state::{Secret, State};
 use crate::host::process;
 
@@ -75,6 +75,7 @@ pub(super) fn prepare(
         cpu: options.cpu.clone(),
         native: options.native,
         efi: options.efi,
+        will_boot: true,
         kernel_arguments: kernel_arguments(options, is_pi, state.is_some()),
         extras: Extras { host_folders: options.add.clone(), agent, ..Extras::default() },
         ..system::Options::default()

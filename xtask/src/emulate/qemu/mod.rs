@@ -13,6 +13,7 @@
 mod agent;
 mod card;
 mod console;
+pub mod debian;
 mod device;
 mod emulator;
 mod guest;
@@ -36,4 +37,4 @@ pub use options::Options;
 pub(crate) use qmp::Qmp;
 pub(crate) use screen::console_devices;
 pub use screen::{SCREEN, Screen};
-pub use virt::{add_smmu, plain_uefi_machine};
+pub use virt::add_smmu;

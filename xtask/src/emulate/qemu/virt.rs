@@ -16,7 +16,7 @@ use crate::Toolchain;
 use crate::build::firmware::{self, Firmware, tf_a, u_boot};
 use crate::build::image::esp;
 use crate::build::system::{BuiltSystem, DEFAULT_CPU, DEFAULT_CPUS};
-use crate::emulate::debian;
+use crate::emulate::qemu::debian;
 use crate::emulate::state::{FLASH_SIZE, State, with_path};
 use crate::host::files::{self, FileContext};
 
@@ -68,7 +68,7 @@ pub(super) fn boot(
 
 /// A machine without EL2 that boots `debian`, and keeps its variables in the new file `flash`.
 /// Debian takes its files from the folder `shared`.
-pub fn plain_uefi_machine(
+pub(super) fn plain_uefi_machine(
     toolchain: &Toolchain,
     debian: &debian::Machine,
     shared: &Path,

@@ -13,7 +13,7 @@ use super::{DISK, Machine, PATIENCE, base, share, steps};
 use crate::Toolchain;
 use crate::build::packages::{Packages, source};
 use crate::build::system::BuiltSystem;
-use crate::emulate::qemu::{self, Guest, Options};
+use crate::emulate::qemu::{Guest, Options, virt};
 use crate::emulate::state;
 use crate::host::cache::Recipe;
 use crate::host::debian::{Dependencies, GUEST_ARCH, SUITE, VERSIONS};
@@ -92,7 +92,7 @@ impl Installer<'_> {
         share(self.toolchain, &shared, true, &[])?;
         fill(&shared)?;
 
-        let qemu = qemu::plain_uefi_machine(self.toolchain, machine, &shared, &flash)?;
+        let qemu = virt::plain_uefi_machine(self.toolchain, machine, &shared, &flash)?;
         let mut linux = Guest::start_command(qemu, self.system.clone(), &Options::default())?;
         linux.wait_for_agent(PATIENCE)?;
         steps::run(&mut linux, &format!("{command} && fstrim /"))?;
