@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
 /* The hypercalls that only ask. They run no TEE, so they take no lock. */
 
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/minmax.h>
 #include <linux/printk.h>
 #include <linux/string.h>

@@ -7,8 +7,6 @@
  * scrubs and returns them.
  */
 
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/delay.h>
 #include <linux/module.h>
 #include <linux/mutex.h>

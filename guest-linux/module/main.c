@@ -6,8 +6,6 @@
  * long as the module, which every open file pins.
  */
 
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
 #include <linux/device.h>
 #include <linux/io.h>
 #include <linux/module.h>

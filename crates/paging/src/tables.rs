@@ -1,7 +1,7 @@
 //! The tables themselves, and the pool that they are taken from.
 
-use crate::Regime;
 use crate::descriptor::{ADDRESS, Access, TABLE_OR_PAGE, VALID};
+use crate::{PHYSICAL_BITS, Regime};
 use lull_abi::{BLOCK, PAGE, Region};
 
 const ENTRIES: usize = 512;
