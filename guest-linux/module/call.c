@@ -229,8 +229,9 @@ static __always_inline int lull_make_call(struct lull_vm *tee, const void *tenan
 }
 
 /* With a @view, both messages are there, and the addresses in @arg do not count. */
-long lull_call(struct lull_vm *tee, const void *tenant, struct lull_view *view,
-	       struct lull_call __user *arg)
+static __always_inline long lull_call(struct lull_vm *tee, const void *tenant,
+				      struct lull_view *view,
+				      struct lull_call __user *arg)
 {
 	struct lull_call call __uninitialized;
 	u64 reserved[2] __uninitialized;

@@ -198,8 +198,9 @@ static inline long lull_hypercall(unsigned long function, unsigned long first,
 int lull_reclaim_buffer(const struct lull_vm *optee, unsigned int fd);
 
 /* call.c */
-long lull_call(struct lull_vm *tee, const void *tenant, struct lull_view *view,
-	       struct lull_call __user *arg);
+static __always_inline long lull_call(struct lull_vm *tee, const void *tenant,
+				      struct lull_view *view,
+				      struct lull_call __user *arg);
 int lull_settle(struct lull_caller *caller, struct lull_vm *tee);
 int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
 		     unsigned long length, struct arm_smccc_res *res);

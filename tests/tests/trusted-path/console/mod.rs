@@ -146,7 +146,7 @@ fn prompts_serve_keys_tees_and_pals_and_show_linux_nothing() {
 
     waiting::a_prompt_ends_when_linux_suspends(machine);
 
-    machine.ok("/etc/lull/supervise --stop phrase");
+    machine.ok("/etc/lull/supervise --stop phrase && /etc/lull/supervise --stop storage");
     machine.ok("until rmmod lull; do sleep 0.1; done; insmod /usr/lib/lull/lull.ko");
     answer(machine, "lullctl confirm Reloaded?", "Reloaded?", APPROVE);
     spying::type_ordinarily(machine);
