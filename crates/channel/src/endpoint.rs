@@ -108,6 +108,15 @@ impl<'w> Endpoint<'w> {
         self.is_open
     }
 
+    pub(crate) fn side(&self) -> Side {
+        self.side
+    }
+
+    /// The number of the open session.
+    pub(crate) fn session(&self) -> Option<u64> {
+        self.is_open.then_some(self.session)
+    }
+
     /// Ends the session, without a [`Change`] to say so, and asks for a new one.
     pub fn reset(&mut self) {
         (self.is_open, self.unreported, self.session_changed) = (false, None, true);

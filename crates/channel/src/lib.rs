@@ -43,7 +43,8 @@
 //! - **A full ring stops its sender.** Frames then queue in the sender's kernel. Each request may
 //!   get 16 replies of 8 KiB before the daemon grants more, so a slow reader holds up only itself.
 //!
-//! Frames of 14 to 1518 bytes pass. An input event is evdev's type, code and value, in 8 bytes.
+//! Frames of 14 to 1518 bytes pass, and larger ones to a VM that asks for them.
+//! An input event is evdev's type, code and value, in 8 bytes.
 //! Control messages are in postcard's format, and each session starts with both sides' version,
 //! which is 2. The daemon passes a sandbox's own messages to `lullctl` unread, for at most 64
 //! requests at once.
@@ -56,7 +57,7 @@ pub mod layout;
 mod ring;
 
 pub use endpoint::{Change, Endpoint, Interest};
-pub use frames::{FRAME_SIZES, FramePump};
+pub use frames::{FRAME_SIZES, FramePump, Framing};
 pub use layout::{Lane, Side, Window};
 
 /// Why a session ended. What was in its rings is lost.

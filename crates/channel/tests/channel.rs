@@ -9,7 +9,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 use std::time::Duration;
 
-use lull_channel::{Cause, Change, Endpoint, FramePump, Interest, Lane, Side, Window};
+use lull_channel::{Cause, Change, Endpoint, FramePump, Framing, Interest, Lane, Side, Window};
 
 fn connect(window: &Window) -> (Endpoint<'_>, Endpoint<'_>) {
     let (mut host, mut guest) = (Endpoint::host(window, 1), Endpoint::guest(window));
@@ -168,8 +168,8 @@ fn frames_wait_for_room_and_only_those_of_impossible_size_are_lost() {
     let (mut host, mut guest) = connect(&window);
     let frame = |size: usize| (0..size).map(|at| (at ^ size) as u8).collect::<Vec<_>>();
     let to_give = (0..1600).map(frame).collect();
-    let mut source = FramePump::new(Device { to_give, ..Device::default() });
-    let mut sink = FramePump::new(Device::default());
+    let mut source = FramePump::new(Device { to_give, ..Device::default() }, Framing::Plain);
+    let mut sink = FramePump::new(Device::default(), Framing::Plain);
     assert!([13, 1519].iter().all(|&size| guest.send(Lane::Frames, &frame(size))));
     let mut was_full = false;
     for _ in 0..2000 {
@@ -181,4 +181,55 @@ fn frames_wait_for_room_and_only_those_of_impossible_size_are_lost() {
     }
     assert!(was_full);
     assert!(sink.device().given == (14..=1518).map(frame).collect::<Vec<_>>());
+}
+
+/// A header that asks for work, and `size` bytes.
+fn large(size: usize) -> Vec<u8> {
+    [1; 10].into_iter().chain((0..size).map(|at| (at ^ size) as u8)).collect()
+}
+
+#[test]
+fn large_frames_come_whole_or_not_at_all_and_only_to_a_vm_that_takes_them() {
+    let sizes = [60, 2039, 2040, 2041, 4080, 65_550].repeat(30);
+    for (framing, resets) in
+        [(Framing::WithHeader, false), (Framing::WithHeader, true), (Framing::Plain, false)]
+    {
+        let window = model::window();
+        let (mut host, mut guest) = connect(&window);
+        let sent: Vec<_> = sizes.iter().map(|&size| large(size)).collect();
+        let to_give = sent.iter().cloned().collect();
+        let mut source =
+            FramePump::new(Device { to_give, ..Device::default() }, Framing::WithHeader);
+        let mut sink = FramePump::new(Device::default(), framing);
+        for round in 0..2000 {
+            guest.update();
+            sink.deliver(&mut guest);
+            host.update();
+            source.deliver(&mut host);
+            source.collect(&mut host).unwrap();
+            if resets && round % 50 == 20 {
+                host.reset();
+            }
+        }
+        let given = &sink.device().given;
+        match (framing, resets) {
+            (Framing::Plain, _) => assert!(given.is_empty()),
+            (_, false) => assert!(*given == sent),
+            (_, true) => assert!(!given.is_empty() && given.iter().all(|it| sent.contains(it))),
+        }
+    }
+}
+
+#[test]
+fn the_main_linux_takes_no_header_from_a_vm() {
+    let window = model::window();
+    let (mut host, mut guest) = connect(&window);
+    let frame = large(60);
+    assert!([&frame[..10], &frame[10..]].iter().all(|part| guest.send(Lane::Frames, part)));
+    let mut tap = FramePump::new(Device::default(), Framing::WithHeader);
+    for _ in 0..5 {
+        host.update();
+        tap.deliver(&mut host);
+    }
+    assert_eq!(tap.device().given, [[&[0; 10], &frame[10..]].concat()]);
 }

@@ -94,6 +94,7 @@ impl<'a> Daemon<'a> {
         let Some(tap) = &mut self.session.parts.tap else { return Ok(Default::default()) };
         // The kernel often answers a frame before the write returns.
         let may_have_frames = tap.pump.deliver(endpoint) || has_frames;
+        tap.follow_the_vm();
         match may_have_frames.then(|| tap.pump.collect(endpoint)).transpose() {
             Ok(sent) => Ok((tap.pump.interest(endpoint), sent == Some(true))),
             Err(error) => {

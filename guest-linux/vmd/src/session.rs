@@ -113,7 +113,7 @@ impl<'a> Session<'a> {
             self.outbox.push_back(ToVm::Unreadable(cause));
             Vec::new()
         });
-        let mac_address = self.parts.tap.as_ref().map(|tap| tap.mac_address);
+        let mac_address = self.parts.tap.as_ref().and_then(Tap::mac_address);
         self.outbox.push_back(ToVm::Welcome { stored, mac_address });
     }
 

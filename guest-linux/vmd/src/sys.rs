@@ -17,7 +17,7 @@ pub enum Ability {
 
 /// Makes `tun`, an open `/dev/net/tun`, the TAP interface of this name, which outlasts it.
 pub fn attach_tap(tun: impl AsFd, name: &str) -> io::Result<()> {
-    let flags = libc::IFF_TAP | libc::IFF_NO_PI | libc::IFF_NAPI;
+    let flags = libc::IFF_TAP | libc::IFF_NO_PI | libc::IFF_NAPI | libc::IFF_VNET_HDR;
     let mut request = interface_request(name, flags);
     // SAFETY: this ioctl reads and writes one `ifreq`.
     unsafe { ioctl(&tun, libc::TUNSETIFF, (&raw mut request).expose_provenance()) }?;
@@ -29,6 +29,34 @@ pub fn set_carrier(tap: impl AsFd, is_on: bool) -> io::Result<()> {
     let flag = c_int::from(is_on);
     // SAFETY: this ioctl reads one `int`.
     unsafe { ioctl(tap, libc::TUNSETCARRIER, (&raw const flag).expose_provenance()) }
+}
+
+pub fn address(tap: impl AsFd) -> io::Result<[u8; 6]> {
+    let mut request = interface_request("", 0);
+    // SAFETY: this ioctl reads and writes one `ifreq`, and fills in that field.
+    let bytes = unsafe {
+        ioctl(tap, libc::SIOCGIFHWADDR as Ioctl, (&raw mut request).expose_provenance())?;
+        request.ifr_ifru.ifru_hwaddr.sa_data
+    };
+    Ok(std::array::from_fn(|index| bytes[index].to_ne_bytes()[0]))
+}
+
+/// Sets the address that it has. udev replaces one that the kernel has made up, and no other.
+pub fn keep_address(tap: impl AsFd) -> io::Result<()> {
+    let mut request = interface_request("", 0);
+    let request = (&raw mut request).expose_provenance();
+    // SAFETY: each of these ioctls takes one `ifreq`.
+    unsafe {
+        ioctl(&tap, libc::SIOCGIFHWADDR as Ioctl, request)?;
+        ioctl(&tap, libc::SIOCSIFHWADDR as Ioctl, request)
+    }
+}
+
+/// Says whether the kernel may leave checksums and the cutting of TCP segments to the reader.
+pub fn set_offload(tap: impl AsFd, is_on: bool) -> io::Result<()> {
+    let work = if is_on { libc::TUN_F_CSUM | libc::TUN_F_TSO4 | libc::TUN_F_TSO6 } else { 0 };
+    // SAFETY: this ioctl takes a number by value.
+    unsafe { ioctl(tap, libc::TUNSETOFFLOAD, work as usize) }
 }
 
 /// Brings up a new Ethernet interface. Any socket will do.

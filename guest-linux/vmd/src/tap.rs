@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::UnixDatagram;
 
 use anyhow::{Context, Result};
-use lull_channel::FramePump;
+use lull_channel::{FramePump, Framing};
 
 use crate::sys;
 
@@ -17,8 +17,8 @@ const MERGE_WAIT: &str = "100000";
 /// It lasts until Linux stops, so its addresses and routes outlive the VM and the daemon.
 pub struct Tap {
     pub pump: FramePump<File>,
-    pub mac_address: [u8; 6],
     has_carrier: bool,
+    offloads: bool,
 }
 
 impl Tap {
@@ -35,13 +35,26 @@ impl Tap {
 
     fn create(tun: File, name: &str) -> io::Result<Self> {
         sys::attach_tap(&tun, name)?;
+        sys::keep_address(&tun)?;
         sys::set_carrier(&tun, false)?;
+        sys::set_offload(&tun, false)?;
         fs::write(format!("/sys/class/net/{name}/gro_flush_timeout"), MERGE_WAIT)?;
         sys::bring_up(UnixDatagram::unbound()?, name)?;
-        let address = fs::read_to_string(format!("/sys/class/net/{name}/address"))?;
-        let address = u64::from_str_radix(&address.trim().replace(':', ""), 16);
-        let [_, _, mac_address @ ..] = address.map_err(io::Error::other)?.to_be_bytes();
-        Ok(Self { pump: FramePump::new(tun), mac_address, has_carrier: false })
+        let pump = FramePump::new(tun, Framing::WithHeader);
+        Ok(Self { pump, has_carrier: false, offloads: false })
+    }
+
+    /// The address that the VM must send from.
+    pub fn mac_address(&self) -> Option<[u8; 6]> {
+        sys::address(self.pump.device()).ok()
+    }
+
+    /// Has the kernel give large frames exactly while the VM takes them.
+    pub fn follow_the_vm(&mut self) {
+        let is_on = self.pump.may_send_large();
+        if is_on != self.offloads && sys::set_offload(self.pump.device(), is_on).is_ok() {
+            self.offloads = is_on;
+        }
     }
 
     pub fn set_carrier(&mut self, is_on: bool) {

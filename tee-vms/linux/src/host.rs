@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use lull_channel::Framing;
 use lull_channel::Lane;
 use lull_ring::rand::{SystemRandom, generate};
 use lull_sandbox_protocol::Settings;
@@ -45,7 +46,7 @@ pub(crate) struct State {
     /// Encoded replies. Credit bounds their number.
     pub replies: VecDeque<Vec<u8>>,
     pub input: VecDeque<Vec<u8>>,
-    pub new_frame_device: Option<OwnedFd>,
+    pub new_frame_device: Option<(OwnedFd, Framing)>,
 }
 
 /// What this session has yet to be told.
@@ -140,8 +141,18 @@ impl Host {
 
     /// Joins that interface to `device`, a packet socket or TAP file, in place of any earlier one.
     pub fn forward_frames(&self, device: OwnedFd) -> Result<()> {
+        self.forward(device, Framing::Plain)
+    }
+
+    /// The same for a device whose frames each have a `virtio_net_hdr`. The main Linux then leaves it
+    /// to cut TCP segments, which spares both sides a system call for each.
+    pub fn forward_large_frames(&self, device: OwnedFd) -> Result<()> {
+        self.forward(device, Framing::WithHeader)
+    }
+
+    fn forward(&self, device: OwnedFd, framing: Framing) -> Result<()> {
         rustix::io::ioctl_fionbio(&device, true)?;
-        self.change(|state| state.new_frame_device = Some(device));
+        self.change(|state| state.new_frame_device = Some((device, framing)));
         Ok(())
     }
 

@@ -39,8 +39,10 @@ pub fn serve(channel: &Channel, host: &Host) -> Result<Infallible> {
 impl Session<'_> {
     fn exchange_messages(&mut self) -> Result<Interest> {
         let mut state = self.host.state();
-        if let Some(device) = state.new_frame_device.take() {
-            self.frames = Some(FramePump::new(device.into()));
+        match (state.new_frame_device.take(), &mut self.frames) {
+            (Some((device, framing)), Some(pump)) => pump.replace_device(device.into(), framing),
+            (Some((device, framing)), none) => *none = Some(FramePump::new(device.into(), framing)),
+            (None, _) => {}
         }
         let mut others_may_go = false;
         if let Some(change) = self.endpoint.update() {

@@ -17,6 +17,7 @@ pub fn open(interface: &str, ether_type: u16) -> io::Result<OwnedFd> {
 }
 
 /// The same for all frames but EAPOL's, which carry the keys' exchange and are the supplicant's.
+/// Each has a `virtio_net_hdr` before it.
 pub fn open_for_data(interface: &str) -> io::Result<OwnedFd> {
     const ETHER_TYPE_OFFSET: u32 = 12;
     let step = |code: u32, jt, k| libc::sock_filter { code: code as u16, jt, jf: 0, k };
@@ -32,6 +33,7 @@ pub fn open_for_data(interface: &str) -> io::Result<OwnedFd> {
     unsafe {
         set_option(&socket, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, &filter)?;
         set_option(&socket, libc::SOL_PACKET, libc::PACKET_IGNORE_OUTGOING, &1_i32)?;
+        set_option(&socket, libc::SOL_PACKET, libc::PACKET_VNET_HDR, &1_i32)?;
     }
     bind(&socket, interface, libc::ETH_P_ALL as u16).map(|()| socket)
 }

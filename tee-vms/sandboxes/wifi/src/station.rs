@@ -69,7 +69,7 @@ impl Station {
         let (joined, joinings) = mpsc::sync_channel(1);
         let observer = observer(host.clone(), listener.clone(), joined);
         let supplicant = Supplicant::start(&interface, observer)?;
-        host.forward_frames(packet::open_for_data(&interface)?)?;
+        host.forward_large_frames(packet::open_for_data(&interface)?)?;
         // A kernel before 6.6 cannot, and works all the same.
         if let Err(cause) = ingress::drop_data(&interface) {
             eprintln!("wifi: this VM's IP stack will see the frames too: {cause}");
