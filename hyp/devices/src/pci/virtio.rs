@@ -38,12 +38,16 @@ fn uses_the_smmu(config: &mut impl ConfigSpace, id: u16) -> Option<bool> {
     let common = find_capability(config, id, COMMON_REGISTERS)?;
     let window = find_capability(config, id, ACCESS_WINDOW)?;
     let (bar, base) = (config.read(id, common + BAR) & 0xff, config.read(id, common + OFFSET));
+    let (selector, features) = (base.checked_add(FEATURE_SELECT)?, base.checked_add(FEATURES)?);
     config.write(id, window + BAR, bar);
     config.write(id, window + LENGTH, 4);
-    config.write(id, window + OFFSET, base.checked_add(FEATURE_SELECT)?);
+    config.write(id, window + OFFSET, selector);
     config.write(id, window + DATA, ACCESS_PLATFORM / 32);
-    config.write(id, window + OFFSET, base.checked_add(FEATURES)?);
-    Some((config.read(id, window + DATA) >> (ACCESS_PLATFORM % 32)) & 1 == 1)
+    config.write(id, window + OFFSET, features);
+    let offered = config.read(id, window + DATA);
+    // Otherwise whoever reads all of the configuration space would reach through it, and stop QEMU.
+    config.write(id, window + LENGTH, 0);
+    Some((offered >> (ACCESS_PLATFORM % 32)) & 1 == 1)
 }
 
 fn find_capability(config: &mut impl ConfigSpace, id: u16, wanted: u8) -> Option<u16> {

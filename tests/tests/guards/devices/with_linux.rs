@@ -42,6 +42,7 @@ fn run(options: Options) {
 }
 
 fn assigned_devices_are_gone(linux: &mut Machine) {
+    linux.ok("cat /sys/bus/pci/devices/*/config >/dev/null");
     let functions = linux.ok("cd /sys/bus/pci/devices && echo *").replace("0000:", "");
     // Under GRUB there is also the disk that it came from.
     assert_eq!(functions.replace(" 00:1d.0", ""), "00:00.0 00:01.0 00:02.0 00:04.0 01:00.0");
