@@ -17,8 +17,9 @@ const FRAME_LIMIT: usize = 64;
 
 /// How long a dying machine gets to finish its report.
 const LAST_WORDS: Duration = Duration::from_millis(500);
+const LOADER_REFUSES: &str = "lull: boot failed:";
 const FATAL_LINES: [(&str, &str); 4] = [
-    ("lull: boot failed:", "Lull's loader refused to boot"),
+    (LOADER_REFUSES, "Lull's loader refused to boot"),
     ("lull: panic:", "the hypervisor panicked"),
     ("lull: no state disk:", "Linux cannot use the disk of --state"),
     ("Kernel panic - not syncing", "Linux panicked"),
@@ -31,6 +32,8 @@ pub(super) struct Transcript {
     pub frames: VecDeque<Decoded>,
     pub crash: Option<Crash>,
     pub is_closed: bool,
+    /// In a native boot from a disk, `lull.efi` says that it cannot start, and the firmware goes on.
+    is_native: bool,
     line_start: usize,
     decoder: Decoder,
 }
@@ -55,8 +58,14 @@ pub(super) struct Console(Arc<(Mutex<Transcript>, Condvar)>);
 
 impl Console {
     /// Starts reading. The text also goes to `log`, and everything to standard output if `show`.
-    pub fn read(mut source: impl Read + Send + 'static, mut log: Option<File>, show: bool) -> Self {
+    pub fn read(
+        mut source: impl Read + Send + 'static,
+        mut log: Option<File>,
+        show: bool,
+        is_native: bool,
+    ) -> Self {
         let console = Self(Arc::default());
+        console.transcript().is_native = is_native;
         let reader = Self(Arc::clone(&console.0));
         thread::spawn(move || {
             let mut buffer = [0; 16 * 1024];
@@ -153,7 +162,8 @@ impl Transcript {
         self.line_start = self.text.len();
         // EL2 does not wait for Linux to finish its line, so these can start anywhere.
         for (marker, meaning) in FATAL_LINES {
-            if let (None, Some(start)) = (&self.crash, line.find(marker)) {
+            let is_expected = self.is_native && marker == LOADER_REFUSES;
+            if let (None, Some(start), false) = (&self.crash, line.find(marker), is_expected) {
                 let line = crate::host::text::escape(line[start..].trim_end());
                 self.crash =
                     Some(Crash { summary: format!("{meaning} ({line})"), seen: Instant::now() });
@@ -183,7 +193,7 @@ mod tests {
     use super::*;
 
     fn wait_in_vain(printed: &[u8]) -> Interruption {
-        let console = Console::read(io::Cursor::new(printed.to_vec()), None, false);
+        let console = Console::read(io::Cursor::new(printed.to_vec()), None, false, false);
         console.wait(None, |_| None::<()>).unwrap_err()
     }
 
@@ -195,6 +205,15 @@ mod tests {
         };
         let expected = "the hypervisor panicked (lull: panic: \\x1b[2Jbad)";
         assert_eq!(summary, expected);
+    }
+
+    #[test]
+    fn the_loaders_refusal_ends_every_boot_but_a_native_one() {
+        for is_native in [false, true] {
+            let mut transcript = Transcript { is_native, ..Transcript::default() };
+            transcript.push(b"lull: boot failed: the firmware did not start Lull at EL2\r\n");
+            assert_eq!(transcript.crash.is_none(), is_native);
+        }
     }
 
     #[test]

@@ -126,7 +126,7 @@ impl Guest {
             rustix::io::ioctl_fionbio(input, true).into_diagnostic()?;
         }
         Ok(Self {
-            console: Console::read(output, log, operator == Operator::User),
+            console: Console::read(output, log, operator == Operator::User, options.native),
             number: 0,
             emulator,
             input,
