@@ -74,6 +74,7 @@ fn the_pis_radios_leave_the_main_linux_which_keeps_them_powered() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn hikeys_bluetooth_leaves_the_main_linux_which_keeps_it_powered() {
     let usual = Outcome::of(Model::Hikey, hikey_tree()).withheld();
     let hikey = Outcome::of_system("hikey-radios", Model::Hikey, hikey_tree());

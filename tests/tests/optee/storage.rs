@@ -131,6 +131,7 @@ fn a_disk_that_does_not_mount_stops_the_boot() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn power_cuts_tear_no_object_and_lose_no_acknowledged_write() {
     let folder = tempdir().unwrap();
     survive_power_cuts(&with_state(folder.path()), if is_full() { 20 } else { 2 });
@@ -180,6 +181,7 @@ fn entries_up_to(newest: u32) -> Vec<u32> {
 
 /// That moment is too short to hit by timing, so this leaves what a cut in it would.
 #[test]
+#[ignore = "needs --full"]
 fn a_power_cut_as_the_index_is_first_created_leaves_working_storage() {
     let folder = tempdir().unwrap();
     let mut linux = Machine::boot(&with_state(folder.path()));
