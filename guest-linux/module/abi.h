@@ -50,4 +50,7 @@
 #define LULL_LOG_CHUNK		32
 #define LULL_MAX_TEE_DEVICES	8
 
+#define LULL_TPM_COMMAND	0
+#define LULL_TPM_MAX_COMMAND	4096
+
 #endif /* LULL_ABI_H */

@@ -143,9 +143,10 @@ static __always_inline int lull_send(struct lull_caller *caller,
 	return res->a0 == LULL_DONE ? 0 : lull_errno(res->a0);
 }
 
-static int lull_receive(const struct lull_caller *caller,
-			const struct lull_vm *tee, struct lull_call *call,
-			const struct arm_smccc_res *res)
+static __always_inline int lull_receive(const struct lull_caller *caller,
+					const struct lull_vm *tee,
+					struct lull_call *call,
+					const struct arm_smccc_res *res)
 {
 	const void *reply = unlikely(caller->answer) ? caller->answer->reply :
 			    tee->window + LULL_REPLY_OFFSET;
@@ -271,6 +272,49 @@ fault:
 	return -EFAULT;
 }
 
+/*
+ * Replaces the @length bytes of @message with the reply, and returns its length.
+ * Neither stays in the window.
+ */
+ssize_t lull_call_for_kernel(struct lull_vm *tee, void *message, size_t length,
+			     size_t capacity, bool *is_refused)
+{
+	struct lull_caller caller = { .task = current };
+	struct arm_smccc_res res;
+	void *reply;
+	int err;
+
+	err = lull_lock(tee, &caller);
+	if (err)
+		return err;
+
+	do {
+		err = lull_settle(&caller, tee);
+		if (err)
+			break;
+
+		lull_make_way(tee, NULL);
+		memcpy(tee->window, message, length);
+		lull_write_login(tee);
+		tee->calls++;
+		err = lull_exchange(&caller, tee, LULL_FN_CALL, length, &res);
+	} while (!err && (res.a0 == LULL_UNFINISHED || res.a0 == LULL_BUSY));
+
+	err = err ?: lull_errno(res.a0) ?: res.a1 > capacity ? -EPROTO : 0;
+	if (!err) {
+		reply = caller.answer ? caller.answer->reply :
+					tee->window + LULL_REPLY_OFFSET;
+		memcpy(message, reply, res.a1);
+		memzero_explicit(reply, res.a1);
+		if (!caller.answer)
+			memzero_explicit(tee->window, length);
+		*is_refused = res.a2;
+	}
+	lull_leave(tee, &caller);
+
+	return err ?: res.a1;
+}
+
 int lull_interrupt(struct lull_vm *tee, u32 id)
 {
 	struct lull_caller caller = { .task = current };
@@ -337,6 +381,8 @@ int lull_restart(struct lull_vm *tee)
 	if (!err)
 		lull_unpark_lines(tee);
 	lull_unlock(tee, &caller);
+	if (!err && (tee->is_tpm || tee->is_vault))
+		lull_tpm_retry();
 
 	return err;
 }

@@ -129,6 +129,7 @@ struct lull_function {
  * @kicked: something has changed since @runner last entered the VM
  * @is_slot: it runs PALs
  * @is_vault: it may use the disk
+ * @is_tpm: it is Linux's TPM
  * @is_watcher: the hypervisor runs it by itself, to judge writes
  * @loan: the devices that it borrows, or NULL
  * @view_lock: keeps @viewer, and the pages that views show, from changing
@@ -163,6 +164,7 @@ struct lull_vm {
 
 	bool is_slot;
 	bool is_vault;
+	bool is_tpm;
 	bool is_watcher;
 	struct lull_loan *loan;
 
@@ -204,6 +206,8 @@ static __always_inline long lull_call(struct lull_vm *tee, const void *tenant,
 int lull_settle(struct lull_caller *caller, struct lull_vm *tee);
 int lull_send_window(struct lull_caller *caller, struct lull_vm *tee,
 		     unsigned long length, struct arm_smccc_res *res);
+ssize_t lull_call_for_kernel(struct lull_vm *tee, void *message, size_t length,
+			     size_t capacity, bool *is_refused);
 int lull_interrupt(struct lull_vm *tee, u32 id);
 int lull_restart_locked(struct lull_caller *caller, struct lull_vm *tee);
 int lull_restart(struct lull_vm *tee);
@@ -325,6 +329,11 @@ int lull_attend(unsigned int fd);
 
 /* sysfs.c */
 extern const struct attribute_group *lull_tee_groups[];
+
+/* tpm.c */
+void lull_tpm_init(void);
+void lull_tpm_retry(void);
+void lull_tpm_exit(void);
 
 /* view.c */
 int lull_open_view(struct lull_vm *tee);

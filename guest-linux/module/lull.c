@@ -23,4 +23,5 @@
 #include "storage.c"
 #include "supplicant.c"
 #include "sysfs.c"
+#include "tpm.c"
 #include "view.c"

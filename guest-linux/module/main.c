@@ -79,6 +79,7 @@ static int __init lull_read_tee(struct device_node *node)
 	of_property_read_u32(node, "lull,cores", &tee->cores);
 	tee->is_slot = of_property_present(node, "lull,pal-slot");
 	tee->is_vault = of_property_present(node, "lull,vault");
+	tee->is_tpm = of_property_present(node, "lull,tpm");
 	tee->is_watcher = of_property_present(node, "lull,watcher");
 	tee->tenant = tee->is_slot ? tee : NULL;
 	tee->id = id;
@@ -258,6 +259,7 @@ static int __init lull_init(void)
 		goto remove_pal_device;
 
 	lull_recall_loans();
+	lull_tpm_init();
 	return 0;
 
 remove_pal_device:
@@ -280,6 +282,7 @@ static void __exit lull_exit(void)
 		return;
 	}
 
+	lull_tpm_exit();
 	lull_pal_exit();
 	lull_remove_devices();
 	unregister_chrdev(lull_major, "lull");

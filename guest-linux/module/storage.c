@@ -164,6 +164,7 @@ static int lull_storage_open(struct inode *inode, struct file *file)
 		return -ENOMEM;
 
 	lull_errand.has_daemon = true;
+	lull_tpm_retry();
 
 	return stream_open(inode, file);
 }

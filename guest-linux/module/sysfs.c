@@ -28,6 +28,16 @@ static const char *lull_state_name(u32 state)
 	return state < ARRAY_SIZE(names) ? names[state] : "unknown";
 }
 
+static const char *lull_role_name(const struct lull_vm *tee)
+{
+	if (tee->is_vault)
+		return "vault";
+	if (tee->is_tpm)
+		return "tpm";
+
+	return tee->is_slot ? "pal-slot" : "ordinary";
+}
+
 /* What the device tree says. Reading it causes no exit. */
 #define LULL_FIXED_ATTR(name, format, value)				\
 static ssize_t name##_show(struct device *dev,				\
@@ -53,6 +63,7 @@ static DEVICE_ATTR_RO(name)
 
 LULL_FIXED_ATTR(id, "%u", tee->id);
 LULL_FIXED_ATTR(kind, "%s", lull_kind_name(tee->kind));
+LULL_FIXED_ATTR(role, "%s", lull_role_name(tee));
 LULL_FIXED_ATTR(memory, "%llu", tee->memory);
 LULL_LIVE_ATTR(state, "%s", lull_state_name(info.state));
 LULL_LIVE_ATTR(generation, "%llu", info.generation);
@@ -76,6 +87,7 @@ static umode_t lull_is_visible(struct kobject *kobj, struct attribute *attr,
 static struct attribute *lull_tee_attrs[] = {
 	&dev_attr_id.attr,
 	&dev_attr_kind.attr,
+	&dev_attr_role.attr,
 	&dev_attr_memory.attr,
 	&dev_attr_state.attr,
 	&dev_attr_generation.attr,

@@ -3,6 +3,8 @@
 pub mod checks;
 pub mod cipher;
 pub mod debugger;
+pub mod event_log;
+pub mod guide;
 mod home;
 pub mod monitor;
 mod plan;

@@ -42,7 +42,7 @@ enum Command {
     /// Packs this tool and prebuilt systems in a tarball that needs no Rust
     Dist(commands::dist::Dist),
     /// Checks an attestation token against a device's public key and a bundle
-    Verify(commands::verify::Verify),
+    Verify(Box<commands::verify::Verify>),
     /// Sets up and runs the USB channel's verifier, and attends the emulated proxy
     #[command(subcommand)]
     Usb(commands::usb::Usb),

@@ -45,6 +45,8 @@ pub enum Group {
     Prompts,
     /// What the USB channel costs.
     Usb,
+    /// Commands of TPM 2.0.
+    Tpm,
     /// LMBench's memory rows over 64 MiB, under a model of the TLB.
     Tlb,
 }
@@ -78,6 +80,17 @@ pub enum Method {
     Prompt(PromptEnd),
     /// By some of the USB channel's work, in a TEE.
     Usb(UsbWork),
+    /// By a command through `/dev/tpm0`.
+    Tpm(TpmCommand),
+}
+
+/// A command of TPM 2.0.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[allow(missing_docs, reason = "they are the TPM's names")]
+pub enum TpmCommand {
+    Extend,
+    Sign,
+    Unseal,
 }
 
 /// SHA-256 or AES-256-GCM of 1 MiB, or a P-256 signature, and who does it.
@@ -341,6 +354,10 @@ pub const ALL: &[Row] = &[
     usb("usb-record-8k", "A record of 8 KiB each way", UsbWork::Sealed(8 << 10)),
     usb("usb-plain-8k", "The same, without encryption", UsbWork::Plain(8 << 10)),
 
+    tpm("tpm-extend", "Extend a PCR", TpmCommand::Extend),
+    tpm("tpm-sign", "Sign with a P-256 key", TpmCommand::Sign),
+    tpm("tpm-unseal", "Unseal 32 bytes", TpmCommand::Unseal),
+
     tlb("tlb-load", "Dependent loads", L::MemoryLatency, Pages::Huge),
     tlb("tlb-read", "Read memory", L::MemoryBandwidth("rd"), Pages::Huge),
     tlb("tlb-write", "Write memory", L::MemoryBandwidth("wr"), Pages::Huge),
@@ -368,6 +385,10 @@ const fn call(name: &'static str, operation: &'static str, callee: Callee, size:
 
 const fn cryptography(name: &'static str, operation: &'static str, work: Cryptography) -> Row {
     Row { name, operation, group: Group::Cryptography, method: Method::Cryptography(work) }
+}
+
+const fn tpm(name: &'static str, operation: &'static str, command: TpmCommand) -> Row {
+    Row { name, operation, group: Group::Tpm, method: Method::Tpm(command) }
 }
 
 const fn tlb(name: &'static str, operation: &'static str, what: Lmbench, pages: Pages) -> Row {
@@ -412,7 +433,7 @@ impl Row {
 
 impl Group {
     /// Every group, in the order of the tables.
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         OneProcess,
         OneCore,
         TwoCores,
@@ -424,6 +445,7 @@ impl Group {
         Sandboxes,
         Prompts,
         Usb,
+        Self::Tpm,
         Self::Tlb,
     ];
 
@@ -441,6 +463,7 @@ impl Group {
             Sandboxes => "sandboxes",
             Prompts => "prompts",
             Usb => "usb",
+            Self::Tpm => "tpm",
             Self::Tlb => "tlb",
         }
     }
@@ -459,6 +482,7 @@ impl Group {
             Sandboxes => "Sandboxes",
             Prompts => "The trusted console",
             Usb => "The USB channel",
+            Self::Tpm => "The TPM",
             Self::Tlb => "A model of the TLB: descriptors fetched in 1,000 loads and stores",
         }
     }

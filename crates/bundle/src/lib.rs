@@ -108,6 +108,8 @@ pub enum Role {
     PalSlot = 2,
     /// Its devices are PCI functions of Linux's, which it takes for a time.
     Borrower = 3,
+    /// It is Linux's TPM, so the loader logs the boot for it.
+    Tpm = 4,
 }
 
 /// Why a bundle cannot be read or written.
@@ -204,6 +206,8 @@ impl<'a> Contents<'a> {
             Some("has a role that only a native TEE can have")
         } else if tee.role == Role::Vault && vault_of(&self.tees) != Some(id) {
             Some("is a second vault")
+        } else if tee.role == Role::Tpm && tpm_of(&self.tees) != Some(id) {
+            Some("is a second TPM")
         } else if tee.role == Role::Borrower && tee.watchdog_ms.is_some() {
             Some("both borrows devices and watches registers")
         } else {
@@ -214,7 +218,16 @@ impl<'a> Contents<'a> {
 
 /// The number of the vault among `tees`.
 pub fn vault_of(tees: &[TeeEntry]) -> Option<VmId> {
-    VmId::tees().zip(tees).find(|(_, tee)| tee.role == Role::Vault).map(|(id, _)| id)
+    first_with(Role::Vault, tees)
+}
+
+/// The same for the TPM.
+pub fn tpm_of(tees: &[TeeEntry]) -> Option<VmId> {
+    first_with(Role::Tpm, tees)
+}
+
+fn first_with(role: Role, tees: &[TeeEntry]) -> Option<VmId> {
+    VmId::tees().zip(tees).find(|(_, tee)| tee.role == role).map(|(id, _)| id)
 }
 
 fn is_cmdline(text: &str) -> bool {

@@ -25,7 +25,7 @@ pub struct Layout {
     /// Linux's entry point. There is room to move the kernel up by less than 2 MiB, since it
     /// must be aligned and UEFI does not align the bundle.
     pub kernel: u64,
-    /// Room for Linux's device tree, at the very end.
+    /// Room for Linux's device tree and the TPM's event log, at the very end.
     pub device_tree: Region,
 }
 

@@ -1,4 +1,5 @@
 //! Monotonic counters in two sectors of NOR flash. docs/internals/counters.md has the format.
+//! Two more sectors can hold a [`Shelf`].
 //!
 //! The power may fail at any instant. A raise that has returned is kept, one that has not may be
 //! kept or lost, and no counter ever reads lower than it has read before.
@@ -39,11 +40,13 @@ extern crate alloc;
 mod cfi;
 mod flash;
 mod sector;
+mod shelf;
 mod slot;
 mod store;
 
 pub use cfi::{Bus, Cfi};
 pub use flash::{Flash, FlashError, MemoryFlash};
+pub use shelf::{Shelf, ShelfError};
 pub use store::Counters;
 
 use core::fmt;

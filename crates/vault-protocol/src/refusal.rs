@@ -79,6 +79,10 @@ pub enum Refusal {
     Disk,
     #[error("this TEE's storage is missing; put its file back in /var/lib/lull/storage")]
     StorageLost,
+    #[error("the vault's shelf, which all TEEs share, holds less than 256 KiB")]
+    ShelfFull,
+    #[error("what this TEE had on the vault's shelf is gone: the flash is damaged")]
+    ShelfLost,
 }
 
 impl Refusal {

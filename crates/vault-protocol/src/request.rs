@@ -47,6 +47,10 @@ pub enum Request<'a> {
     Load,
     /// From a TEE. Has Linux keep `data` in place of that, and retires every older copy.
     Save { data: &'a [u8] },
+    /// As [`Self::Load`], from the vault's own flash.
+    Unshelve,
+    /// As [`Self::Save`], in the vault's own flash.
+    Shelve { data: &'a [u8] },
 }
 
 #[derive(num_enum::IntoPrimitive, num_enum::TryFromPrimitive)]
@@ -70,6 +74,8 @@ enum Operation {
     RegisterFor,
     Load,
     Save,
+    Unshelve,
+    Shelve,
 }
 
 /// The bytes of [`Request::RegisterFor`], for a slot's stub, which has no heap.
@@ -119,6 +125,8 @@ impl<'a> Request<'a> {
             Self::RegisterFor { digest, user } => return registration(&digest, user).into(),
             Self::Load => start(Operation::Load),
             Self::Save { data } => start(Operation::Save).bytes(data),
+            Self::Unshelve => start(Operation::Unshelve),
+            Self::Shelve { data } => start(Operation::Shelve).bytes(data),
         };
         out.0
     }
@@ -165,6 +173,8 @@ impl<'a> Request<'a> {
             }
             Operation::Load => Self::Load,
             Operation::Save => Self::Save { data: input.bytes()? },
+            Operation::Unshelve => Self::Unshelve,
+            Operation::Shelve => Self::Shelve { data: input.bytes()? },
         };
         if !input.0.is_empty() {
             return Err(Refusal::Malformed);
@@ -186,6 +196,7 @@ impl<'a> Request<'a> {
             }
             Self::Seal { data, .. } if data.len() > MAX_SEALED_DATA => Refusal::SealSize,
             Self::Save { data } if data.len() > MAX_SEALED_DATA => Refusal::StorageFull,
+            Self::Shelve { data } if data.len() > MAX_SEALED_DATA => Refusal::ShelfFull,
             Self::Unseal { sealed, .. } | Self::Commit { sealed, .. }
                 if sealed.len() > MAX_SEALED_DATA + crate::SEAL_OVERHEAD =>
             {

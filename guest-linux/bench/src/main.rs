@@ -13,6 +13,7 @@ mod probes;
 mod prompts;
 mod sandbox;
 mod teec;
+mod tpm;
 mod usb;
 
 use std::io::Write;
@@ -89,6 +90,10 @@ fn leave_out_absent_tees(rows: &mut Vec<&Row>) {
         eprintln!("lull-bench: leaving out the rows for prompts: {cause}");
         rows.retain(|row| row.group != Group::Prompts);
     }
+    if let Err(cause) = tpm::open() {
+        eprintln!("lull-bench: leaving out the rows for the TPM: {cause}");
+        rows.retain(|row| row.group != Group::Tpm);
+    }
     if let Err(cause) = usb::open() {
         eprintln!("lull-bench: leaving out the rows for the USB channel: {cause}");
         rows.retain(|row| row.group != Group::Usb);
@@ -109,6 +114,7 @@ fn measure(row: &Row, settings: &Settings) -> Measurement {
         Method::Pal(step) => pals::measure(step, settings),
         Method::Prompt(end) => prompts::measure(end, settings),
         Method::Usb(work) => usb::measure(work, settings),
+        Method::Tpm(command) => tpm::measure(command, settings),
         Method::InterruptWait(work) => interrupts::measure(work, settings),
         Method::Machine(load) if settings.icount => sandbox::perform(load, settings),
         Method::Tlb(what, pages) if settings.icount => lmbench::run_once(what, pages),

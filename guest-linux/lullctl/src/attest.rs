@@ -4,6 +4,7 @@ use std::io::Write;
 
 use lull_client::{Error, Lull};
 use lull_keystore_protocol::PublicKey;
+use lull_tpm_protocol::EndorsementKey;
 use lull_vault_protocol::{Refusal, Request};
 
 use crate::Failure;
@@ -18,6 +19,15 @@ pub struct Arguments {
     challenge: Challenge,
     #[command(flatten)]
     vault: Vault,
+    /// Has the TPM of that name vouch for its endorsement key of this kind
+    #[arg(long, value_name = "KIND", ignore_case = true)]
+    endorsement_key: Option<Algorithm>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Algorithm {
+    Rsa,
+    Ecc,
 }
 
 #[derive(clap::Args)]
@@ -61,7 +71,21 @@ impl Vault {
 pub fn token(lull: &Lull, arguments: &Arguments, out: &mut impl Write) -> Result<(), Failure> {
     /// CBOR's tag 18, which marks a COSE_Sign1.
     const FIRST_BYTE: u8 = 0xd2;
-    let Arguments { name, challenge, vault } = arguments;
+    let Arguments { name, challenge, vault, endorsement_key } = arguments;
+    if let Some(algorithm) = endorsement_key {
+        let key = match algorithm {
+            Algorithm::Rsa => EndorsementKey::Rsa,
+            Algorithm::Ecc => EndorsementKey::Ecc,
+        };
+        return challenge.answer(out, |nonce| {
+            let request: Vec<_> =
+                lull_tpm_protocol::Request::Vouch { key, nonce }.encode().collect();
+            let token = lull.open(name)?.call(&request)?.to_vec();
+            let other =
+                || Failure::Vm(format!("`{name}` is not a TPM; one has `builtin = \"tpm\"`"));
+            (token.first() == Some(&FIRST_BYTE)).then_some(token).ok_or_else(other)
+        });
+    }
     challenge.answer(out, |nonce| match vault.ask(lull, Request::Attest { name, nonce }) {
         Ok(token) if token.first() == Some(&FIRST_BYTE) => Ok(token),
         Ok(_) => Err(vault.impostor()),

@@ -49,5 +49,6 @@ pub const HIKEY: Board = Board {
     has_cryptography: true,
     device_secret: SecretSource::None,
     counter_flash: None,
+    shelf_flash: None,
     power_manager: None,
 };

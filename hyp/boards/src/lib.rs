@@ -18,7 +18,7 @@ const GIB: u64 = 1024 * MIB;
 /// Every supported board.
 pub const BOARDS: &[&Board] = &[&QEMU_VIRT, &RPI4, &HIKEY];
 
-/// The name by which the vault finds [`Board::counter_flash`] among its devices.
+/// The name by which the vault finds [`Board::counter_flash`] and [`Board::shelf_flash`] among its devices.
 pub const COUNTER_FLASH: &str = "flash";
 
 /// One board.
@@ -60,6 +60,8 @@ pub struct Board {
     pub device_secret: SecretSource,
     /// The two sectors of flash that hold the counters. The loader uses them, then the vault.
     pub counter_flash: Option<Region>,
+    /// Two more, for the vault's shelf. A board has both pairs or neither.
+    pub shelf_flash: Option<Region>,
     /// Broadcom's power manager, with which Lull resets a board whose firmware has no PSCI.
     pub power_manager: Option<u64>,
 }

@@ -37,5 +37,6 @@ pub const QEMU_VIRT: Board = Board {
     device_secret: SecretSource::FwCfg(0x0902_0000),
     // Firmware runs from the first bank, and keeps its variables at the start of the second.
     counter_flash: Some(Region::new(FLASH_END - 2 * FLASH_SECTOR, 2 * FLASH_SECTOR)),
+    shelf_flash: Some(Region::new(FLASH_END - 4 * FLASH_SECTOR, 2 * FLASH_SECTOR)),
     power_manager: None,
 };

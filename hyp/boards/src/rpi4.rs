@@ -44,5 +44,6 @@ pub const RPI4: Board = Board {
     has_cryptography: false,
     device_secret: SecretSource::PiMailbox(0xfe00_b880),
     counter_flash: None,
+    shelf_flash: None,
     power_manager: Some(0xfe10_0000),
 };

@@ -40,7 +40,8 @@ pub fn assign(machine: &Machine, tees: &[TeeEntry], wanted: &Devices) -> Result<
     if let Some((vault, flash)) = vault_of(tees).zip(machine.board.counter_flash) {
         let name = DeviceName::new(COUNTER_FLASH).unwrap_or_default();
         let info = DeviceInfo { name, ..DeviceInfo::default() };
-        sharing.give(vault, info, &[flash], Access::Device)?;
+        let shelf = machine.board.shelf_flash.unwrap_or_default();
+        sharing.give(vault, info, &[flash, shelf], Access::Device)?;
     }
     wanted.watches.iter().try_for_each(|watch| sharing.watch(watch))?;
     let isolated = VmId::tees().zip(tees).filter(|(_, tee)| tee.linux.is_some()).map(|(id, _)| id);

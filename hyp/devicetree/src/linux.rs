@@ -36,6 +36,8 @@ pub struct Chosen<'a> {
     pub initrd: Region,
     /// The `rng-seed` and `kaslr-seed`, if the machine has entropy.
     pub seeds: Option<([u8; 32], u64)>,
+    /// The TPM's log of the boot, unless UEFI is to pass it on. It goes into the TPM's node.
+    pub event_log: Option<Region>,
 }
 
 /// Builds the tree for a Linux that owns its parts of `io` and `plan`.
@@ -68,7 +70,7 @@ pub fn linux_tree(
             .with("reg", bus.encode(plan.linux.iter())),
         Node::new("psci").with_strings("compatible", PSCI).with_strings("method", &["smc"]),
         chosen_node(source.child("chosen").and_then(|node| filter.copy(node, &bus)), chosen),
-        hypervisor_node(plan, tees, &filter),
+        hypervisor_node(plan, tees, &filter, chosen.event_log),
     ]);
     add_optee_nodes(&mut children, tees);
     hide_dedicated_cores(&mut children, tees);
@@ -79,7 +81,8 @@ pub fn linux_tree(
     let mut phandles = Vec::new();
     collect_phandles(&root, &mut phandles);
     drop_dangling_links(&mut root, &phandles);
-    Tree { root, reservations: firmware.reservations.clone() }
+    let reservations = firmware.reservations.iter().copied().chain(chosen.event_log).collect();
+    Tree { root, reservations }
 }
 
 struct Filter<'a> {
@@ -151,7 +154,12 @@ pub(crate) fn chosen_node(firmware: Option<Node>, chosen: Chosen) -> Node {
     }
 }
 
-fn hypervisor_node(plan: &Plan, tees: &[TeeEntry], filter: &Filter) -> Node {
+fn hypervisor_node(
+    plan: &Plan,
+    tees: &[TeeEntry],
+    filter: &Filter,
+    event_log: Option<Region>,
+) -> Node {
     let mut conduits = OPTEE_NODES.iter().map(|&(_, conduit)| conduit);
     let tee_node = |(id, tee): (VmId, &TeeEntry)| {
         let node = Node::new(format!("tee-{}", id.number()))
@@ -173,6 +181,13 @@ fn hypervisor_node(plan: &Plan, tees: &[TeeEntry], filter: &Filter) -> Node {
         };
         if tee.role == Role::Vault {
             node = node.with("lull,vault", []);
+        }
+        if tee.role == Role::Tpm {
+            node = node.with("lull,tpm", []);
+        }
+        if let Some(log) = event_log.filter(|_| tee.role == Role::Tpm) {
+            node = node.with_numbers("linux,sml-base", 2, &[log.start]);
+            node = node.with_numbers("linux,sml-size", 1, &[log.size]);
         }
         if tee.watchdog_ms.is_some() {
             node = node.with("lull,watcher", []);

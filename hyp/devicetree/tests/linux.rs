@@ -9,8 +9,12 @@ use lull_devices::pci::{Bus, Function, Host};
 use lull_devicetree::{Chosen, Hardware, Node, Tree, find_board, linux_tree};
 use lull_plan::{Io, Machine, Plan, plan};
 
-const CHOSEN: Chosen =
-    Chosen { cmdline: "quiet", initrd: Region::new(GIB, 100), seeds: Some(([1; 32], 2)) };
+const CHOSEN: Chosen = Chosen {
+    cmdline: "quiet",
+    initrd: Region::new(GIB, 100),
+    seeds: Some(([1; 32], 2)),
+    event_log: None,
+};
 const I2C: Region = Region::new(0xf710_2000, PAGE);
 
 fn tee(name: &'static str, kind: Kind, callers: u64) -> TeeEntry<'static> {

@@ -19,6 +19,8 @@ pub enum Error {
     NoReset,
     #[error("the bundle holds no Linux, so UEFI must start it")]
     NeedsUefi,
+    #[error("the firmware has a TPM of its own; turn that off, or take Lull's out of the manifest")]
+    SecondTpm,
     #[error("no next loader can be started: {0}")]
     NoNextLoader(String),
     #[error("cannot read the boot volume: {0}")]

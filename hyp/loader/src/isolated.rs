@@ -55,7 +55,8 @@ pub fn install(
         let Some((linux, copies)) = tee.linux.zip(place.linux) else { continue };
         let parts = linux.layout(tee.image)?;
         let seeds = secrets.linux_seeds(tee.name);
-        let chosen = Chosen { cmdline: linux.cmdline, initrd: parts.initrd, seeds };
+        let chosen =
+            Chosen { cmdline: linux.cmdline, initrd: parts.initrd, seeds, event_log: None };
         let tree = lull_devicetree::isolated_tree(firmware, io, id, tee, chosen);
         let tree = tree.with_vm_key(secrets.tee_key(tee.name)).flatten();
         if tree.len() as u64 > copies.tree.size {

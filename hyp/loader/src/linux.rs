@@ -56,6 +56,7 @@ pub fn write_tree(
     plan: &Plan,
     bundle: &Bundle,
     secrets: &Secrets,
+    event_log: Option<Region>,
 ) -> Result<u64, Error> {
     let loaded = |part: Region| Region::new(memory::bundle().start + part.start, part.size);
     // They go first, since all after a `--` is for init.
@@ -72,6 +73,7 @@ pub fn write_tree(
         cmdline: &parameters.join(" "),
         initrd: loaded(bundle.layout.initrd),
         seeds: secrets.linux_seeds("linux"),
+        event_log,
     };
 
     let mut tree =
@@ -82,7 +84,7 @@ pub fn write_tree(
     }
     let blob = tree.flatten();
     let room = loaded(bundle.layout.device_tree);
-    if blob.len() as u64 > room.size {
+    if (blob.len() + lull_measured_boot::LOG_ROOM) as u64 > room.size {
         return Err(Error::TreeTooLarge("linux".into()));
     }
     // SAFETY: the bundle sets this room aside, and it is mapped with the rest.

@@ -19,6 +19,7 @@ mod secrets;
 mod smmu;
 mod spin_table;
 mod tees;
+mod tpm;
 mod uefi;
 mod verify;
 mod versions;
@@ -170,9 +171,11 @@ fn launch(
     system.mpidrs[..hardware.mpidrs.len()].copy_from_slice(&hardware.mpidrs);
     system.gic = gic;
     system.linux_vms = isolated::install(&firmware, &plan, &io, tees, &secrets)?;
-    let tree = linux::write_tree(&firmware, &hardware, &io, &plan, &bundle, &secrets)?;
+    let tpm = tpm::Tpm::of(&bundle, &plan, &measurements, secrets.flags | flags);
+    let log = tpm.as_ref().filter(|_| chain.is_none()).map(tpm::Tpm::place_of_log);
+    let tree = linux::write_tree(&firmware, &hardware, &io, &plan, &bundle, &secrets, log)?;
     (system.linux_entry, system.linux_argument) = match &mut chain {
-        Some(chain) => chain.entry(tree),
+        Some(chain) => chain.entry(tree, tpm),
         None => (kernel.entry, tree),
     };
     let entry = hypervisor::install(system, &bundle.contents, &plan, &io, smmu.as_ref())?;

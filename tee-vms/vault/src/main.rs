@@ -8,7 +8,15 @@ use lull_sdk::vault::Refusal;
 use lull_sdk::{Device, Driver, Error, Registers, Reply, Request, log};
 use lull_vault::{Call, Vault};
 
-lull_sdk::driver!(Server(Vault::new(lull_sdk::boot_info(), lull_sdk::generation(), counters())));
+/// The two ranges of the flash.
+const COUNTERS: usize = 0;
+const SHELF: usize = 1;
+
+lull_sdk::driver!({
+    let counters = sectors(COUNTERS).and_then(|flash| Counters::open(flash).map_err(failed));
+    let vault = Vault::new(lull_sdk::boot_info(), lull_sdk::generation(), counters);
+    Server(vault.with_shelf(sectors(SHELF)))
+});
 
 struct Server(Vault<'static, Cfi<FlashBus>>);
 
@@ -40,9 +48,12 @@ impl Bus for FlashBus {
     }
 }
 
-fn counters() -> Result<Counters<Cfi<FlashBus>>, Refusal> {
-    let flash = Device::named(lull_boards::COUNTER_FLASH).and_then(|flash| flash.registers(0));
-    let chip = Cfi::new(FlashBus(flash.map_err(|_| Refusal::NoCounters)?));
-    let counters = chip.map_err(Into::into).and_then(Counters::open);
-    counters.inspect_err(|error| log::error!("{error}")).map_err(|_| Refusal::Flash)
+fn sectors(range: usize) -> Result<Cfi<FlashBus>, Refusal> {
+    let flash = Device::named(lull_boards::COUNTER_FLASH).and_then(|flash| flash.registers(range));
+    Cfi::new(FlashBus(flash.map_err(|_| Refusal::NoCounters)?)).map_err(failed)
+}
+
+fn failed(error: impl core::fmt::Display) -> Refusal {
+    log::error!("{error}");
+    Refusal::Flash
 }

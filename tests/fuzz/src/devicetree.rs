@@ -7,7 +7,8 @@ use lull_devicetree::{Chosen, Hardware, Tree, find_board, find_console, linux_tr
 
 use crate::ownership;
 
-const CHOSEN: Chosen = Chosen { cmdline: "quiet", initrd: Region::new(0, 0), seeds: None };
+const CHOSEN: Chosen =
+    Chosen { cmdline: "quiet", initrd: Region::new(0, 0), seeds: None, event_log: None };
 const ECHO: TeeEntry = TeeEntry {
     name: "echo",
     kind: Kind::Native,

@@ -46,7 +46,8 @@ impl Outcome {
         let gic = hardware.gic.with_redistributors(Vec::new());
         let machine = lull_devices::Machine { board, ram: hardware.ram.clone(), gic, pci: None };
         let io = lull_devices::assign(&machine, &tees, &manifest.devices()).unwrap();
-        let chosen = Chosen { cmdline: "earlycon", initrd: Region::default(), seeds: None };
+        let chosen =
+            Chosen { cmdline: "earlycon", initrd: Region::default(), seeds: None, event_log: None };
         let linux = lull_devicetree::linux_tree(&firmware, &hardware, &io, &plan, &tees, chosen);
         let isolated = |(id, tee): (VmId, &TeeEntry)| {
             let tree = lull_devicetree::isolated_tree(&firmware, &io, id, tee, chosen);

@@ -1,6 +1,6 @@
 //! Installing, upgrading and removing the packages with apt, and changing the kernel under them.
 
-use crate::{LONG, package};
+use crate::{LONG, apt, package};
 use lull::Toolchain;
 use lull::emulate::qemu::Options;
 use lull::emulate::qemu::debian;
@@ -59,6 +59,7 @@ fn another_signers_package_is_refused(linux: &mut Machine) {
 }
 
 fn without_lull_the_units_are_quiet(linux: &mut Machine) {
+    assert_eq!(linux.ok("findmnt --noheadings --types efivarfs --output FS-OPTIONS"), "ro");
     apt(linux, "remove lull-system");
     reboot(linux);
     assert_eq!(
@@ -103,13 +104,6 @@ fn purging_restores_the_native_boot_and_keeps_the_keys(linux: &mut Machine) {
 }
 
 #[track_caller]
-fn apt(linux: &mut Machine, arguments: &str) {
-    let command = format!("DEBIAN_FRONTEND=noninteractive apt-get --yes {arguments}");
-    let output = linux.guest.run(&command, LONG).unwrap();
-    assert_eq!(output.status, 0, "{command}\n{}{}", output.text(), output.error_text());
-}
-
-#[track_caller]
 fn reboot(linux: &mut Machine) {
     linux.guest.reboot(LONG).unwrap();
     assert_eq!(linux.ok("systemctl --failed --no-legend; systemctl is-system-running"), "running");
@@ -137,9 +131,9 @@ fn fetch_backports_kernel(folder: &Path) {
         let mut show = Command::new("dpkg-deb");
         show.args(["--show", "--showformat=${Pre-Depends},${Depends}"]).arg(&deb.path);
         let needs = process::run(&mut show).unwrap();
-        wanted.extend(
-            needs.split(',').filter_map(|need| need.split_whitespace().next()).map(String::from),
-        );
+        // Its first choice would be dracut, in place of the tool that Debian has.
+        let needs = needs.split(',').filter(|need| !need.contains("initramfs-tool"));
+        wanted.extend(needs.filter_map(|need| need.split_whitespace().next()).map(String::from));
     }
     debian::offer(&toolchain, &[], &from_stable, folder).unwrap();
 }

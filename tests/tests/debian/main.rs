@@ -1,13 +1,14 @@
 //! Lull's packages, and a real Debian that has them. Installing it is slow, so all this needs `--full`.
 
 mod card;
+mod credentials;
 mod life;
 mod packages;
 mod services;
 
 use lull::emulate::qemu::Options;
 use lull::host::process;
-use lull_system_tests::tool;
+use lull_system_tests::{Machine, tool};
 use std::path::Path;
 use std::time::Duration;
 
@@ -22,4 +23,17 @@ fn device(state: &Path) -> Options {
 /// Runs `package` into `folder`.
 fn package(folder: &Path, arguments: &[&str]) {
     process::run(tool().arg("package").args(arguments).arg("--out").arg(folder)).unwrap();
+}
+
+/// Runs a command that must succeed, and returns its output.
+#[track_caller]
+fn long(linux: &mut Machine, command: &str) -> String {
+    let output = linux.guest.run(command, LONG).unwrap();
+    assert_eq!(output.status, 0, "{command}\n{}{}", output.text(), output.error_text());
+    output.text()
+}
+
+#[track_caller]
+fn apt(linux: &mut Machine, arguments: &str) {
+    long(linux, &format!("DEBIAN_FRONTEND=noninteractive apt-get --yes {arguments}"));
 }

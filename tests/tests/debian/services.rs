@@ -25,6 +25,7 @@ fn debian_runs_every_kind_of_tee() {
             the_group_may_call_tees_but_not_the_vault,
             ssh_signs_with_the_keystore,
             a_pal_answers,
+            the_tpm_is_there_before_the_root,
             optee_keeps_a_note,
             networkd_configures_the_sandboxs_interface,
             killed_daemons_come_back,
@@ -44,7 +45,7 @@ fn systemd_has_started_everything(linux: &mut Machine) {
     assert_contains(&linux.ok("dkms status"), "installed");
     check_cores(linux, 2);
     check_hotplug(linux, 1);
-    assert_eq!(linux.call("sha256", "abc")[..8], *"ba7816bf");
+    assert!(linux.run("printf abc | lullctl call sha256").stdout.starts_with(&[0xba, 0x78, 0x16]));
 }
 
 fn the_group_may_call_tees_but_not_the_vault(linux: &mut Machine) {
@@ -55,10 +56,11 @@ fn the_group_may_call_tees_but_not_the_vault(linux: &mut Machine) {
     for refused in [
         call("--clear-groups", "echo"),
         call("--groups lull", "vault"),
-        call("--groups lull", "pal-0"),
+        call("--groups lull", "tpm"),
     ] {
         assert_contains(&linux.fails(&refused), "permission denied");
     }
+    assert_eq!(linux.ok("stat -c %a /dev/lull/pal-0"), "600");
 }
 
 fn ssh_signs_with_the_keystore(linux: &mut Machine) {
@@ -68,6 +70,15 @@ fn ssh_signs_with_the_keystore(linux: &mut Machine) {
 
 fn a_pal_answers(linux: &mut Machine) {
     assert_contains(&linux.ok("echo hello | lullctl load /host/echo.pal"), "hello");
+}
+
+fn the_tpm_is_there_before_the_root(linux: &mut Machine) {
+    let first = linux.ok("dmesg | grep -E -m 1 'lull: loading|EXT4-fs'");
+    assert_contains(&first, "lull");
+    let events = lull_system_tests::event_log::check(linux);
+    for text in ["MokList", "kernel_cmdline: /boot/vmlinuz"] {
+        assert_contains(&events, text);
+    }
 }
 
 fn optee_keeps_a_note(linux: &mut Machine) {
@@ -104,7 +115,7 @@ fn the_device_has_its_data(linux: &mut Machine) {
 fn data_under_other_keys_is_left_alone(linux: &mut Machine) {
     let digest = "cd /mnt/var/lib && find lull lull-keys optee -type f | sort | xargs sha256sum";
     linux.ok("systemctl stop lull.service && echo 'lull-data 1 other' >/var/lib/lull-owner");
-    let before = linux.ok(&format!("mount --bind / /mnt && {digest}"));
+    let before = linux.ok(&format!("mount --bind --make-private / /mnt && {digest}"));
     linux.fails("systemctl start lull-teed@optee lull-storage");
     assert_contains(
         &linux.ok("journalctl -b -u lull.service"),

@@ -13,6 +13,7 @@ mod loans;
 mod mutations;
 mod silicon;
 mod stand_in;
+mod tpm;
 mod vault;
 mod verified_boot;
 

@@ -34,6 +34,7 @@ const REFUSALS: Boot = Boot {
 const ISOLATED: Boot = Boot { test: "isolated::on_gic_v3", seconds: 60 };
 const VERIFIED_BOOT: Boot = Boot { test: "verified_boot::on_gic_v3", seconds: 30 };
 const VAULT: Boot = Boot { test: "vault::on_gic_v3", seconds: 60 };
+const TPM: Boot = Boot { test: "tpm::on_gic_v3", seconds: 90 };
 const LOANS: Boot = Boot { test: "loans::on_gic_v3", seconds: 90 };
 const SOURCE: Boot = Boot { test: "silicon::zeroed_memory_is_cleaned_to_dram", seconds: 30 };
 const REAL_LINUX: Boot = Boot { test: "hostile_tee::on_gic_v3", seconds: 200 };
@@ -744,5 +745,29 @@ pub const MUTATIONS: &[Mutation] = &[
         to: "",
         boot: VAULT,
         guard: "no_secret_stays_in_the_vaults_window",
+    },
+    Mutation {
+        name: "tpm-restart",
+        file: "tee-vms/tpm/logic/src/lib.rs",
+        from: "generation == 1",
+        to: "generation >= 1",
+        boot: TPM,
+        guard: "no_restart_sets_a_pcr_back",
+    },
+    Mutation {
+        name: "tpm-platform-lock",
+        file: "tee-vms/tpm/logic/src/lib.rs",
+        from: "lock_platform(&password)",
+        to: "extend(23, &password)",
+        boot: TPM,
+        guard: "the_platforms_hierarchy_is_out_of_reach",
+    },
+    Mutation {
+        name: "tpm-save-before-answer",
+        file: "tee-vms/tpm/logic/src/lib.rs",
+        from: "self.save().and(outcome)",
+        to: "outcome",
+        boot: TPM,
+        guard: "a_failed_try_cannot_be_undone",
     },
 ];

@@ -55,7 +55,7 @@ fn only_the_vault_reaches_the_flash() {
     assert_eq!(counters_in(state.path()), 1);
     assert_contains(&linux.guest.monitor("info block lull-flash").unwrap(), "writethrough");
 
-    for address in [FLASH.start, FLASH.end() - 8] {
+    for address in [QEMU_VIRT.shelf_flash.unwrap().start, FLASH.start, FLASH.end() - 8] {
         linux.assert_aborts("read", address, READ_ABORT);
         linux.assert_aborts("write", address, WRITE_ABORT);
     }

@@ -26,6 +26,7 @@ mod source;
 mod tee;
 mod tees;
 mod text;
+mod tpm;
 mod units;
 mod value;
 

@@ -23,12 +23,13 @@ impl Builtin {
 }
 
 /// Those that `builtin` can name.
-pub const BUILTINS: [Builtin; 7] = [
+pub const BUILTINS: [Builtin; 8] = [
     Builtin::new(CONSOLE),
     Builtin::new("echo"),
     Builtin::new("keystore"),
     Builtin::new("microphone"),
     Builtin::new("sha256"),
+    Builtin::new(TPM),
     Builtin { usb_proxy: true, ..Builtin::new("usb-login") },
     Builtin::new(VAULT),
 ];
@@ -37,6 +38,7 @@ pub const BUILTINS: [Builtin; 7] = [
 pub(crate) const CONSOLE: &str = "console";
 /// The package that waits in each slot for a PAL.
 pub(crate) const STUB: &str = "pal-stub";
+pub(crate) const TPM: &str = "tpm";
 const VAULT: &str = "vault";
 const RESERVED_NAMES: [&str; 4] = ["linux", "lull", "hypervisor", "control"];
 
@@ -114,6 +116,7 @@ impl TeeSpec {
         match &self.program {
             Program::Builtin(name) if **name == VAULT => Role::Vault,
             Program::Builtin(name) if **name == STUB => Role::PalSlot,
+            Program::Builtin(name) if **name == TPM => Role::Tpm,
             _ if self.borrows => Role::Borrower,
             _ => Role::Ordinary,
         }

@@ -2,9 +2,9 @@
 
 use crate::error::{Error, shorten};
 use crate::memory::memory_size;
-use crate::tee::{BUILTINS, Builtin, Program, TeeSpec, check_name};
+use crate::tee::{BUILTINS, Builtin, Program, TPM, TeeSpec, check_name};
 use crate::value::{Table, Value};
-use crate::{callers, devices, linux_vm, loans, optee};
+use crate::{callers, devices, linux_vm, loans, optee, tpm};
 use lull_abi::{MAX_CORES, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEES, MIB, VmId, VmSet};
 use lull_bundle::Role;
 
@@ -44,6 +44,7 @@ pub(crate) fn read_all(value: &Value) -> Result<Vec<TeeSpec>, Error> {
     callers::resolve(&mut tees, &tables)?;
     resolve_protection(&mut tees)?;
     loans::check_console(&tees)?;
+    tpm::check(&tees)?;
     Ok(tees)
 }
 
@@ -102,8 +103,10 @@ fn read_one(name: &str, table: &Table) -> Result<TeeSpec, Error> {
         table.allow(
             &[&COMMON_KEYS[..], &PROGRAM_KEYS, &["devices", loans::KEY, USB_PROXY]].concat(),
         )?;
-        let memory = memory_or(DEFAULT_MEMORY)?;
-        (native_program(name, table)?, memory)
+        let program = native_program(name, table);
+        let is_tpm = matches!(&program, Ok(Program::Builtin(it)) if **it == TPM);
+        let memory = memory_or(if is_tpm { tpm::MEMORY } else { DEFAULT_MEMORY })?;
+        (program?, memory)
     };
     let address = |value: &Value| Ok(value.locate(value.bytes("an address", "0x70000000")?));
     let is_usual = |tee: &Builtin| matches!(&program, Program::Builtin(it) if **it == tee.name);

@@ -7,6 +7,7 @@ pub(crate) mod ext4;
 pub mod firmware;
 pub mod image;
 pub mod kernel;
+mod libtpms;
 pub mod optee;
 pub mod packages;
 pub mod program;

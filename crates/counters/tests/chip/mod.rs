@@ -85,7 +85,7 @@ impl Flash for Chip {
     fn read(&mut self, offset: usize, bytes: &mut [u8]) {
         bytes.copy_from_slice(&self.bytes[offset..][..bytes.len()]);
         let weak = &self.weak[offset..][..bytes.len()];
-        if weak != &[0; 64][..weak.len()] {
+        if weak != &[0; SECTOR][..weak.len()] {
             // Neighbours tend to read alike, which is what lets a torn slot look blank or whole.
             let leaning = self.random.u8(..3);
             for (byte, weak) in bytes.iter_mut().zip(weak) {

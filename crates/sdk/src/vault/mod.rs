@@ -5,6 +5,7 @@
 
 mod guarded;
 mod random;
+pub mod shelf;
 
 pub use guarded::Guarded;
 #[doc(hidden)]

@@ -5,11 +5,12 @@
 
 use super::el1::{self, Sequel};
 use super::space::Space;
-use super::{Firmware, check, legacy, pci, volume};
+use super::{Firmware, check, legacy, pci, tcg2, volume};
 use crate::console::say;
 use crate::error::Error;
 use crate::memory::{self, Memory};
 use crate::smmu::Smmu;
+use crate::tpm::Tpm;
 use alloc::{string::ToString, vec::Vec};
 use lull_abi::{PAGE, Region};
 use lull_arch::cache;
@@ -36,6 +37,8 @@ pub struct Chain<'a> {
     firmwares: Space,
     own: Space,
     reserved: Vec<Region>,
+    /// What UEFI had free, and the board hides from every VM. It is reserved too, and never mapped.
+    hidden: Vec<Region>,
     /// Whether `reserved` is mapped, and so may hold keys.
     is_filled: bool,
     pci: Option<(Bus, Vec<Setting>)>,
@@ -50,7 +53,7 @@ pub(super) fn start(firmware: Firmware, tree: u64) -> Status {
     let mut sequel = Sequel::capture(firmware, tree);
     // SAFETY: the loader's stack is not in use, and either way back restores the saved registers.
     if unsafe { run_apart(&mut sequel, try_to_start) } {
-        el1::go_on(&sequel)
+        el1::go_on(&mut sequel)
     } else {
         Status::LOAD_ERROR
     }
@@ -75,6 +78,7 @@ extern "C" fn try_to_start(sequel: &mut Sequel) {
         firmwares,
         own,
         reserved: Vec::new(),
+        hidden: Vec::new(),
         is_filled: false,
         pci: None,
         smmu: None,
@@ -98,6 +102,10 @@ impl Chain<'_> {
 
     /// Has the firmware load the first of the next loaders that it can, and check its signature.
     pub fn load_next(&mut self, contents: &Contents) -> Result<(), Error> {
+        // Loaders would measure into that one, and leave the PCRs of Lull's open to any claim.
+        if lull_bundle::tpm_of(&contents.tees).is_some() && self.with_firmware(tcg2::is_offered) {
+            return Err(Error::SecondTpm);
+        }
         let next = self.with_firmware(|firmware| volume::load_first(firmware, contents))?;
         self.sequel.next = Some(next);
         Ok(())
@@ -117,27 +125,33 @@ impl Chain<'_> {
         &mut self,
         plan: impl FnOnce(RegionSet) -> Result<Plan, Error>,
     ) -> Result<Plan, Error> {
-        let mut reserved = Vec::new();
+        let (mut reserved, mut hidden) = (Vec::new(), Vec::new());
         let plan = self.with_firmware(|firmware| {
             let services = firmware.services();
             // No event may allocate memory meanwhile.
             let level = (services.raise_tpl)(efi::TPL_NOTIFY);
             let taken = firmware.read_map().and_then(|_| {
                 let plan = plan(legacy().map.all_ram().without(&legacy().map.free_ram()))?;
-                for region in plan.tee_memory().iter().chain([plan.hypervisor]) {
+                let take = |region: Region| {
                     let (kind, pages) = (efi::RESERVED_MEMORY_TYPE, (region.size / PAGE) as usize);
-                    check((services.allocate_pages)(efi::ALLOCATE_ADDRESS, kind, pages, &mut {
-                        region.start
-                    }))
-                    .map_err(|_| Error::NotReserved(region))?;
-                    reserved.push(region);
+                    let start = &mut { region.start };
+                    check((services.allocate_pages)(efi::ALLOCATE_ADDRESS, kind, pages, start))
+                        .map_err(|_| Error::NotReserved(region))
+                };
+                for region in plan.tee_memory().iter().chain([plan.hypervisor]) {
+                    take(region).map(|()| reserved.push(region))?;
+                }
+                // Linux takes its RAM from UEFI's map, and not from its tree.
+                let others = legacy().map.free_ram().without(&reserved.iter().copied().collect());
+                for region in others.without(&plan.linux).iter() {
+                    take(region).map(|()| hidden.push(region))?;
                 }
                 Ok(plan)
             });
             (services.restore_tpl)(level);
             taken
         });
-        self.reserved = reserved;
+        (self.reserved, self.hidden) = (reserved, hidden);
         plan
     }
 
@@ -171,8 +185,8 @@ impl Chain<'_> {
     }
 
     /// Where the runtime is to start EL1, and with what in x0. Linux's tree is at `tree`.
-    pub fn entry(&mut self, tree: u64) -> (u64, u64) {
-        self.sequel.tree = tree;
+    pub fn entry(&mut self, tree: u64, tpm: Option<Tpm>) -> (u64, u64) {
+        (self.sequel.tree, self.sequel.tpm) = (tree, tpm);
         (resume_at_el1 as *const () as u64, self.sequel.place().start)
     }
 
@@ -189,11 +203,11 @@ impl Chain<'_> {
         // SAFETY: as in `with_firmware`.
         unsafe { self.firmwares.enter() };
         let services = self.sequel.firmware.services();
-        for region in self.reserved {
+        for region in self.reserved.into_iter().chain(self.hidden) {
             (services.free_pages)(region.start, (region.size / PAGE) as usize);
         }
         if let Some(next) = self.sequel.next {
-            (services.unload_image)(next);
+            (services.unload_image)(next.handle);
         }
     }
 }

@@ -1,13 +1,15 @@
 //! The loader's last work, at EL1, where it counts as Linux. Its stack, heap and variables are gone.
 
+use super::image::Loaded;
 use super::space::Space;
-use super::{Firmware, check};
+use super::{Firmware, tcg2};
 use crate::memory;
+use crate::tpm::Tpm;
 use core::ptr::null_mut;
 use lull_abi::{PAGE, Region};
 use lull_arch::registers::*;
 use lull_arch::{cache, isb};
-use r_efi::efi::{self, Guid, Handle, MemoryType, RtPropertiesTable, RuntimeServices, Status};
+use r_efi::efi::{self, MemoryType, RtPropertiesTable, RuntimeServices, Status};
 
 /// What Linux may ask of the firmware. A reset must go through PSCI, where Lull erases the TEEs.
 const SERVICES: u32 = efi::RT_SUPPORTED_GET_VARIABLE
@@ -36,7 +38,8 @@ pub struct Sequel {
     pub(super) firmware: Firmware,
     /// The firmware's device tree, and later Linux's.
     pub tree: u64,
-    pub next: Option<Handle>,
+    pub next: Option<Loaded>,
+    pub tpm: Option<Tpm>,
     /// Whether the real-time clock is still the firmware's to drive.
     pub has_clock: bool,
 }
@@ -54,6 +57,7 @@ impl Sequel {
             firmware,
             tree,
             next: None,
+            tpm: None,
             has_clock: false,
         }
     }
@@ -79,21 +83,25 @@ impl Sequel {
 }
 
 /// Returns what the next loader does, if it returns.
-pub fn go_on(sequel: &Sequel) -> Status {
+pub fn go_on(sequel: &mut Sequel) -> Status {
     sequel.restore();
     let firmware = sequel.firmware;
     let prepared = limit_services(firmware, sequel.has_clock)
         .and_then(|()| install_tree(firmware, memory::firmware_tree(sequel.tree)));
-    match (prepared, sequel.next) {
-        (Ok(()), Some(next)) => (firmware.services().start_image)(next, null_mut(), null_mut()),
-        _ => firmware.refuse("UEFI has no memory left for Linux's tables"),
+    let (Ok(()), Some(next)) = (prepared, sequel.next) else {
+        return firmware.refuse("UEFI has no memory left for Linux's tables");
+    };
+    let start = || (firmware.services().start_image)(next.handle, null_mut(), null_mut());
+    match sequel.tpm.take() {
+        Some(tpm) => tcg2::measuring(firmware, tpm, next, start),
+        None => start(),
     }
 }
 
 fn install_tree(firmware: Firmware, tree: Region) -> Result<(), Status> {
     // SAFETY: the tree lies in the bundle, and nothing writes it any more.
     let copy = copy_out(firmware, efi::ACPI_RECLAIM_MEMORY, &[unsafe { memory::bytes(tree) }])?;
-    install(firmware, efi::DTB_TABLE_GUID, copy)
+    firmware.install_table(efi::DTB_TABLE_GUID, copy)
 }
 
 /// Keeps the firmware from what stage 2 no longer lets it reach, where it would stop at an abort.
@@ -121,14 +129,8 @@ fn limit_services(firmware: Firmware, has_clock: bool) -> Result<(), Status> {
                 .write([unsupported; 4]);
         }
     }
-    let (mut checksum, size) = (0, services.hdr.header_size as usize);
-    services.hdr.crc32 = 0;
-    (firmware.services().calculate_crc32)(
-        core::ptr::from_mut(services).cast(),
-        size,
-        &mut checksum,
-    );
-    services.hdr.crc32 = checksum;
+    // SAFETY: it is the firmware's table.
+    unsafe { firmware.renew_checksum(core::ptr::from_mut(services).cast()) };
 
     let offered = firmware.table(efi::RT_PROPERTIES_TABLE_GUID).map_or(u32::MAX, |table| {
         // SAFETY: this is the table that the GUID names.
@@ -139,14 +141,12 @@ fn limit_services(firmware: Firmware, has_clock: bool) -> Result<(), Status> {
     let (header, supported) = (header.map(u16::to_le_bytes), supported.to_le_bytes());
     let table = [header.as_flattened(), &supported];
     let table = copy_out(firmware, efi::RUNTIME_SERVICES_DATA, &table)?;
-    install(firmware, efi::RT_PROPERTIES_TABLE_GUID, table)
+    firmware.install_table(efi::RT_PROPERTIES_TABLE_GUID, table)
 }
 
 /// Joins `parts` in new pages, and returns their address.
 fn copy_out(firmware: Firmware, kind: MemoryType, parts: &[&[u8]]) -> Result<u64, Status> {
-    let pages = parts.iter().map(|part| part.len()).sum::<usize>().div_ceil(PAGE as usize);
-    let mut start = 0;
-    check((firmware.services().allocate_pages)(efi::ALLOCATE_ANY_PAGES, kind, pages, &mut start))?;
+    let start = firmware.allocate(kind, parts.iter().map(|it| it.len()).sum())?.as_mut_ptr() as u64;
     let mut next = start;
     for part in parts {
         // SAFETY: the pages have just been allocated, and hold all the parts.
@@ -154,8 +154,4 @@ fn copy_out(firmware: Firmware, kind: MemoryType, parts: &[&[u8]]) -> Result<u64
         next += part.len() as u64;
     }
     Ok(start)
-}
-
-fn install(firmware: Firmware, mut guid: Guid, table: u64) -> Result<(), Status> {
-    check((firmware.services().install_configuration_table)(&mut guid, table as *mut _))
 }

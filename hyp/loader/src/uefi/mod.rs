@@ -5,9 +5,11 @@
 
 mod chain;
 mod el1;
+mod image;
 mod map;
 mod pci;
 mod space;
+mod tcg2;
 mod volume;
 
 pub use chain::Chain;
@@ -15,6 +17,7 @@ pub use chain::Chain;
 use crate::memory;
 use core::fmt::{self, Display, Write};
 use core::ptr::null_mut;
+use lull_abi::PAGE;
 use lull_arch::cache;
 use lull_arch::registers::*;
 use lull_plan::RegionSet;
@@ -102,6 +105,33 @@ impl Firmware {
         let mut found = null_mut();
         check((self.services().handle_protocol)(handle, &mut guid, &mut found))?;
         Ok(found.cast())
+    }
+
+    /// New pages, with room for `size` bytes.
+    fn allocate(&self, kind: efi::MemoryType, size: usize) -> Result<&'static mut [u8], Status> {
+        let (pages, mut start) = (size.div_ceil(PAGE as usize), 0);
+        check((self.services().allocate_pages)(efi::ALLOCATE_ANY_PAGES, kind, pages, &mut start))?;
+        // SAFETY: they have just been allocated.
+        Ok(unsafe { core::slice::from_raw_parts_mut(start as *mut u8, size) })
+    }
+
+    fn install_table(&self, mut guid: Guid, table: u64) -> Result<(), Status> {
+        check((self.services().install_configuration_table)(&mut guid, table as *mut _))
+    }
+
+    /// Makes the checksum of a table of services right again.
+    ///
+    /// # Safety
+    ///
+    /// `table` must be one of the firmware's.
+    unsafe fn renew_checksum(&self, table: *mut efi::TableHeader) {
+        let (calculate, mut checksum) = (self.services().calculate_crc32, 0);
+        // SAFETY: the caller's promise.
+        unsafe {
+            (*table).crc32 = 0;
+            calculate(table.cast(), (*table).header_size as usize, &mut checksum);
+            (*table).crc32 = checksum;
+        }
     }
 
     /// Renews what [`ram`] is taken from, and returns the map's key.

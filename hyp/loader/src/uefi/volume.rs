@@ -1,5 +1,6 @@
 //! Files on the volume that the bundle was loaded from. The firmware reads them.
 
+use super::image::{self, END_NODE, FILE_NODE, Loaded};
 use super::{Firmware, check};
 use crate::error::Error;
 use alloc::{format, string::String, vec::Vec};
@@ -8,11 +9,8 @@ use lull_bundle::Contents;
 use r_efi::efi::{Handle, Status};
 use r_efi::protocols::{device_path, file, loaded_image, simple_file_system};
 
-const FILE_NODE: [u8; 2] = [device_path::TYPE_MEDIA, device_path::Media::SUBTYPE_FILE_PATH];
-const END_NODE: [u8; 4] = [device_path::TYPE_END, device_path::End::SUBTYPE_ENTIRE, 4, 0];
-
 /// Loads the first of the bundle's next loaders that the firmware finds and accepts.
-pub(super) fn load_first(firmware: Firmware, contents: &Contents) -> Result<Handle, Error> {
+pub(super) fn load_first(firmware: Firmware, contents: &Contents) -> Result<Loaded, Error> {
     let mut failures = Vec::new();
     for path in contents.next_loaders() {
         match load(firmware, path) {
@@ -31,19 +29,24 @@ fn describe(status: Status) -> String {
     }
 }
 
-fn load(firmware: Firmware, path: &str) -> Result<Handle, Status> {
+fn load(firmware: Firmware, path: &str) -> Result<Loaded, Status> {
     let name: Vec<u8> = path.encode_utf16().chain([0]).flat_map(u16::to_le_bytes).collect();
     let length = ((FILE_NODE.len() + size_of::<u16>() + name.len()) as u16).to_le_bytes();
     let mut nodes =
         [&path_of_volume(firmware)?[..], &FILE_NODE, &length, &name, &END_NODE].concat();
-    let (services, mut image) = (firmware.services(), null_mut());
-    let (parent, nodes) = (firmware.image, nodes.as_mut_ptr().cast());
-    let status = (services.load_image)(false.into(), parent, nodes, null_mut(), 0, &mut image);
-    if status == Status::SECURITY_VIOLATION {
+    let (services, mut handle, nodes) =
+        (firmware.services(), null_mut(), nodes.as_mut_ptr().cast());
+    let load = |file: &mut [u8]| {
+        let (start, size) = (file.as_mut_ptr().cast(), file.len());
+        (services.load_image)(false.into(), firmware.image, nodes, start, size, &mut handle)
+    };
+    // SAFETY: the path ends in an end node.
+    let digest = unsafe { image::with_file(firmware, nodes, |file| image::load(file, load)) };
+    if digest == Err(Status::SECURITY_VIOLATION) {
         // Such an image is loaded, and only cannot be started.
-        (services.unload_image)(image);
+        (services.unload_image)(handle);
     }
-    check(status).map(|()| image)
+    digest.map(|digest| Loaded { handle, digest })
 }
 
 fn volume(firmware: Firmware) -> Result<Handle, Status> {
@@ -56,16 +59,8 @@ fn volume(firmware: Firmware) -> Result<Handle, Status> {
 /// Its device path, without the last node.
 fn path_of_volume(firmware: Firmware) -> Result<Vec<u8>, Status> {
     let start = firmware.protocol::<u8>(volume(firmware)?, device_path::PROTOCOL_GUID)?;
-    let mut size = 0;
-    // SAFETY: a device path is a row of nodes, each with its type and length, up to an end node.
-    unsafe {
-        while let [kind, _, low, high] = start.add(size).cast::<[u8; 4]>().read()
-            && kind != device_path::TYPE_END
-        {
-            size += usize::from(u16::from_le_bytes([low, high]));
-        }
-        Ok(core::slice::from_raw_parts(start, size).into())
-    }
+    // SAFETY: UEFI has just returned this path.
+    Ok(unsafe { image::nodes(start.cast()) }.flatten().copied().collect())
 }
 
 /// Reads the start of the file `name` at the volume's top. Returns how much, if there is one.

@@ -11,33 +11,52 @@ use lull_vault_protocol::Refusal;
 /// How the ID of a temporary counter starts. 8 bytes that tell its boot come next.
 const TEMPORARY: &[u8; 8] = b"one boot";
 
+/// How each ID starts in this boot, if the secret is temporary.
+#[derive(Clone, Copy)]
+pub struct Era(Option<[u8; 16]>);
+
+impl Era {
+    pub fn of(boot: &BootInfo) -> Self {
+        Self((boot.flags & BootInfo::TEMPORARY_SECRET != 0).then(|| {
+            let this_boot = derive(&boot.key, "boot", &[&boot.seed]);
+            core::array::from_fn(|index| *TEMPORARY.get(index).unwrap_or(&this_boot[index]))
+        }))
+    }
+
+    pub fn id(self, name: &Secret) -> Id {
+        let mut id = **name;
+        if let Some(prefix) = self.0 {
+            id[..prefix.len()].copy_from_slice(&prefix);
+        }
+        id
+    }
+
+    /// Whether `id` is an earlier boot's, whose secret was temporary.
+    pub fn has_outlived(self, id: &Id) -> bool {
+        id.starts_with(TEMPORARY) && !self.0.is_some_and(|prefix| id.starts_with(&prefix))
+    }
+}
+
 pub struct Ledger<F> {
     counters: Result<Counters<F>, Refusal>,
-    /// How each ID starts, if the secret is temporary.
-    prefix: Option<[u8; 16]>,
+    pub era: Era,
 }
 
 impl<F: Flash> Ledger<F> {
     pub fn new(boot: &BootInfo, mut counters: Result<Counters<F>, Refusal>) -> Self {
-        let prefix = (boot.flags & BootInfo::TEMPORARY_SECRET != 0).then(|| {
-            let this_boot = derive(&boot.key, "boot", &[&boot.seed]);
-            core::array::from_fn(|index| *TEMPORARY.get(index).unwrap_or(&this_boot[index]))
-        });
+        let era = Era::of(boot);
         if let Ok(counters) = &mut counters {
-            counters.forget(|class, id| {
-                let is_ours = prefix.is_some_and(|prefix| id.starts_with(&prefix));
-                class != Class::Boot && id.starts_with(TEMPORARY) && !is_ours
-            });
+            counters.forget(|class, id| class != Class::Boot && era.has_outlived(id));
         }
-        Self { counters, prefix }
+        Self { counters, era }
     }
 
     pub fn read(&self, class: Class, name: &Secret) -> Result<u64, Refusal> {
-        Ok(self.counters()?.read(class, &self.id(name)))
+        Ok(self.counters()?.read(class, &self.era.id(name)))
     }
 
     pub fn raise(&mut self, class: Class, name: &Secret, value: u64) -> Result<(), Refusal> {
-        let id = self.id(name);
+        let id = self.era.id(name);
         let counters = self.counters.as_mut().map_err(|refusal| *refusal)?;
         counters.raise(class, &id, value).map_err(|error| match error {
             Error::Full { .. } => Refusal::CountersFull,
@@ -54,13 +73,5 @@ impl<F: Flash> Ledger<F> {
 
     fn counters(&self) -> Result<&Counters<F>, Refusal> {
         self.counters.as_ref().map_err(|refusal| *refusal)
-    }
-
-    fn id(&self, name: &Secret) -> Id {
-        let mut id = **name;
-        if let Some(prefix) = &self.prefix {
-            id[..prefix.len()].copy_from_slice(prefix);
-        }
-        id
     }
 }

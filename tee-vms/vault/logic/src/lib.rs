@@ -11,6 +11,7 @@ mod counting;
 mod identity;
 mod ledger;
 mod optee;
+mod places;
 mod random;
 mod sealed;
 mod sealing;
@@ -21,20 +22,20 @@ mod storage;
 mod tokens;
 
 pub use counting::{MAX_GUARDED_LABELS, MAX_NAMED_BY_PAL, MAX_NAMED_COUNTERS};
+pub use places::Disk;
 pub use shares::BURST;
-pub use storage::Disk;
 
 use alloc::vec::Vec;
 use counting::Account;
 use identity::Identity;
 use ledger::Ledger;
 use lull_abi::{BootInfo, VmId};
-use lull_counters::{Counters, Flash};
+use lull_counters::{Counters, Flash, Shelf};
 use lull_vault_protocol::{Entropy, ROOT, Refusal, Request};
+use places::{OnDisk, OnShelf};
 use random::Generator;
 use session::Sessions;
 use shares::Paces;
-use storage::Storage;
 use tokens::Attester;
 use zeroize::Zeroizing;
 
@@ -55,6 +56,7 @@ pub struct Call<'a> {
 pub struct Vault<'a, F> {
     boot: &'a BootInfo,
     ledger: Ledger<F>,
+    shelf: Result<Shelf<F>, Refusal>,
     paces: Paces,
     sessions: Sessions,
     generator: Generator,
@@ -70,7 +72,13 @@ impl<'a, F: Flash> Vault<'a, F> {
     ) -> Self {
         let (generator, attester) = (Generator::new(boot, generation), Attester::new(boot));
         let (ledger, paces) = (Ledger::new(boot, counters), Paces::default());
-        Self { boot, ledger, paces, sessions: Sessions::default(), generator, attester }
+        let shelf = Err(Refusal::NoCounters);
+        Self { boot, ledger, shelf, paces, sessions: Sessions::default(), generator, attester }
+    }
+
+    /// Gives it the flash for its shelf, or the refusal for each request that needs that.
+    pub fn with_shelf(self, flash: Result<F, Refusal>) -> Self {
+        Self { shelf: flash.map(Shelf::new), ..self }
     }
 
     /// Answers a request, on a machine where nothing keeps TEEs' storage.
@@ -128,6 +136,7 @@ impl<'a, F: Flash> Vault<'a, F> {
         let key = identity.key(self.boot);
         let pcrs = self.sessions.pcrs(caller);
         let payer = self.paces.payer(&self.boot.key, self.sessions.user(caller), time);
+        let era = self.ledger.era;
         let account = Account::new(&mut self.ledger, identity, &key, payer);
         let mut sealer = sealing::Sealer { key: &key, pcrs, account };
         Ok(match request {
@@ -160,9 +169,23 @@ impl<'a, F: Flash> Vault<'a, F> {
             // Any user can make PALs, and so could fill the disk.
             Request::Load | Request::Save { .. } => {
                 let Identity::Tee(owner) = identity else { return Err(Refusal::NotForCaller) };
-                let mut storage = Storage { owner, sealer, disk };
-                let Request::Save { data } = request else { return storage.load() };
-                storage.save(data, &self.generator.draw(time)).map(|()| Vec::new())?
+                let place = &mut OnDisk { owner, disk };
+                let Request::Save { data } = request else {
+                    return storage::load(&mut sealer, place);
+                };
+                storage::save(&mut sealer, place, data, &self.generator.draw(time))?;
+                Vec::new()
+            }
+            Request::Unshelve | Request::Shelve { .. } => {
+                let Identity::Tee(_) = identity else { return Err(Refusal::NotForCaller) };
+                let shelf = self.shelf.as_mut().map_err(|refusal| *refusal)?;
+                let id = era.id(&secret::derive(&key, "shelf", &[]));
+                let place = &mut OnShelf { shelf, id, era };
+                let Request::Shelve { data } = request else {
+                    return storage::load(&mut sealer, place);
+                };
+                storage::save(&mut sealer, place, data, &self.generator.draw(time))?;
+                Vec::new()
             }
             // One PAL has no business knowing the others.
             Request::Identify { .. } if matches!(identity, Identity::Pal(_)) => {
@@ -185,6 +208,7 @@ impl<'a, F: Flash> Vault<'a, F> {
             | Request::Attest { .. }
             | Request::Token { .. }
             | Request::Save { .. }
+            | Request::Shelve { .. }
             | Request::Seal { .. } => identity::has_random_secret(self.boot),
             _ => false,
         };

@@ -30,7 +30,8 @@ impl Tee {
     }
 
     /// Lets the TEE finish starting, and puts `request` in its window. Returns the registers for the call.
-    pub fn prepare(self, request: &str) -> [u64; 3] {
+    pub fn prepare(self, request: impl AsRef<[u8]>) -> [u64; 3] {
+        let request = request.as_ref();
         self.finish(self.hvc(Function::Resume, 0));
         // SAFETY: the test names a real window.
         unsafe { core::ptr::copy(request.as_ptr(), self.window as *mut u8, request.len()) };
@@ -47,16 +48,43 @@ impl Tee {
 
     /// As [`Self::call`], but it lends time to the TEE's services too, and marks a refusal.
     pub fn call_with_services(self, request: &str, out: &mut Console) -> fmt::Result {
+        match self.exchange(request.as_bytes(), true) {
+            [0, length, 0] => write!(out, "reply {}", self.reply(length)),
+            failure => self.report(failure, out),
+        }
+    }
+
+    /// The same with both messages in hex. Unless `is_served`, each service is kept from the TEE.
+    pub fn call_in_hex(self, digits: &str, is_served: bool, out: &mut Console) -> fmt::Result {
+        let request = &mut [0; 512][..digits.len() / 2];
+        hex::decode_to_slice(digits, request).map_err(|_| fmt::Error)?;
+        match self.exchange(request, is_served) {
+            [0, length, 0] => {
+                write!(out, "reply ")?;
+                self.bytes_of_reply(length).iter().try_for_each(|byte| write!(out, "{byte:02x}"))
+            }
+            failure => self.report(failure, out),
+        }
+    }
+
+    fn exchange(self, request: &[u8], is_served: bool) -> [u64; 3] {
         let [_, _, length] = self.prepare(request);
         let mut result = self.finish(self.hvc(Function::Call, length));
         while result[0] == Status::NeedsService as u64 {
             let service = Self { id: result[1], window: 0 };
-            service.finish(service.hvc(Function::Resume, 0));
-            service.finish(service.hvc(Function::Forward, self.id));
+            if is_served {
+                service.finish(service.hvc(Function::Resume, 0));
+                service.finish(service.hvc(Function::Forward, self.id));
+            } else {
+                self.hvc(Function::Decline, 0);
+            }
             result = self.finish(self.hvc(Function::Resume, 0));
         }
-        match result {
-            [0, length, 0] => write!(out, "reply {}", self.reply(length)),
+        result
+    }
+
+    fn report(self, failure: [u64; 3], out: &mut Console) -> fmt::Result {
+        match failure {
             [0, length, _] => write!(out, "error {}", self.reply(length)),
             [status, ..] => write!(out, "status {}", status as i64),
         }
@@ -89,14 +117,13 @@ impl Tee {
     }
 
     fn reply(self, length: u64) -> &'static str {
+        str::from_utf8(self.bytes_of_reply(length)).unwrap_or("not text")
+    }
+
+    fn bytes_of_reply(self, length: u64) -> &'static [u8] {
+        let start = (self.window + layout::REPLY_OFFSET) as *const u8;
         // SAFETY: the TEE is not running, and the test guests' replies are short.
-        let bytes = unsafe {
-            core::slice::from_raw_parts(
-                (self.window + layout::REPLY_OFFSET) as *const u8,
-                length as usize,
-            )
-        };
-        str::from_utf8(bytes).unwrap_or("not text")
+        unsafe { core::slice::from_raw_parts(start, length as usize) }
     }
 
     /// Makes the two calls of the rogue TEE's `canaries`, with canaries here across every `HVC`.

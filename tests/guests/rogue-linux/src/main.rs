@@ -53,6 +53,7 @@ fn obey(line: &str, out: &mut Console) -> fmt::Result {
         "walk" => write!(out, "{}", machine::read_through_table(first)),
         "call" => tee.call(text, out),
         "call-with-services" => tee.call_with_services(text, out),
+        "call-in-hex" => tee.call_in_hex(text, third != 0, out),
         "order" => tee.order(text, out),
         "restart" => write!(out, "{}", tee.restart()),
         "canaries" => tee.trade_canaries(out),

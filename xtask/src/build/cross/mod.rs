@@ -11,6 +11,7 @@ use miette::{Report, Result, bail, miette};
 use serde_json::Value;
 
 use crate::Toolchain;
+use crate::build::libtpms;
 use crate::host::cache::Recipe;
 use crate::host::workspace::{self, Workspace};
 use crate::host::{files, process, progress, text};
@@ -170,6 +171,9 @@ impl Toolchain {
             rustc_arguments.push(format!("-Clinker={}", linker.display()));
             let flags = ["-Clinker-flavor=ld", "-Clink-arg=--fix-cortex-a53-835769"];
             rustc_arguments.extend(flags.map(String::from));
+        }
+        if build.package.as_deref() == Some(libtpms::TEE) {
+            rustc_arguments.extend(libtpms::link_arguments(self)?);
         }
         let subcommand = if rustc_arguments.is_empty() { "build" } else { "rustc" };
         let mut cargo = self.cargo_for(build, subcommand)?;

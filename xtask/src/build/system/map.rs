@@ -118,7 +118,8 @@ fn devices(manifest: &Manifest, board: &Board) -> String {
     let on_pci =
         on_pci.map(|(name, owner)| [name, "found at boot".into(), owner, "found at boot".into()]);
     let vault = manifest.tees.iter().find(|tee| tee.role() == Role::Vault);
-    let flash = vault.zip(board.counter_flash).map(|(vault, flash)| {
+    let flash = [board.shelf_flash, board.counter_flash].into_iter();
+    let flash = flash.filter_map(|flash| vault.zip(flash)).map(|(vault, flash)| {
         [COUNTER_FLASH, &flash.to_string(), &vault.name, "-"].map(String::from)
     });
     let ranges = board.linux_ranges.iter();

@@ -52,6 +52,10 @@ pub enum Peer {
     LullConsole,
     /// Lull with the vault and a TEE that runs the USB channel
     LullUsb,
+    /// Lull with its TPM
+    LullTpm,
+    /// Linux with no hypervisor, and swtpm behind its proxy for TPMs
+    Swtpm,
     /// Linux with kvm-arm.mode=protected
     Pkvm,
     /// Linux as Xen's dom0
@@ -111,6 +115,7 @@ impl Peer {
             Self::LullConsole => row.group == Group::Prompts,
             Self::LullPals => row.group == Group::Pals,
             Self::LullUsb => row.group == Group::Usb,
+            Self::LullTpm | Self::Swtpm => row.group == Group::Tpm,
             Self::TimeShared => row.group == Group::Sandboxes,
             Self::Unsandboxed | Self::Dedicated => matches!(row.method, Method::Machine(_)),
             Self::Lull16 => matches!(row.method, Method::Call(Callee::Tee, _)),
@@ -129,6 +134,7 @@ impl Peer {
             Self::LullConsole => "console.toml",
             Self::LullUsb => "usb.toml",
             Self::TlbNative | Self::TlbBlocks => "blocks.toml",
+            Self::LullTpm | Self::Swtpm => "tpm.toml",
             Self::TlbPages => "pages.toml",
             Self::DebianNative | Self::Debian => "debian.toml",
             _ => "usual.toml",
@@ -144,7 +150,7 @@ impl Peer {
     ) -> Result<Boot> {
         let mut qemu = toolchain.qemu()?;
         let levels = match self {
-            Self::Native | Self::TlbNative => "virtualization=off",
+            Self::Native | Self::TlbNative | Self::Swtpm => "virtualization=off",
             Self::Trustzone => "virtualization=off,secure=on",
             _ => "virtualization=on",
         };
@@ -158,6 +164,7 @@ impl Peer {
             | Self::Lull16
             | Self::LullPals
             | Self::LullUsb
+            | Self::LullTpm
             | Self::TlbBlocks
             | Self::TlbPages => {
                 let bundle = system.bundle.as_ref().expect("the system was built with Lull");
@@ -169,6 +176,13 @@ impl Peer {
                 qemu::add_smmu(&mut boot.qemu);
                 boot.qemu.args(qemu::console_devices(&system::load(&self.manifest())?));
                 boot.setup = &["sleep 5; ls /dev/fb0 /dev/input/event0"];
+            }
+            Self::Swtpm => {
+                boot.load_linux(system, "");
+                boot.setup = &[
+                    "modprobe tpm_vtpm_proxy",
+                    "swtpm chardev --vtpm-proxy --tpm2 --tpmstate dir=/tmp --daemon >/dev/null 2>&1",
+                ];
             }
             Self::Pkvm => {
                 boot.load_linux(system, "kvm-arm.mode=protected");

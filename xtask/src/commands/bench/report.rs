@@ -15,7 +15,7 @@ const FAILED: &str = "failed";
 /// Every table that has something to show.
 pub fn tables(report: &Report) -> Vec<Table> {
     let group_table = |group| match group {
-        Group::Calls | Group::Cryptography | Group::Pals => calls(report, group),
+        Group::Calls | Group::Cryptography | Group::Pals | Group::Tpm => calls(report, group),
         Group::Interrupts => waits(report),
         Group::Sandboxes => sandbox::costs(report),
         Group::Prompts => prompts(report),

@@ -130,7 +130,9 @@ pub fn bundle(path: &Path, device: &PublicKey) -> Result<Bundle> {
     });
     let vms = [linux].into_iter().chain(others).collect();
     let evident = evident_flags(&verified.bundle.contents, &verified.measurements.signer, device)?;
-    Ok(Bundle { measurements: verified.measurements, vms, evident })
+    let tpm = verified.bundle.contents.tees.iter().find(|tee| tee.role == Role::Tpm);
+    let tpm = tpm.map(|tee| tee.name.into());
+    Ok(Bundle { measurements: verified.measurements, vms, tpm, evident })
 }
 
 /// The flags that need no token's word. Whoever forges a token leaves them out of it.

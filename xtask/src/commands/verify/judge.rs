@@ -28,6 +28,8 @@ pub struct Bundle {
     pub measurements: Measurements,
     /// By number.
     pub vms: Vec<Vm>,
+    /// The name of its TPM.
+    pub tpm: Option<String>,
     /// The flags that follow from the bundle and the device's key.
     pub evident: u32,
 }

@@ -13,7 +13,7 @@ use lull_abi::BootInfo;
 use lull_attestation::{Digest, MAX_DATA, MAX_TOKEN, Unverified};
 use lull_console_protocol::{NAME as CONSOLE, Statement};
 use lull_keystore_protocol::Approval;
-use miette::Result;
+use miette::{Result, miette};
 
 use crate::host::text;
 use input::Bytes;
@@ -57,6 +57,9 @@ pub struct Verify {
     /// Likewise, a public key in a PEM file. Without --vm or --pal, the VM must be `keystore`
     #[arg(long, value_name = "FILE", group = "bound")]
     data_key: Option<PathBuf>,
+    /// Likewise, an endorsement key as `tpm2_createek` writes it. The VM must be the bundle's TPM
+    #[arg(long, value_name = "FILE", group = "bound", conflicts_with_all = ["vm", "pal"])]
+    endorsement_key: Option<PathBuf>,
     /// What the key of --data-key must need for each signature [default: nothing]
     #[arg(long, value_name = "confirm|pin", value_parser = input::approval, requires = "data_key")]
     key_approval: Option<Approval>,
@@ -109,7 +112,8 @@ impl Verify {
         let from_file = self.confirmed_file.as_deref().map(input::text).transpose()?;
         let confirmed = from_file.as_ref().or(self.confirmed.as_ref());
         let asker = self.asker.as_deref().unwrap_or("linux");
-        let data = match (&self.data_file, &self.data_key, confirmed) {
+        let data_file = self.data_file.as_ref().or(self.endorsement_key.as_ref());
+        let data = match (data_file, &self.data_key, confirmed) {
             (Some(file), ..) => Some(input::read_at_most(file, MAX_DATA + 1)?),
             (_, Some(file), _) => {
                 Some(self.key_approval.unwrap_or(Approval::None).attested(&input::pem(file)?))
@@ -127,11 +131,15 @@ impl Verify {
             _ => None,
         };
         let key = input::public_key(&self.key)?;
+        let bundle = input::bundle(&self.bundle, &key)?;
+        let tpm = self.endorsement_key.as_ref().map(|_| {
+            bundle.tpm.clone().ok_or_else(|| miette!("the bundle {:?} has no TPM", self.bundle))
+        });
         Ok(Expected {
             key,
-            bundle: input::bundle(&self.bundle, &key)?,
+            bundle,
             nonce: self.nonce.clone(),
-            vm: self.vm.clone().or(implied.map(String::from)),
+            vm: tpm.transpose()?.or(self.vm.clone()).or(implied.map(String::from)),
             pal: self.pal.as_deref().map(input::pal).transpose()?,
             data,
             pcrs: self.pcr.clone(),

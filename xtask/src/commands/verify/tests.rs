@@ -26,6 +26,7 @@ fn matching() -> (Claims<'static>, Expected) {
         bundle: Bundle {
             measurements: Measurements { signer, security_version, hypervisor, manifest, vms },
             vms: vec![vm("linux", Kind::Linux), vm("echo", Kind::Tee), vm("slot", Kind::Tee)],
+            tpm: None,
             evident: 0,
         },
         nonce: claims.nonce.into(),
