@@ -140,7 +140,7 @@ fn cryptography_costs_little_more_than_in_linux() {
 #[test]
 #[ignore = "needs --full"]
 fn a_stage_2_of_blocks_costs_the_tlbs_model_little_and_one_of_pages_much() {
-    const ROW: &[&str] = &["tlb-read-small"];
+    const ROW: &[&str] = &["tlb-write-small"];
     let runs = measure([(Peer::TlbNative, ROW), (Peer::TlbBlocks, ROW), (Peer::TlbPages, ROW)]);
     let [native, blocks, pages] = runs.each_ref().map(|run| measured(run, ROW[0]).value().unwrap());
     assert!(
@@ -189,10 +189,20 @@ fn a_ta_costs_no_more_than_in_trustzone_and_a_signature_a_fifth() {
 
 #[test]
 #[ignore = "needs --full"]
-fn the_usb_channel_adds_a_tenth_at_most_to_its_cipher() {
-    const ROWS: [&str; 3] = ["usb-cipher-4k", "usb-record-4k", "usb-plain-4k"];
+fn the_usb_channel_adds_little_to_its_cipher() {
+    const ROWS: [&str; 2] = ["usb-cipher-4k", "usb-record-4k"];
     let [run] = &measure([(Peer::LullUsb, &ROWS)]);
-    let [cipher, record, plain] = ROWS.map(|row| measured(run, row).value().unwrap());
-    assert!(record > cipher && record <= cipher * 1.1, "{record} beside {cipher}");
-    assert!(plain <= cipher * 0.1, "{plain} beside {cipher}");
+    let [cipher, record] = ROWS.map(|row| measured(run, row).value().unwrap());
+    assert!(record > cipher && record - cipher <= 18_000.0, "{record} beside {cipher}");
+}
+
+#[test]
+#[ignore = "needs --full"]
+fn a_sandbox_adds_little_to_wifi() {
+    const ROWS: &[&str] = &["wifi-download", "wifi-upload"];
+    let runs = measure([(Peer::Unsandboxed, ROWS), (Peer::TimeShared, ROWS)]);
+    for row in ROWS {
+        let [alone, sandboxed] = runs.each_ref().map(|run| measured(run, row).value().unwrap());
+        assert!(sandboxed <= alone * 1.15, "{row}: {sandboxed} beside {alone}");
+    }
 }

@@ -13,7 +13,7 @@ pub struct Device(pub File);
 
 impl Device {
     /// Replaces `reply` with the reply or the refusal's message, if it fits the capacity.
-    #[inline]
+    #[inline(always)]
     pub fn call(
         &self,
         request: &[u8],
