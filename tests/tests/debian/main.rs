@@ -1,8 +1,8 @@
 //! Lull's packages, and a real Debian that has them. Installing it is slow, so all this needs `--full`.
 
 mod card;
-mod credentials;
 mod life;
+mod luks;
 mod packages;
 mod services;
 

@@ -1,6 +1,7 @@
 //! The TPM under the real Linux, with Debian's own programs. The `guards` suite attacks it.
 
 mod attestation;
+mod outside_suite;
 mod software;
 
 use lull::build::boards::Model;

@@ -12,6 +12,7 @@ use core::ffi::{CStr, c_char, c_int, c_void};
 use lull_sdk::log;
 
 unsafe extern "C" {
+    fn memset(to: *mut u8, byte: c_int, size: usize) -> *mut u8;
     fn vsnprintf(text: *mut u8, size: usize, format: *const c_char, list: *mut c_void) -> c_int;
 }
 
@@ -54,8 +55,7 @@ unsafe extern "C" fn __memcpy_chk(
 unsafe extern "C" fn __memset_chk(to: *mut u8, byte: c_int, size: usize, room: usize) -> *mut u8 {
     assert!(size <= room, "memset would overflow its buffer");
     // SAFETY: the caller's promise.
-    unsafe { to.write_bytes(byte as u8, size) };
-    to
+    unsafe { memset(to, byte, size) }
 }
 
 #[unsafe(no_mangle)]
