@@ -24,4 +24,5 @@
 #include "supplicant.c"
 #include "sysfs.c"
 #include "tpm.c"
+#include "tryboot.c"
 #include "view.c"

@@ -8,7 +8,14 @@ cat >/tmp/bin/tpm2 <<'END'
 [ "$*" != clear ] || set -- clear -c lockout
 exec /usr/bin/tpm2 "$@"
 END
-chmod +x /tmp/bin/tpm2
+# The real one needs Perl.
+cat >/tmp/bin/shasum <<'END'
+#!/bin/sh
+bits=1
+[ "$1" != -a ] || { bits=$2 && shift 2; }
+exec "sha${bits}sum" "$@"
+END
+chmod +x /tmp/bin/tpm2 /tmp/bin/shasum
 
 cd /host || exit
 export PATH="/tmp/bin:/host/test/integration:$PATH" TPM2TOOLS_TEST_TCTI=device:/dev/tpmrm0

@@ -33,6 +33,17 @@ enum Command {
     Symbolize(commands::symbolize::Symbolize),
     /// Makes a key to sign bundles with, and prints its public half
     Keygen(commands::keygen::Keygen),
+    /// Prints the public half of a signing key
+    PublicKey(commands::keygen::PublicKey),
+    /// Has the owner's key certify a release key, and prints the certificate
+    Certify(commands::certify::Certify),
+    /// Has the owner's key certify a device, and prints the certificate
+    #[command(alias = "enroll")]
+    Enrol(commands::certify::Enrol),
+    /// Writes a release: a bundle, its reference file and its bill of materials
+    Build(commands::build::Build),
+    /// Signs a bundle that was built elsewhere
+    Sign(commands::sign::Sign),
     /// Writes the images that a Raspberry Pi 4 or a HiKey boots from
     Image(commands::image::Image),
     /// Puts those images on an SD card or a HiKey
@@ -41,7 +52,7 @@ enum Command {
     Package(commands::package::Package),
     /// Packs this tool and prebuilt systems in a tarball that needs no Rust
     Dist(commands::dist::Dist),
-    /// Checks an attestation token against a device's public key and a bundle
+    /// Checks an attestation token against the devices and releases that you allow
     Verify(Box<commands::verify::Verify>),
     /// Sets up and runs the USB channel's verifier, and attends the emulated proxy
     #[command(subcommand)]
@@ -82,6 +93,11 @@ fn main() -> Result<ExitCode> {
         Command::Pal(pal) => pal.run().map(|()| ExitCode::SUCCESS),
         Command::Symbolize(symbolize) => symbolize.run().map(|()| ExitCode::SUCCESS),
         Command::Keygen(keygen) => keygen.run().map(|()| ExitCode::SUCCESS),
+        Command::PublicKey(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Certify(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Enrol(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Build(command) => command.run().map(|()| ExitCode::SUCCESS),
+        Command::Sign(command) => command.run().map(|()| ExitCode::SUCCESS),
         Command::Image(image) => image.run().map(|()| ExitCode::SUCCESS),
         Command::Flash(flash) => flash.run().map(|()| ExitCode::SUCCESS),
         Command::Package(package) => package.run().map(|()| ExitCode::SUCCESS),

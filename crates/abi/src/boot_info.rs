@@ -50,13 +50,15 @@ pub struct BootInfo {
     pub configurations: [u64; MAX_TEE_DEVICES],
     /// The optional instructions that it may use: [`BootInfo::CRYPTOGRAPHY`], or none.
     pub instructions: u64,
+    /// The serial of the release key that signed the bundle; 0 for the owner's own key.
+    pub release_key: u64,
 }
 
 /// What a system is made of. Each digest is a SHA-256.
 #[derive(Clone, Debug, Eq, PartialEq, FromBytes, Immutable, IntoBytes, KnownLayout)]
 #[repr(C)]
 pub struct Measurements {
-    /// The public key that signed the bundle; zeros for the development key.
+    /// The public key of the bundle's owner; zeros for the development key.
     pub signer: [u8; 32],
     /// The bundle's security version.
     pub security_version: u64,

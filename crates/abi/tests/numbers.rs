@@ -105,11 +105,12 @@ fn boot_info_keeps_its_documented_layout() {
         ("linux_vms", offset_of!(BootInfo, linux_vms), 3368),
         ("configurations", offset_of!(BootInfo, configurations), 3376),
         ("instructions", offset_of!(BootInfo, instructions), 3440),
+        ("release_key", offset_of!(BootInfo, release_key), 3448),
     ] {
         assert_eq!(offset, pinned, "{field}");
         assert_has_row(&format!("| `{field}` | {offset} |"));
     }
-    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3448));
+    assert_eq!((BootInfo::VERSION, size_of::<BootInfo>()), (1, 3456));
     assert_eq!(
         [
             BootInfo::DEVELOPMENT_KEY,

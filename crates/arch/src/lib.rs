@@ -7,6 +7,7 @@
 mod any_register;
 pub mod cache;
 mod console;
+pub mod power_manager;
 pub mod registers;
 pub mod smccc;
 #[cfg(target_feature = "neon")]

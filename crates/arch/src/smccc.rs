@@ -2,8 +2,8 @@
 
 use core::arch::asm;
 
-/// PSCI's `SYSTEM_OFF`.
 const SYSTEM_OFF: u64 = 0x8400_0008;
+const SYSTEM_RESET: u64 = 0x8400_0009;
 
 macro_rules! conduit {
     ($(#[$docs:meta])* $name:ident, $instruction:literal) => {
@@ -47,5 +47,12 @@ conduit!(
 pub fn power_off() -> ! {
     // SAFETY: nothing runs afterwards.
     unsafe { smc([SYSTEM_OFF]) };
+    crate::halt()
+}
+
+/// Asks it to reset the machine.
+pub fn reset() -> ! {
+    // SAFETY: nothing runs afterwards.
+    unsafe { smc([SYSTEM_RESET]) };
     crate::halt()
 }

@@ -1,9 +1,9 @@
 //! What a token says.
 
-use crate::{Digest, Error, MAX_DATA, NONCE_SIZES, Pcrs, PublicKey};
+use crate::{Digest, Error, MAX_DATA, NONCE_SIZES, Pcrs, PublicKey, Rank};
 use lull_abi::{BootInfo, Name, VmId};
 
-/// All that a token says, apart from whose key signed it.
+/// What a token says, apart from whose key signed it and that device's [`Standing`].
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct Claims<'a> {
     /// The verifier's challenge.
@@ -19,7 +19,7 @@ pub struct Claims<'a> {
 /// What is the same in every token of one boot.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub struct System {
-    /// The key that signed the bundle; zeros for the development key.
+    /// The key of the bundle's owner; zeros for the development key.
     pub signer: PublicKey,
     /// The bundle's security version.
     pub security_version: u64,
@@ -29,6 +29,15 @@ pub struct System {
     pub manifest: Digest,
     /// [`BootInfo::flags`]. Each is a weakness, so a verifier distrusts those that it does not know.
     pub flags: u32,
+}
+
+/// Where a device stands with its updates.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub struct Standing {
+    /// The serial of the release key that signed its bundle; 0 for the owner's own key.
+    pub release_key: u16,
+    /// The oldest bundle that it would still boot, if it has counters.
+    pub confirmed: Option<Rank>,
 }
 
 /// A VM, or a PAL in its slot.
@@ -44,6 +53,8 @@ pub struct Subject<'a> {
 
 /// What a token can be about.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[cfg_attr(feature = "json", derive(serde::Deserialize, serde::Serialize))]
+#[cfg_attr(feature = "json", serde(rename_all = "kebab-case"))]
 pub enum Kind {
     /// The main Linux.
     Linux,

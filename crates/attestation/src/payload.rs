@@ -1,6 +1,7 @@
 //! The claims as a CBOR map, in deterministic encoding (RFC 8949, section 4.2.1).
 
-use crate::{Asker, Claims, Error, Kind, PROFILE, Pcrs, Subject, System, Ueid, encode};
+use crate::{Asker, Claims, Error, Kind, PROFILE, Pcrs, Rank, Standing, Subject, System};
+use crate::{Ueid, encode};
 use alloc::vec::Vec;
 use minicbor::{Decoder, decode};
 
@@ -10,6 +11,7 @@ struct Claim(i32, &'static str);
 
 const NONCE: Claim = Claim(10, "nonce");
 const UEID: Claim = Claim(256, "ueid");
+const SUEIDS: Claim = Claim(257, "sueids");
 const EAT_PROFILE: Claim = Claim(265, "profile");
 // Keys below -65536 are for private use.
 const SIGNER: Claim = Claim(-70001, "signer");
@@ -23,20 +25,43 @@ const MEASUREMENT: Claim = Claim(-70008, "VM's measurement");
 const ASKER: Claim = Claim(-70009, "asker");
 const DATA: Claim = Claim(-70010, "data");
 const PCRS: Claim = Claim(-70011, "PCRs");
-/// All but the last two.
+const RELEASE_KEY: Claim = Claim(-70012, "release key");
+const CONFIRMED: Claim = Claim(-70013, "confirmed version");
 const REQUIRED_CLAIMS: u64 = 12;
+
+/// It has a `ueid` in place of `sueids`, and no [`Standing`].
+const FIRST_PROFILE: &str = "urn:uuid:7f1c52d6-3b0e-4a8d-9c64-e25a81b7d043#lull-1";
+/// The label of the one entry in `sueids`.
+const SUEID_LABEL: &str = "lull";
+
+pub struct Payload<'a> {
+    pub ueid: Ueid,
+    pub claims: Claims<'a>,
+    pub standing: Standing,
+}
 
 const BY_LINUX: &str = "linux";
 const BY_ITSELF: &str = "self";
 
-pub fn write(ueid: &Ueid, claims: &Claims) -> Vec<u8> {
+pub fn write(payload: &Payload) -> Vec<u8> {
+    write_as(PROFILE, payload)
+}
+
+fn write_as(profile: &str, Payload { ueid, claims, standing }: &Payload) -> Vec<u8> {
+    let standing = if profile == PROFILE { *standing } else { Standing::default() };
+    let (release_key, confirmed) =
+        (Some(standing.release_key).filter(|&it| it != 0), standing.confirmed);
     let Claims { nonce, system, subject, asker } = claims;
     let (data, pcrs) = (claims.data(), claims.pcrs());
     encode(|out| {
-        out.map(REQUIRED_CLAIMS + u64::from(data.is_some()) + u64::from(pcrs.is_some()))?;
+        let optional = [data.is_some(), pcrs.is_some(), release_key.is_some(), confirmed.is_some()];
+        out.map(REQUIRED_CLAIMS + optional.map(u64::from).iter().sum::<u64>())?;
         out.i32(NONCE.0)?.bytes(nonce)?;
-        out.i32(UEID.0)?.bytes(ueid)?;
-        out.i32(EAT_PROFILE.0)?.str(PROFILE)?;
+        match profile {
+            FIRST_PROFILE => out.i32(UEID.0)?.bytes(ueid)?,
+            _ => out.i32(SUEIDS.0)?.map(1)?.str(SUEID_LABEL)?.bytes(ueid)?,
+        };
+        out.i32(EAT_PROFILE.0)?.str(profile)?;
         out.i32(SIGNER.0)?.bytes(&system.signer)?;
         out.i32(SECURITY_VERSION.0)?.u64(system.security_version)?;
         out.i32(HYPERVISOR.0)?.bytes(&system.hypervisor)?;
@@ -53,16 +78,26 @@ pub fn write(ueid: &Ueid, claims: &Claims) -> Vec<u8> {
             out.i32(PCRS.0)?.array(pcrs.len() as u64)?;
             pcrs.iter().try_for_each(|pcr| out.bytes(pcr)?.ok())?;
         }
+        if let Some(serial) = release_key {
+            out.i32(RELEASE_KEY.0)?.u16(serial)?;
+        }
+        if let Some(Rank { serial, version }) = confirmed {
+            out.i32(CONFIRMED.0)?.array(2)?.u16(serial)?.u64(version)?;
+        }
         Ok(())
     })
 }
 
-pub fn read(payload: &[u8]) -> Result<(Ueid, Claims<'_>), Error> {
+pub fn read(payload: &[u8]) -> Result<Payload<'_>, Error> {
     let mut input = Reader(Decoder::new(payload));
     input.0.map().map_err(|_| Error::Damaged("claims"))?;
     let nonce = input.required(NONCE, Decoder::bytes)?;
-    let ueid = input.required(UEID, fixed)?;
-    if input.required(EAT_PROFILE, Decoder::str)? != PROFILE {
+    let ueid = match input.optional(UEID, fixed)? {
+        Some(ueid) => ueid,
+        None => input.required(SUEIDS, sueid)?,
+    };
+    let profile = input.required(EAT_PROFILE, Decoder::str)?;
+    if !matches!(profile, FIRST_PROFILE | PROFILE) {
         return Err(Error::Profile);
     }
     let system = System {
@@ -87,11 +122,16 @@ pub fn read(payload: &[u8]) -> Result<(Ueid, Claims<'_>), Error> {
     };
     let claims = Claims { nonce, system, subject, asker };
     claims.check()?;
+    let standing = Standing {
+        release_key: input.optional(RELEASE_KEY, Decoder::u16)?.unwrap_or(0),
+        confirmed: input.optional(CONFIRMED, rank)?,
+    };
+    let read = Payload { ueid, claims, standing };
     // This refuses further claims, wrong counts and numbers that are longer than they need be.
-    if write(&ueid, &claims) != payload {
+    if write_as(profile, &read) != payload {
         return Err(Error::Damaged("claims"));
     }
-    Ok((ueid, claims))
+    Ok(read)
 }
 
 struct Reader<'a>(Decoder<'a>);
@@ -121,6 +161,17 @@ impl<'a> Reader<'a> {
 
 fn fixed<const SIZE: usize>(input: &mut Decoder) -> Result<[u8; SIZE], decode::Error> {
     input.bytes()?.try_into().map_err(|_| decode::Error::message("wrong size"))
+}
+
+fn sueid(input: &mut Decoder) -> Result<Ueid, decode::Error> {
+    input.map()?;
+    input.str()?;
+    fixed(input)
+}
+
+fn rank(input: &mut Decoder) -> Result<Rank, decode::Error> {
+    input.array()?;
+    Ok(Rank { serial: input.u16()?, version: input.u64()? })
 }
 
 fn kind(input: &mut Decoder) -> Result<Kind, decode::Error> {

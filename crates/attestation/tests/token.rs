@@ -4,6 +4,7 @@ use lull_attestation::{
     Asker, Claims, Error, Kind, MAX_DATA, MAX_TOKEN, PublicKey, Subject, System, Unverified, sign,
     verify,
 };
+use lull_attestation::{Certificate, Rank, Standing, attach, sign_with};
 use lull_ring::signature::{Ed25519KeyPair, KeyPair};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -46,10 +47,27 @@ fn edited(from: &[u8], to: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn version_1_is_written_and_read_as_ever() {
-    let (pair, public) = key(9);
-    assert_eq!(hex::encode(sign(&example(), &pair).unwrap()), hex::encode(fixture()));
-    assert_eq!(verify(&fixture(), &public), Ok(example()));
+fn version_1_still_verifies() {
+    assert_eq!(verify(&fixture(), &key(9).1), Ok(example()));
+}
+
+#[test]
+fn version_2_holds_the_devices_standing_and_certificate() {
+    let stored = hex::decode(include_str!("fixtures/version-2.hex").replace('\n', "")).unwrap();
+    let ((pair, key), owner) = (key(9), lull_bundle::SigningKey::from_seed(&[1; 32]));
+    let standing = Standing { release_key: 2, confirmed: Some(Rank { serial: 1, version: 6 }) };
+    let signature = owner.vouch(&Certificate::statement(&key, "unit-17"));
+    let certificate = Certificate { key, name: "unit-17", signature };
+    let token = sign_with(&example(), standing, &pair).unwrap();
+    assert_eq!(hex::encode(attach(&token, &certificate).unwrap()), hex::encode(&stored));
+
+    let read = Unverified::parse(&stored).unwrap();
+    assert_eq!((read.verify(&key), read.standing), (Ok(example()), standing));
+    assert!(read.certificate == Some(certificate) && certificate.is_from(&owner.public_key()));
+    assert_eq!(
+        attach(&token, &Certificate { key: [1; 32], ..certificate }),
+        Err(Error::AnotherKey)
+    );
 }
 
 #[test]
@@ -57,7 +75,7 @@ fn each_refusal_names_its_cause() {
     let refusal = |token: &[u8]| verify(token, &key(9).1).unwrap_err();
     assert_eq!(verify(&fixture(), &key(8).1), Err(Error::AnotherKey));
     assert_eq!(refusal(&edited(b"fresh", b"stale")), Error::Signature);
-    assert_eq!(refusal(&edited(b"lull-1", b"lull-2")), Error::Profile);
+    assert_eq!(refusal(&edited(b"lull-1", b"lull-3")), Error::Profile);
     assert_eq!(refusal(&edited(b"keystore", b"\x1b[2Jtore")), Error::Name);
     assert_eq!(refusal(&edited(b"\xa1\x01\x27", b"\xa1\x01\x26")), Error::Algorithm);
     assert_eq!(refusal(&fixture()[1..]), Error::NotAToken);
@@ -87,7 +105,7 @@ fn what_linux_asked_for_cannot_hold_data() {
 
 #[test]
 fn sizes_are_bounded() {
-    let (pair, _) = key(9);
+    let (pair, public) = key(9);
     let with = |nonce, data| {
         let (nonce, data) = (vec![0; nonce], vec![0; data]);
         let name = "n".repeat(31);
@@ -97,7 +115,9 @@ fn sizes_are_bounded() {
             subject: Subject { name: &name, kind: Kind::IsolatedLinux, measurement: [0; 32] },
             asker: Asker::Itself { data: Some(&data), pcrs: Some([[0; 32]; 8]) },
         };
-        sign(&largest, &pair)
+        let confirmed = Some(Rank { serial: u16::MAX, version: u64::MAX });
+        let token = sign_with(&largest, Standing { release_key: u16::MAX, confirmed }, &pair)?;
+        attach(&token, &Certificate { key: public, name: &"n".repeat(64), signature: [0; 64] })
     };
     assert!(with(64, MAX_DATA).unwrap().len() <= MAX_TOKEN);
     assert_eq!(with(7, 0), Err(Error::NonceSize(7)));

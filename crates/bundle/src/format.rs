@@ -1,17 +1,19 @@
 //! The table that follows the loader. All numbers are little-endian.
 
-use crate::{Digest, PublicKey};
+use crate::{Certificate, Digest, PublicKey};
 use lull_abi::{Name, Region, VmSet};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 pub const MAGIC: [u8; 8] = *b"LULLBNDL";
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+/// It has no [`Release`], and is otherwise the same.
+pub const BEFORE_RELEASE_KEYS: u32 = 2;
 
 /// The file's last bytes. Firmware does not say how much it loaded, so only their absence shows
 /// that the file was cut short.
 pub const END_MARK: [u8; 16] = *b"end of Lull file";
 
-/// It follows the table, and signs all of it.
+/// An Ed25519 signature. One follows the table, and signs all of it.
 pub type Signature = [u8; 64];
 
 /// Where the [`Anchor`] is in the loader's first page.
@@ -21,7 +23,7 @@ pub const ANCHOR: usize = 512;
 #[derive(Eq, PartialEq, FromBytes, Immutable, IntoBytes, KnownLayout)]
 #[repr(C)]
 pub struct Anchor {
-    /// The only key whose bundles this loader boots.
+    /// The owner. This loader boots only what that key, or one that it certifies, has signed.
     pub signer: PublicKey,
     /// The loader's instructions.
     pub code: Region,
@@ -34,6 +36,9 @@ pub const SMALL_PAGES: u16 = 1;
 
 /// In [`Header::flags`]: [`Devices`](crate::Devices) follow the TEEs' entries.
 pub const HAS_DEVICES: u16 = 2;
+
+/// In [`Header::flags`]: init does not confirm the bundle.
+pub const MANUAL_CONFIRMATION: u16 = 4;
 
 /// Stands in [`TeeFields::address`] when the planner may choose.
 pub const ANY_ADDRESS: u64 = u64::MAX;
@@ -74,6 +79,28 @@ impl Envelope {
     /// The bytes that the digests take.
     pub fn digests_size(&self) -> usize {
         self.part_count as usize * size_of::<Digest>()
+    }
+}
+
+/// It follows the [`Envelope`].
+#[derive(FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Release {
+    pub board: Name,
+    pub trial_seconds: u32,
+    /// That of the release key; 0 if the owner's key has signed. The rest is zeros then.
+    pub serial: u16,
+    pub reserved: u16,
+    pub key: PublicKey,
+    /// The owner's signature in that key's certificate.
+    pub certificate: Signature,
+}
+
+impl Release {
+    /// The certificate, if there is one and `owner` is the owner.
+    pub fn certificate(&self, owner: PublicKey) -> Option<Certificate> {
+        let (key, signature) = (self.key, self.certificate);
+        Some(Certificate { owner, key, serial: self.serial.try_into().ok()?, signature })
     }
 }
 

@@ -8,7 +8,7 @@
 //! Linux and its initrd are used where they lie. The part in brackets is not in the file; the
 //! `Image` header asks the firmware to leave room for it. A PE header says the same to UEFI.
 //!
-//! The loader's first page holds the signer's public key, and the table a digest of each part.
+//! The loader's first page holds the owner's public key, and the table a digest of each part.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -22,21 +22,26 @@ mod isolated;
 mod part;
 mod pe_header;
 mod read;
+mod release;
 mod signer;
 mod ta_key;
 mod table;
+pub mod trial;
 mod verify;
 mod write;
 
+pub use format::Signature;
 pub use image_header::{kernel_page_size, kernel_size};
 pub use io::{Assignment, Devices, Watch};
 pub use isolated::{IsolatedLayout, IsolatedLinux};
 pub use part::{Part, parts};
 pub use read::{Bundle, Layout, holds_linux, size_in_memory, table_offset};
-pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey, has_vouched, sha256};
+pub use release::{Authority, Certificate, Outdated, Rank};
+pub use signer::{DEVELOPMENT_IDENTITY, Digest, Hex, PublicKey, SigningKey};
+pub use signer::{has_vouched, identity, sha256, statement_to_sign};
 pub use ta_key::{PUBLISHED_TA_KEY_MARK, has_published_ta_key};
-pub use verify::{Verified, verify, verify_with};
-pub use write::{write, write_signed};
+pub use verify::{Label, Verified, label, verify, verify_with};
+pub use write::{to_sign, write, write_signed, write_unsigned};
 
 use alloc::{string::String, vec::Vec};
 use lull_abi::{BLOCK, Kind, MAX_LINUX_VMS, MAX_OPTEES, MAX_TEES, Name, VmId, VmSet, layout};
@@ -65,8 +70,12 @@ pub struct Contents<'a> {
     pub devices: Devices,
     /// The file that the system was built from. The loader only measures it.
     pub manifest: &'a [u8],
-    /// A device that has booted this refuses its signer's bundles with a lower one.
+    /// A device that has confirmed this refuses its signer's bundles with a lower one.
     pub security_version: u64,
+    /// The board that it is built for. Format 2 does not say.
+    pub board: Option<&'a str>,
+    /// How it is tried as an update.
+    pub trial: trial::Terms,
 }
 
 /// One TEE of a system.
@@ -118,7 +127,7 @@ pub enum Role {
 pub enum Error {
     #[error("this is not a Lull bundle")]
     NotABundle,
-    #[error("the bundle has format {0}, and this loader reads format {VERSION}", VERSION = format::VERSION)]
+    #[error("the bundle has format {0}, and this Lull reads formats 2 and {VERSION}", VERSION = format::VERSION)]
     Version(u32),
     #[error("the bundle is cut short or damaged at its {0}")]
     Damaged(&'static str),
@@ -128,6 +137,12 @@ pub enum Error {
     Tampered(Part),
     #[error("the bundle is signed by the key {}, and its loader trusts only {}", Hex(.signer), Hex(.trusted))]
     OtherSigner { signer: PublicKey, trusted: PublicKey },
+    #[error("the bundle is not signed yet")]
+    Unsigned,
+    #[error("the bundle has format 2, which cannot be signed again; build it anew")]
+    TooOldToSign,
+    #[error("a release key signs security versions up to {}", Rank::MAX_CERTIFIED_VERSION)]
+    VersionTooHigh,
     #[error("the kernel is not an uncompressed little-endian arm64 Image")]
     NotAKernel,
     #[error("the kernel command line is longer than {MAX_CMDLINE} bytes or holds a NUL")]

@@ -88,6 +88,8 @@ impl<'a> Bundle<'a> {
             devices: table.devices,
             manifest: part(private, manifest, "manifest")?,
             security_version: table.envelope.security_version,
+            board: table.board,
+            trial: table.trial,
         };
         contents.check()?;
 

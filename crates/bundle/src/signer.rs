@@ -1,6 +1,7 @@
 //! Ed25519 keys, and the identity that each stands for.
 
 use crate::format::Signature;
+use alloc::vec::Vec;
 use core::fmt;
 use lull_ring::digest::{SHA256, digest};
 use lull_ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
@@ -55,11 +56,12 @@ impl SigningKey {
 
     /// Signs a statement that is not a bundle, for [`has_vouched`].
     pub fn vouch(&self, statement: &[u8]) -> [u8; 64] {
-        self.sign(&[STATEMENT, statement].concat())
+        self.sign(&statement_to_sign(statement))
     }
 
-    pub(crate) fn sign(&self, table: &[u8]) -> Signature {
-        self.0.sign(table).as_ref().try_into().expect("Ed25519 fixes the length")
+    /// Signs a bundle's table, or what [`statement_to_sign`] returns.
+    pub fn sign(&self, bytes: &[u8]) -> Signature {
+        self.0.sign(bytes).as_ref().try_into().expect("Ed25519 fixes the length")
     }
 }
 
@@ -70,11 +72,17 @@ pub(crate) fn has_signed(key: &PublicKey, table: &[u8], signature: &Signature) -
 /// Whether `signer`, as a system's measurements name it, has vouched for `statement`.
 pub fn has_vouched(signer: &PublicKey, statement: &[u8], signature: &[u8]) -> bool {
     let key = if *signer == DEVELOPMENT_IDENTITY { &DEVELOPMENT_PUBLIC_KEY } else { signer };
-    let signed = [STATEMENT, statement].concat();
+    let signed = statement_to_sign(statement);
     signature.try_into().is_ok_and(|signature| has_signed(key, &signed, signature))
 }
 
-pub(crate) fn identity(key: PublicKey) -> PublicKey {
+/// What a key signs to vouch for `statement`. That starts with the length and the name of its kind.
+pub fn statement_to_sign(statement: &[u8]) -> Vec<u8> {
+    [STATEMENT, statement].concat()
+}
+
+/// What measurements and tokens call the signer `key`.
+pub fn identity(key: PublicKey) -> PublicKey {
     if key == DEVELOPMENT_PUBLIC_KEY { DEVELOPMENT_IDENTITY } else { key }
 }
 

@@ -1,9 +1,9 @@
 //! Splits the table into its records, without looking at anything that they point to.
 
-use crate::format::{
-    Envelope, HAS_DEVICES, Header, LinuxEntry, MAGIC, SMALL_PAGES, TeeFields, VERSION,
-};
+use crate::format::{BEFORE_RELEASE_KEYS, Envelope, HAS_DEVICES, Header, LinuxEntry, MAGIC};
+use crate::format::{MANUAL_CONFIRMATION, Release, SMALL_PAGES, TeeFields, VERSION};
 use crate::image_header::ImageHeader;
+use crate::trial::Terms;
 use crate::{Devices, Digest, Error};
 use alloc::vec::Vec;
 use core::mem::offset_of;
@@ -15,6 +15,9 @@ const DAMAGED: Error = Error::Damaged("table");
 pub struct Table<'a> {
     pub header: Header,
     pub envelope: Envelope,
+    pub serial: u16,
+    pub board: Option<&'a str>,
+    pub trial: Terms,
     pub tees: Vec<Row<'a>>,
     pub devices: Devices,
     pub digests: &'a [Digest],
@@ -36,7 +39,7 @@ impl<'a> Table<'a> {
         if header.magic != MAGIC {
             return Err(Error::NotABundle);
         }
-        if header.version != VERSION {
+        if !matches!(header.version, BEFORE_RELEASE_KEYS | VERSION) {
             return Err(Error::Version(header.version));
         }
         let envelope: Envelope = take(&mut rest)?;
@@ -44,12 +47,23 @@ impl<'a> Table<'a> {
         let signed = table.get(table.len() - rest.len()..envelope.table_size as usize);
         let signed = signed.ok_or(DAMAGED)?;
         let size = signed.len().checked_sub(envelope.digests_size()).ok_or(DAMAGED)?;
-        let (rest, digests) = (&signed[..size], signed[size..].as_chunks().0);
-        if header.flags & !(SMALL_PAGES | HAS_DEVICES) != 0 {
+        let (mut rest, digests) = (&signed[..size], signed[size..].as_chunks().0);
+        if header.flags & !(SMALL_PAGES | HAS_DEVICES | MANUAL_CONFIRMATION) != 0 {
             return Err(Error::Damaged("flags"));
         }
         if header.tee_count as usize > MAX_TEES {
             return Err(Error::TooManyTees);
+        }
+
+        let (mut serial, mut board, mut trial) = (0, None, Terms::default());
+        if header.version != BEFORE_RELEASE_KEYS {
+            board = Name::ref_from_prefix(rest).ok().and_then(|(name, _)| name.get());
+            let release: Release = take(&mut rest)?;
+            let is_manual = header.flags & MANUAL_CONFIRMATION != 0;
+            (serial, trial) = (release.serial, Terms { seconds: release.trial_seconds, is_manual });
+        }
+        if serial != 0 && envelope.security_version > crate::Rank::MAX_CERTIFIED_VERSION {
+            return Err(Error::VersionTooHigh);
         }
 
         let size = usize::from(header.tee_count) * size_of::<TeeFields>();
@@ -60,7 +74,7 @@ impl<'a> Table<'a> {
             0 => Devices::default(),
             _ => Devices::parse(rest).ok_or(Error::Damaged("devices"))?,
         };
-        Ok(Self { header, envelope, tees, devices, digests })
+        Ok(Self { header, envelope, serial, board, trial, tees, devices, digests })
     }
 }
 

@@ -1,13 +1,15 @@
 //! Checks a bundle against the key in its loader: first the table, then each part, and only then
 //! what the parts say.
 
-use crate::format::{ANCHOR, Anchor, END_MARK, Envelope, Header, MAGIC, Signature, VERSION};
+use crate::format::{ANCHOR, Anchor, BEFORE_RELEASE_KEYS, END_MARK, Envelope, Header, MAGIC};
+use crate::format::{Release, Signature, VERSION};
 use crate::image_header::ImageHeader;
 use crate::part::Digests;
 use crate::read::slice;
 use crate::signer::{has_signed, identity};
 use crate::table::Table;
-use crate::{Bundle, Digest, Error, Part, sha256};
+use crate::trial::Terms;
+use crate::{Bundle, Digest, Error, Part, PublicKey, Rank, sha256};
 use alloc::vec::Vec;
 use lull_abi::{Measurements, Region};
 use zerocopy::FromBytes;
@@ -24,6 +26,38 @@ pub struct Verified<'a> {
     pub measurements: Measurements,
     /// The length of its file.
     pub file_size: u64,
+    /// Whose it is, and which.
+    pub label: Label,
+}
+
+/// What tells one signed bundle from another.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Label {
+    /// The digest of its table, and so of all that it holds.
+    pub id: Digest,
+    /// Its owner, as measurements name it.
+    pub signer: PublicKey,
+    /// Its release key and security version.
+    pub rank: Rank,
+    /// How it is tried as an update.
+    pub trial: Terms,
+}
+
+/// Checks the signature alone. `bytes` may end after that.
+pub fn label(bytes: &[u8]) -> Result<Label, Error> {
+    check_signature(bytes)?;
+    Ok(label_of(bytes, &Table::read(bytes)?))
+}
+
+/// The signature has been checked, so the table lies within `bytes`.
+fn label_of(bytes: &[u8], table: &Table) -> Label {
+    let envelope = &table.envelope;
+    Label {
+        id: sha256(&bytes[envelope.table_offset as usize..][..envelope.table_size as usize]),
+        signer: identity(envelope.anchor.signer),
+        rank: Rank { serial: table.serial, version: envelope.security_version },
+        trial: table.trial,
+    }
 }
 
 /// Checks `bytes`, which may run on past the end of the file.
@@ -49,6 +83,7 @@ pub fn verify_with(bytes: &[u8], hash: impl FnMut(&[u8]) -> Digest) -> Result<Ve
         bundle: Bundle::parse(bytes)?,
         measurements: measure(&envelope, &table),
         file_size: envelope.file_size,
+        label: label_of(bytes, &table),
     })
 }
 
@@ -61,7 +96,8 @@ fn check_signature(bytes: &[u8]) -> Result<Envelope, Error> {
     let (header, rest) = Header::read_from_prefix(start).expect("it has room for both");
     let envelope = Envelope::read_from_bytes(rest).expect("it has room for both");
     match (header.magic, header.version) {
-        (MAGIC, other) if other != VERSION => return Err(Error::Version(other)),
+        (_, BEFORE_RELEASE_KEYS | VERSION) => {}
+        (MAGIC, other) => return Err(Error::Version(other)),
         _ => {}
     }
 
@@ -69,7 +105,16 @@ fn check_signature(bytes: &[u8]) -> Result<Envelope, Error> {
     let (anchor, _) = anchor.ok_or(Error::NotABundle)?;
     let (signed, rest) = table.split_at_checked(envelope.table_size as usize).unwrap_or_default();
     let signature: Option<&Signature> = rest.first_chunk();
-    let is_by = |key| signature.is_some_and(|signature| has_signed(key, signed, signature));
+    let release = table.get(TABLE_START..).filter(|_| header.version != BEFORE_RELEASE_KEYS);
+    let release = release.and_then(|rest| Some(Release::read_from_prefix(rest).ok()?.0));
+    let is_signed = |key: &_| signature.is_some_and(|signature| has_signed(key, signed, signature));
+    let is_by = |owner: &PublicKey| match release.as_ref().and_then(|it| it.certificate(*owner)) {
+        Some(certificate) => certificate.is_genuine() && is_signed(&certificate.key),
+        None => is_signed(owner),
+    };
+    if anchor.signer == [0; 32] && envelope.anchor.signer == [0; 32] {
+        return Err(Error::Unsigned);
+    }
     if signed.len() < TABLE_START || !is_by(&anchor.signer) {
         let (signer, trusted) = (envelope.anchor.signer, anchor.signer);
         // The runtime follows within two pages, and is not all zeros.

@@ -1,16 +1,16 @@
 //! Writes a bundle.
 
-use crate::format::{
-    ANCHOR, ANY_ADDRESS, Anchor, END_MARK, Envelope, HAS_DEVICES, Header, LinuxEntry, MAGIC,
-    SMALL_PAGES, Signature, TeeFields, VERSION,
-};
+use crate::format::{ANCHOR, ANY_ADDRESS, Anchor, END_MARK, Envelope, HAS_DEVICES, Header};
+use crate::format::{LinuxEntry, MAGIC, MANUAL_CONFIRMATION, Release, SMALL_PAGES};
+use crate::format::{Signature, TeeFields, VERSION};
 use crate::image_header::ImageHeader;
 use crate::isolated::INITRD_ALIGNMENT;
 use crate::part::{Digests, count_parts};
-use crate::{Contents, Digest, Error, Layout, SigningKey, parts, pe_header, sha256};
+use crate::table::Table;
+use crate::{Authority, Contents, Digest, Error, Layout, SigningKey, parts, pe_header, sha256};
 use alloc::vec::Vec;
 use lull_abi::{BLOCK, Name, PAGE, Region};
-use zerocopy::{FromBytes, IntoBytes};
+use zerocopy::{FromBytes, FromZeros, IntoBytes};
 
 /// As [`write_signed`], with the development key.
 pub fn write(loader: &[u8], contents: &Contents) -> Result<Vec<u8>, Error> {
@@ -23,6 +23,43 @@ pub fn write_signed(
     contents: &Contents,
     key: &SigningKey,
 ) -> Result<Vec<u8>, Error> {
+    let mut file = write_unsigned(loader, contents)?;
+    let (table, signature) = to_sign(&mut file, &Authority::Owner(key.public_key()))?;
+    *signature = key.sign(table);
+    Ok(file)
+}
+
+/// Makes the bundle `file` that of `authority`. Returns what its key must sign, and where that goes.
+pub fn to_sign<'a>(
+    file: &'a mut [u8],
+    authority: &Authority,
+) -> Result<(&'a [u8], &'a mut Signature), Error> {
+    const DAMAGED: Error = Error::Damaged("table");
+    let Table { header, mut envelope, .. } = Table::read(file)?;
+    if header.version != VERSION {
+        return Err(Error::TooOldToSign);
+    }
+    envelope.anchor.signer = authority.owner();
+    let anchor = file.get_mut(ANCHOR..).and_then(|it| envelope.anchor.write_to_prefix(it).ok());
+    anchor.ok_or(Error::Damaged("loader"))?;
+
+    let start = crate::table_offset(file)? as usize;
+    let records = &mut file[start + size_of::<Header>()..];
+    let (place, rest) = records.split_at_mut(size_of::<Envelope>());
+    place.copy_from_slice(envelope.as_bytes());
+    let (mut release, _) = Release::read_from_prefix(rest).map_err(|_| DAMAGED)?;
+    (release.serial, release.key, release.certificate) = match authority {
+        Authority::Owner(_) => (0, [0; _], [0; _]),
+        Authority::Certified(it) => (it.serial.get(), it.key, it.signature),
+    };
+    release.write_to_prefix(rest).map_err(|_| DAMAGED)?;
+    Table::read(file)?;
+    let (table, rest) = file[start..].split_at_mut(envelope.table_size as usize);
+    Ok((table, rest.first_chunk_mut().ok_or(DAMAGED)?))
+}
+
+/// A bundle that has no owner yet, and boots nowhere.
+pub fn write_unsigned(loader: &[u8], contents: &Contents) -> Result<Vec<u8>, Error> {
     contents.check()?;
     let mut image = ImageHeader::read(loader).ok_or(Error::Damaged("loader"))?;
     let kernel_offset = ImageHeader::read(contents.kernel).map_or(0, |kernel| kernel.text_offset);
@@ -36,12 +73,13 @@ pub fn write_signed(
     let part_count = count_parts(&contents.tees);
     let table_size = size_of::<Header>()
         + size_of::<Envelope>()
+        + size_of::<Release>()
         + contents.tees.len() * size_of::<TeeFields>()
         + linuxes().count() * size_of::<LinuxEntry>()
         + devices.len()
         + part_count * size_of::<Digest>();
     file.resize(table_start + table_size + size_of::<Signature>(), 0);
-    let anchor = set_anchor(&mut file, key).ok_or(Error::Damaged("loader"))?;
+    let anchor = clear_anchor(&mut file).ok_or(Error::Damaged("loader"))?;
 
     let runtime = append(&mut file, contents.runtime, PAGE);
     let images = append_images(&mut file, contents);
@@ -81,7 +119,8 @@ pub fn write_signed(
         version: VERSION,
         tee_count: entries.len() as u16,
         flags: if contents.small_pages { SMALL_PAGES } else { 0 }
-            | if has_devices { HAS_DEVICES } else { 0 },
+            | if has_devices { HAS_DEVICES } else { 0 }
+            | if contents.trial.is_manual { MANUAL_CONFIRMATION } else { 0 },
         runtime,
         cmdline,
         initrd,
@@ -107,26 +146,30 @@ pub fn write_signed(
         manifest,
     };
     let records = [entries.as_bytes(), linux_entries.as_bytes(), &devices].concat();
-    let table = [header.as_bytes(), envelope.as_bytes(), &records].concat();
-    sign(&mut file, table_start, table, key)?;
+    let release = Release {
+        board: contents.board.and_then(Name::new).unwrap_or_default(),
+        trial_seconds: contents.trial.seconds,
+        ..Release::new_zeroed()
+    };
+    let table = [header.as_bytes(), envelope.as_bytes(), release.as_bytes(), &records].concat();
+    store_table(&mut file, table_start, table)?;
     Ok(file)
 }
 
-fn set_anchor(file: &mut [u8], key: &SigningKey) -> Option<Anchor> {
+fn clear_anchor(file: &mut [u8]) -> Option<Anchor> {
     let place = file.get_mut(ANCHOR..)?;
-    let anchor = Anchor { signer: key.public_key(), ..Anchor::read_from_prefix(place).ok()?.0 };
+    let anchor = Anchor { signer: [0; _], ..Anchor::read_from_prefix(place).ok()?.0 };
     anchor.write_to_prefix(place).ok()?;
     Some(anchor)
 }
 
-/// Stores `table` at `start`, followed by the digests of the parts that it names and a signature.
-fn sign(file: &mut [u8], start: usize, mut table: Vec<u8>, key: &SigningKey) -> Result<(), Error> {
+/// Stores `table` at `start`, followed by the digests of the parts that it names.
+fn store_table(file: &mut [u8], start: usize, mut table: Vec<u8>) -> Result<(), Error> {
     file[start..][..table.len()].copy_from_slice(&table);
     let mut digests = Digests::new(file, sha256);
     for (_, range) in parts(file)? {
         table.extend(digests.of(range).ok_or(Error::Damaged("loader"))?);
     }
-    table.extend(key.sign(&table));
     file[start..][..table.len()].copy_from_slice(&table);
     Ok(())
 }

@@ -99,14 +99,14 @@ fn small_pages_are_a_flag_and_unknown_flags_are_refused() {
     bytes[FLAGS] = 1;
     assert_eq!(Bundle::parse(&write(&LOADER, &contents).unwrap()).unwrap().contents, contents);
     assert_eq!(Bundle::parse(&bytes).unwrap().contents, contents);
-    bytes[FLAGS] = 4;
+    bytes[FLAGS] = 8;
     assert_eq!(Bundle::parse(&bytes), Err(Error::Damaged("flags")));
 }
 
 #[test]
 fn other_files_and_versions_are_named() {
     let mut bytes = written();
-    for version in [1, 3] {
+    for version in [1, 4] {
         bytes[TABLE + 8] = version;
         assert_eq!(Bundle::parse(&bytes), Err(Error::Version(version.into())));
     }
@@ -206,6 +206,7 @@ proptest! {
             tees: tees.collect(),
             manifest: &manifest,
             security_version,
+            ..sample()
         };
         let bytes = write(&LOADER, &contents).unwrap();
         let bundle = lull_bundle::verify(&bytes).unwrap().bundle;

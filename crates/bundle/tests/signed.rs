@@ -4,6 +4,7 @@ mod common;
 
 use common::{HEADER_SIZE, KERNEL, LOADER, TABLE, image_header, isolated, with_devices};
 use lull_abi::{MIB, Region};
+use lull_bundle::{Authority, Certificate, Rank, label, to_sign, trial::Terms, write_unsigned};
 use lull_bundle::{
     Contents, Error, Hex, Part, SigningKey, parts, sha256, verify, verify_with, write, write_signed,
 };
@@ -71,11 +72,63 @@ fn stored_parts(bundle: &[u8]) -> Vec<(Part, Region)> {
 }
 
 #[test]
-fn version_2_still_verifies_and_is_still_written() {
+fn version_2_still_verifies() {
     let bytes = version_2();
     let verified = verify(&bytes).unwrap();
     assert_eq!((verified.bundle.contents, verified.file_size), (system(), bytes.len() as u64));
-    assert!(write_signed(&loader(), &system(), &key(7)).unwrap() == bytes);
+}
+
+fn certificate(owner: &SigningKey, key: &SigningKey, serial: u16) -> Certificate {
+    let (key, serial) = (key.public_key(), serial.try_into().unwrap());
+    let signature = owner.vouch(&Certificate::statement(&key, serial));
+    Certificate { owner: owner.public_key(), key, serial, signature }
+}
+
+fn release() -> Contents<'static> {
+    Contents { board: Some("rpi4"), trial: Terms { seconds: 90, is_manual: true }, ..system() }
+}
+
+fn signed_under(certificate: Certificate, key: &SigningKey) -> Vec<u8> {
+    let mut file = write_unsigned(&loader(), &release()).unwrap();
+    assert_eq!(verify(&file), Err(Error::Unsigned));
+    let (table, signature) = to_sign(&mut file, &Authority::Certified(certificate)).unwrap();
+    *signature = key.sign(table);
+    file
+}
+
+#[test]
+fn version_3_is_the_owners_whichever_release_key_signs_it() {
+    let bytes = undump(include_str!("fixtures/version-3.hex"));
+    let verified = verify(&bytes).unwrap();
+    assert_eq!(verified.bundle.contents, release());
+    assert_eq!(verified.measurements, verify(&version_2()).unwrap().measurements);
+    assert_eq!(verified.label.rank, Rank { serial: 2, version: 7 });
+    assert_eq!(label(&bytes[..table(&bytes).end]), Ok(verified.label));
+    assert!(signed_under(certificate(&key(7), &key(9), 2), &key(9)) == bytes);
+    for offset in table(&bytes) {
+        assert!(verify(&flipped(&bytes, offset, 1)).is_err(), "{offset:#x}");
+    }
+}
+
+#[test]
+fn a_release_key_has_only_the_right_that_the_owner_gave_it() {
+    let genuine = certificate(&key(7), &key(9), 2);
+    let published = SigningKey::development();
+    for (certificate, key) in [
+        (Certificate { serial: 3.try_into().unwrap(), ..genuine }, &key(9)),
+        (Certificate { key: key(8).public_key(), ..genuine }, &key(8)),
+        (Certificate { owner: genuine.owner, ..certificate(&key(9), &key(9), 2) }, &key(9)),
+        (genuine, &key(8)),
+        (certificate(&key(7), &published, 2), &published),
+    ] {
+        assert_eq!(verify(&signed_under(certificate, key)), Err(Error::Tampered(Part::Table)));
+    }
+    let stored = undump(include_str!("fixtures/certificate-1.hex"));
+    assert_eq!((Certificate::parse(&stored), genuine.to_bytes()), (Some(genuine), stored));
+
+    let highest = Contents { security_version: u64::MAX, ..release() };
+    let mut file = write_unsigned(&loader(), &highest).unwrap();
+    assert_eq!(to_sign(&mut file, &Authority::Certified(genuine)), Err(Error::VersionTooHigh));
 }
 
 #[test]
@@ -179,6 +232,19 @@ proptest! {
             prop_assert!(offset < TABLE && !SIGNER.contains(&offset));
             prop_assert_eq!(verified, verify(&bytes).unwrap());
         }
+    }
+
+    #[test]
+    fn a_later_key_outranks_every_version_of_an_earlier_one(
+        pairs in prop::array::uniform2((
+            prop_oneof![0..3_u16, Just(u16::MAX)],
+            prop_oneof![0..3_u64, Just(Rank::MAX_CERTIFIED_VERSION)],
+        )),
+    ) {
+        let [offered, least] = pairs.map(|(serial, version)| Rank { serial, version });
+        let stored = Rank::of_counter(least.counter());
+        prop_assert_eq!(stored, least);
+        prop_assert_eq!(offered.check(stored).is_ok(), pairs[0] >= pairs[1]);
     }
 
     #[test]

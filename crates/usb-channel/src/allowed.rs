@@ -3,27 +3,15 @@
 use crate::{Error, PublicKey, is_name};
 use alloc::{string::String, vec::Vec};
 use core::fmt;
-use lull_abi::BootInfo;
-use lull_attestation::{Claims, Digest, Kind, System, Unverified, ueid};
+use lull_attestation::{Claims, Digest, FLAGS, Flag, Kind, System, Unverified, ueid};
 use lull_bundle::Hex;
 
 /// A list's first line.
 pub const HEADING: &str = "lull-usb-allowed 1";
 
-/// Each flag of a token, as a list names it.
-pub const FLAGS: [(&str, u32); 7] = [
-    ("development-secret", BootInfo::DEVELOPMENT_KEY),
-    ("weak-seed", BootInfo::WEAK_SEED),
-    ("unconfined-dma", BootInfo::UNCONFINED_DMA),
-    ("development-signer", BootInfo::DEVELOPMENT_SIGNER),
-    ("no-counters", BootInfo::NO_COUNTERS),
-    ("published-ta-key", BootInfo::PUBLISHED_TA_KEY),
-    ("readable-secret", BootInfo::READABLE_SECRET),
-];
-
 /// The names of those of `flags` that have one.
 pub fn flag_names(flags: u32) -> impl Iterator<Item = &'static str> {
-    FLAGS.into_iter().filter(move |(_, flag)| flags & flag != 0).map(|(name, _)| name)
+    Flag::among(flags).map(|flag| flag.word)
 }
 
 /// One line.
@@ -184,11 +172,8 @@ impl fmt::Display for Entry {
 
 /// The flag called `name`. An error says what was expected.
 pub fn flag(name: &str) -> Result<u32, &'static str> {
-    let found = FLAGS.into_iter().find(|(known, _)| *known == name);
-    found.map(|(_, flag)| flag).ok_or(
-        "development-secret, weak-seed, unconfined-dma, development-signer, no-counters, \
-         published-ta-key or readable-secret",
-    )
+    let found = FLAGS.into_iter().find(|flag| flag.word == name);
+    found.map(|flag| flag.bit).ok_or("a flag that `verify --tolerate` takes")
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

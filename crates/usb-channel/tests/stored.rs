@@ -44,7 +44,7 @@ fn a_mistake_in_a_list_is_given_with_its_line() {
     let key = "ab".repeat(32);
     for (line, expected) in [
         (format!("devise a {key}"), "`device`, `tee` or `proxy`"),
-        (format!("device a {key} weak"), "weak-seed"),
+        (format!("device a {key} weak"), "a flag that `verify --tolerate` takes"),
         (format!("device a\x1b {key}"), "a name"),
         (format!("proxy a {key}0"), "64 hex digits"),
         (format!("tee a {key}"), "MEASUREMENT"),

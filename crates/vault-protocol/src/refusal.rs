@@ -83,6 +83,8 @@ pub enum Refusal {
     ShelfFull,
     #[error("what this TEE had on the vault's shelf is gone: the flash is damaged")]
     ShelfLost,
+    #[error("only the version that has booted can be confirmed")]
+    NotBooted,
 }
 
 impl Refusal {

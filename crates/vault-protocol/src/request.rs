@@ -51,6 +51,10 @@ pub enum Request<'a> {
     Unshelve,
     /// As [`Self::Save`], in the vault's own flash.
     Shelve { data: &'a [u8] },
+    /// From Linux. The reply is the 8 bytes of the counter that keeps older bundles from booting.
+    Confirmed,
+    /// From Linux. Raises that to `counter`, which must be the running bundle's. The reply is as above.
+    Confirm { counter: u64 },
 }
 
 #[derive(num_enum::IntoPrimitive, num_enum::TryFromPrimitive)]
@@ -76,6 +80,8 @@ enum Operation {
     Save,
     Unshelve,
     Shelve,
+    Confirmed,
+    Confirm,
 }
 
 /// The bytes of [`Request::RegisterFor`], for a slot's stub, which has no heap.
@@ -127,6 +133,8 @@ impl<'a> Request<'a> {
             Self::Save { data } => start(Operation::Save).bytes(data),
             Self::Unshelve => start(Operation::Unshelve),
             Self::Shelve { data } => start(Operation::Shelve).bytes(data),
+            Self::Confirmed => start(Operation::Confirmed),
+            Self::Confirm { counter } => start(Operation::Confirm).raw(&counter.to_le_bytes()),
         };
         out.0
     }
@@ -175,6 +183,8 @@ impl<'a> Request<'a> {
             Operation::Save => Self::Save { data: input.bytes()? },
             Operation::Unshelve => Self::Unshelve,
             Operation::Shelve => Self::Shelve { data: input.bytes()? },
+            Operation::Confirmed => Self::Confirmed,
+            Operation::Confirm => Self::Confirm { counter: u64::from_le_bytes(input.array()?) },
         };
         if !input.0.is_empty() {
             return Err(Refusal::Malformed);

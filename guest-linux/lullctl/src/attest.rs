@@ -53,13 +53,17 @@ impl Challenge {
         out: &mut impl Write,
         attest: impl FnOnce(&[u8]) -> Result<Vec<u8>, Failure>,
     ) -> Result<(), Failure> {
-        self.output.write(out, || attest(&self.nonce))
+        self.output.write(out, || attest(&self.nonce).map(crate::enrol::attached))
     }
 }
 
 impl Vault {
     fn ask(&self, lull: &Lull, request: Request) -> Result<Vec<u8>, Error> {
         Ok(lull.open(&self.vault)?.call(&request.encode())?.to_vec())
+    }
+
+    pub fn public_key(&self, lull: &Lull) -> Result<[u8; 32], Failure> {
+        self.ask(lull, Request::PublicKey)?.try_into().map_err(|_| self.impostor())
     }
 
     /// A TEE can have the vault's name without being one.
@@ -97,7 +101,7 @@ pub fn token(lull: &Lull, arguments: &Arguments, out: &mut impl Write) -> Result
 }
 
 pub fn public_key(lull: &Lull, vault: &Vault, out: &mut impl Write) -> Result<(), Failure> {
-    let key = vault.ask(lull, Request::PublicKey)?.try_into().map_err(|_| vault.impostor())?;
+    let key = vault.public_key(lull)?;
     Ok(write!(out, "{}", formats::pem(&PublicKey::Ed25519(key)))?)
 }
 

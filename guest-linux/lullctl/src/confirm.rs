@@ -31,7 +31,7 @@ pub fn run(lull: &Lull, arguments: &Arguments, out: &mut impl Write) -> Result<(
         console::ask(lull, Request::Confirm { text: &text, seconds, nonce })
     };
     match nonce {
-        Some(_) => output.write(out, ask),
+        Some(_) => output.write(out, || ask().map(crate::enrol::attached)),
         None if output.is_given() => {
             Err(Failure::Vm("a token needs the verifier's `--nonce`".into()))
         }

@@ -3,11 +3,13 @@
 #![forbid(unsafe_code)]
 
 mod attest;
+mod boot;
 mod bt;
 mod call;
 mod confirm;
 mod console;
 mod daemon;
+mod enrol;
 mod key;
 mod load;
 mod log;
@@ -21,6 +23,7 @@ mod run;
 mod status;
 mod storage;
 mod table;
+mod update;
 mod usb;
 mod vm;
 mod wifi;
@@ -122,6 +125,11 @@ enum Command {
     Attest(attest::Arguments),
     /// Prints the key that verifies this device's tokens, in PEM form
     PublicKey(attest::Vault),
+    /// Keeps the certificate by which this device's owner vouches for that key
+    #[command(alias = "enroll")]
+    Enrol(enrol::Arguments),
+    /// Installs a bundle beside the running one, for one trial boot
+    Update(update::Arguments),
     /// Makes and uses keys that never leave the keystore
     Key(key::Arguments),
     /// Has the user approve a text on the trusted console, and can write a token that proves it
@@ -206,6 +214,8 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
         Command::Status { name, json } => vm::status(&name, json, out)?,
         Command::Attest(arguments) => attest::token(&lull, &arguments, out)?,
         Command::PublicKey(vault) => attest::public_key(&lull, &vault, out)?,
+        Command::Enrol(arguments) => enrol::run(&lull, &arguments, out)?,
+        Command::Update(arguments) => update::run(&lull, &arguments, out)?,
         Command::Key(arguments) => key::run(arguments, out)?,
         Command::Confirm(arguments) => confirm::run(&lull, &arguments, out)?,
         Command::Console(arguments) => console::run(&lull, &arguments, out)?,

@@ -13,6 +13,7 @@ mod isolated;
 mod keepers;
 mod linux;
 mod pci;
+mod this_boot;
 mod tree;
 
 pub use bus::Bus;
@@ -20,6 +21,7 @@ pub use console::find_console;
 pub use hardware::{Gic, Hardware, Start, find_board, find_initrd, has_psci};
 pub use isolated::isolated_tree;
 pub use linux::{Chosen, linux_tree};
+pub use this_boot::ThisBoot;
 pub use tree::{Node, Tree};
 
 use lull_abi::MAX_CORES;

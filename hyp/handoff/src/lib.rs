@@ -50,6 +50,8 @@ pub struct System {
     pub console: Uart,
     /// Broadcom's power manager, if Lull stands in for PSCI firmware; otherwise 0.
     pub power_manager: u64,
+    /// 1 if this boot is an update's trial, so that a panic must reset the machine.
+    pub is_trial: u64,
     /// The index of the core that starts Linux.
     pub boot_core: u64,
     /// Where EL1 starts: Linux's entry point, or the loader's way back into UEFI.

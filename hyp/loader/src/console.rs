@@ -1,11 +1,12 @@
 //! Boot messages. The runtime gets a copy, for `lullctl log`.
 
 use crate::memory::{self, Memory};
+use crate::trial;
 use alloc::string::String;
 use core::fmt::{Arguments, Write};
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use lull_abi::{Region, Uart};
-use lull_arch::{Console, smccc};
+use lull_arch::{Console, power_manager, smccc};
 use lull_boards::BOARDS;
 use lull_paging::Access;
 use spin::{Mutex, Once};
@@ -15,6 +16,8 @@ use spin::{Mutex, Once};
 static LIKELY_BOARD: AtomicUsize = AtomicUsize::new(usize::MAX);
 static CONSOLE: Once<Uart> = Once::new();
 static CAN_POWER_OFF: AtomicBool = AtomicBool::new(false);
+/// Its address once it is mapped, on a board without PSCI.
+static POWER_MANAGER: AtomicU64 = AtomicU64::new(0);
 static TRANSCRIPT: Mutex<String> = Mutex::new(String::new());
 
 /// Prints one line.
@@ -56,6 +59,12 @@ pub fn allow_power_off() {
     CAN_POWER_OFF.store(true, Relaxed);
 }
 
+/// Lets a trial that fails reset a board that has no PSCI.
+pub fn allow_reset(memory: &mut Memory, power_manager: u64) -> Result<(), lull_paging::Error> {
+    let mapped = memory.map(Region::new(power_manager, 1), Access::Device);
+    mapped.map(|()| POWER_MANAGER.store(power_manager, Relaxed))
+}
+
 fn print(message: Arguments) {
     for &uart in CONSOLE.get().map_or(early_uarts(), core::slice::from_ref) {
         // SAFETY: the MMU is off, or `map_early` or `start` has mapped it.
@@ -78,9 +87,13 @@ pub fn fail(reason: Arguments) -> ! {
     // A UART that is not there would bring the loader back here for ever.
     if !HAS_FAILED.load(Relaxed) {
         HAS_FAILED.store(true, Relaxed);
-        print(format_args!("boot failed: {reason}"));
-        if CAN_POWER_OFF.load(Relaxed) {
-            smccc::power_off();
+        print(format_args!("{}: {reason}", trial::failure()));
+        match (CAN_POWER_OFF.load(Relaxed), POWER_MANAGER.load(Relaxed)) {
+            (true, _) if trial::is_running() => smccc::reset(),
+            (true, _) => smccc::power_off(),
+            (false, 0) => {}
+            // SAFETY: `allow_reset` has mapped it.
+            (false, base) => unsafe { power_manager::reset(base, false) },
         }
     }
     lull_arch::halt()

@@ -65,10 +65,8 @@ pub enum Error {
     TreeTooLarge(String),
     #[error("`{tee}` cannot have core {core}: the machine lacks it, or boots on it")]
     UnavailableCore { tee: String, core: usize },
-    #[error(
-        "the bundle is a downgrade: it has security version {offered}, and this device has booted version {least} from its signer"
-    )]
-    Downgrade { offered: u64, least: u64 },
+    #[error(transparent)]
+    Outdated(#[from] lull_bundle::Outdated),
     #[error("cannot guard the bundle's security version: {0}")]
     Counters(#[from] lull_counters::Error),
     #[error(transparent)]

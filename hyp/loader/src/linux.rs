@@ -3,8 +3,8 @@
 use crate::console::say;
 use crate::error::Error;
 use crate::secrets::Secrets;
-use crate::{cpu, memory};
-use alloc::string::ToString;
+use crate::{cpu, memory, trial};
+use alloc::{format, string::ToString};
 use lull_abi::{BLOCK, Region};
 use lull_arch::cache;
 use lull_boards::STATE_DISK_ARGUMENT;
@@ -48,8 +48,12 @@ impl Kernel {
     }
 }
 
-/// Writes Linux's device tree, and returns its address.
-pub fn write_tree(
+fn loaded(part: Region) -> Region {
+    Region::new(memory::bundle().start + part.start, part.size)
+}
+
+/// Linux's device tree.
+pub fn tree(
     firmware: &Tree,
     hardware: &Hardware,
     io: &Io,
@@ -57,8 +61,7 @@ pub fn write_tree(
     bundle: &Bundle,
     secrets: &Secrets,
     event_log: Option<Region>,
-) -> Result<u64, Error> {
-    let loaded = |part: Region| Region::new(memory::bundle().start + part.start, part.size);
+) -> Tree {
     // They go first, since all after a `--` is for init.
     let mut parameters = cpu::parameters_for_trapped_extensions();
     if !(parameters.is_empty() || bundle.contents.holds_linux()) {
@@ -66,6 +69,10 @@ pub fn write_tree(
     }
     // Data that went to RAM instead would leave the counters ahead of the disk for good.
     parameters.extend(secrets.has_state_disk.then_some(STATE_DISK_ARGUMENT));
+    // Linux feeds a watchdog that is running already, by default for ever.
+    let seconds = bundle.contents.trial.seconds;
+    let for_trial = format!("panic=10 oops=panic watchdog.open_timeout={seconds}");
+    parameters.extend(trial::is_running().then_some(for_trial.as_str()));
     if bundle.contents.holds_linux() {
         parameters.push(bundle.contents.cmdline);
     }
@@ -82,6 +89,11 @@ pub fn write_tree(
     if let Some(owner) = &secrets.data_owner {
         tree.root = tree.root.with_strings("lull,data-owner", &[&Hex(owner).to_string()]);
     }
+    tree
+}
+
+/// Puts it in its room, and returns that address.
+pub fn store_tree(tree: &Tree, bundle: &Bundle) -> Result<u64, Error> {
     let blob = tree.flatten();
     let room = loaded(bundle.layout.device_tree);
     if (blob.len() + lull_measured_boot::LOG_ROOM) as u64 > room.size {

@@ -20,6 +20,7 @@ mod smmu;
 mod spin_table;
 mod tees;
 mod tpm;
+mod trial;
 mod uefi;
 mod verify;
 mod versions;
@@ -30,7 +31,7 @@ use error::Error;
 use lull_abi::{BootInfo, MIB, Region};
 use lull_arch::registers::*;
 use lull_bundle::Verified;
-use lull_devicetree::{Hardware, Start, Tree};
+use lull_devicetree::{Hardware, Start, ThisBoot, Tree};
 use lull_handoff::System;
 use lull_paging::{Access, registers};
 use lull_plan::{Machine, RegionSet};
@@ -84,11 +85,16 @@ fn launch(
     if lull_devicetree::has_psci(&firmware) {
         console::allow_power_off();
     }
+    let chosen = firmware.root.child("chosen");
+    trial::note(chosen.and_then(|chosen| chosen.text("bootargs")).unwrap_or_default());
     let board = lull_devicetree::find_board(&firmware);
     let uart = lull_devicetree::find_console(&firmware).or(board.map(|board| board.consoles[0]));
     let uart = uart.ok_or(Error::UnknownBoard)?;
     console::start(memory, uart)?;
     let board = board.ok_or(Error::UnknownBoard)?;
+    if let (Some(base), true) = (board.power_manager, trial::is_running()) {
+        console::allow_reset(memory, base)?;
+    }
     let hardware = Hardware::read(&firmware, uefi::ram(chain.is_some()))?;
     cpu::check_features()?;
     if board.has_cryptography {
@@ -102,7 +108,7 @@ fn launch(
     }
     // SAFETY: the bundle is mapped. Only its loader's variables and the room for Linux's tree are
     // written, and neither is read through this.
-    let Verified { bundle, measurements, file_size } =
+    let Verified { bundle, measurements, file_size, label } =
         verify::bundle(unsafe { memory::bytes(loaded) })?;
     cpu::check_pages(&bundle.contents)?;
     let tees = &bundle.contents.tees;
@@ -136,8 +142,8 @@ fn launch(
         plan.hypervisor.size / MIB,
     );
     chain.iter().for_each(|chain| chain.announce());
-    let mut flags = verify::announce(&measurements, &bundle.contents);
-    let versions = Versions::check(memory, board, &measurements)?;
+    let mut flags = verify::announce(&label, &bundle.contents);
+    let versions = Versions::check(memory, board, &label)?;
     flags |= versions.flags();
     let (gic, redistributors) = gic::locate(memory, &hardware, dedicated)?;
     let (io, smmu) = devices::share_out(
@@ -158,7 +164,7 @@ fn launch(
         memory.map(region, Access::Data)?;
     }
     chain.iter_mut().for_each(|chain| chain.expect_keys());
-    tees::install(&plan, &io, tees, &secrets, &measurements, flags);
+    tees::install(&plan, &io, tees, &secrets, &measurements, label.rank, flags);
 
     let kernel = linux::Kernel::of(&bundle, file_size);
     let mut system = System::new_zeroed();
@@ -166,6 +172,7 @@ fn launch(
     if hardware.start != Start::Psci {
         system.power_manager = board.power_manager.ok_or(Error::NoReset)?;
     }
+    system.is_trial = trial::is_running().into();
     system.boot_core = core as u64;
     system.core_count = hardware.mpidrs.len() as u64;
     system.mpidrs[..hardware.mpidrs.len()].copy_from_slice(&hardware.mpidrs);
@@ -173,14 +180,22 @@ fn launch(
     system.linux_vms = isolated::install(&firmware, &plan, &io, tees, &secrets)?;
     let tpm = tpm::Tpm::of(&bundle, &plan, &measurements, secrets.flags | flags);
     let log = tpm.as_ref().filter(|_| chain.is_none()).map(tpm::Tpm::place_of_log);
-    let tree = linux::write_tree(&firmware, &hardware, &io, &plan, &bundle, &secrets, log)?;
+    let tree = linux::tree(&firmware, &hardware, &io, &plan, &bundle, &secrets, log);
+    let this_boot = ThisBoot {
+        label,
+        board: bundle.contents.board,
+        confirmed: versions.confirmed(&label),
+        is_trial: trial::is_running(),
+        flags: secrets.flags | flags,
+    };
+    let tree = linux::store_tree(&this_boot.added_to(tree), &bundle)?;
     (system.linux_entry, system.linux_argument) = match &mut chain {
         Some(chain) => chain.entry(tree, tpm),
         None => (kernel.entry, tree),
     };
     let entry = hypervisor::install(system, &bundle.contents, &plan, &io, smmu.as_ref())?;
     // This comes late, so that a bundle that does not suit the machine shuts no other out.
-    versions.raise(&measurements)?;
+    versions.raise(&label, &bundle.contents)?;
     if let Start::SpinTable(slots) = &hardware.start {
         spin_table::release(memory, slots, core, entry)?;
     }

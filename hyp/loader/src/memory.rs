@@ -70,11 +70,9 @@ impl Memory {
     ///
     /// Call it once, with the MMU on.
     pub unsafe fn take() -> Self {
-        // SAFETY: nothing else uses either static from now on.
-        unsafe {
-            HEAP.lock().init(&raw mut HEAP_SPACE as usize, HEAP_SIZE);
-            (&raw mut EARLY).replace(None).expect("`map_early` has run")
-        }
+        start_heap();
+        // SAFETY: nothing else uses it from now on.
+        unsafe { (&raw mut EARLY).replace(None).expect("`map_early` has run") }
     }
 
     /// Maps `region`, which was not mapped before.
@@ -84,6 +82,13 @@ impl Memory {
         isb();
         Ok(())
     }
+}
+
+/// Starts the heap, unless that has been done. An MMU must be on.
+pub fn start_heap() {
+    static STARTED: spin::Once = spin::Once::new();
+    // SAFETY: this is the only use of `HEAP_SPACE`.
+    STARTED.call_once(|| unsafe { HEAP.lock().init(&raw mut HEAP_SPACE as usize, HEAP_SIZE) });
 }
 
 /// The loader's instructions, at the start of the bundle.

@@ -4,7 +4,7 @@ use crate::memory;
 use crate::secrets::Secrets;
 use lull_abi::{BootInfo, Kind, MAX_VMS, Measurements, Name, Region, VmId, layout};
 use lull_arch::vector::uses_cryptography;
-use lull_bundle::{Role, TeeEntry};
+use lull_bundle::{Rank, Role, TeeEntry};
 use lull_plan::{Io, Plan};
 use zerocopy::IntoBytes;
 
@@ -15,6 +15,7 @@ pub fn install(
     tees: &[TeeEntry],
     secrets: &Secrets,
     measurements: &Measurements,
+    rank: Rank,
     flags: u32,
 ) {
     // The runtime scrubs private memory as it loads it. These may hold the last boot's data too.
@@ -71,6 +72,7 @@ pub fn install(
             ),
             measurements: measurements.clone(),
             instructions: if uses_cryptography() { BootInfo::CRYPTOGRAPHY } else { 0 },
+            release_key: rank.serial.into(),
         };
         // SAFETY: the plan set a page aside for the one, and the image's length for the other.
         unsafe {

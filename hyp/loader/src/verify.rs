@@ -2,10 +2,10 @@
 
 use crate::console::say;
 use crate::error::Error;
-use crate::memory;
+use crate::{memory, trial};
 use alloc::borrow::Cow;
-use lull_abi::{BootInfo, Measurements, Region};
-use lull_bundle::{Contents, DEVELOPMENT_IDENTITY, Hex, Verified};
+use lull_abi::{BootInfo, Region};
+use lull_bundle::{Contents, DEVELOPMENT_IDENTITY, Hex, Label, Verified};
 use zerocopy::FromBytes;
 
 unsafe extern "C" {
@@ -21,8 +21,11 @@ pub fn bundle(loaded: &[u8]) -> Result<Verified<'_>, Error> {
 }
 
 /// Says who signed the bundle and who can sign its TAs. Returns what follows for [`BootInfo::flags`].
-pub fn announce(measurements: &Measurements, contents: &Contents) -> u32 {
-    let mut flags = announce_signer(measurements);
+pub fn announce(label: &Label, contents: &Contents) -> u32 {
+    let mut flags = announce_signer(label);
+    if trial::is_running() {
+        say!("this boot is a trial, and ends unless it is confirmed in {} s", label.trial.seconds);
+    }
     if contents.has_published_ta_key() {
         say!("warning: OP-TEE trusts a published TA key, so anyone can sign its TAs");
         flags |= BootInfo::PUBLISHED_TA_KEY;
@@ -30,12 +33,12 @@ pub fn announce(measurements: &Measurements, contents: &Contents) -> u32 {
     flags
 }
 
-fn announce_signer(Measurements { signer, security_version, .. }: &Measurements) -> u32 {
+fn announce_signer(Label { signer, rank, .. }: &Label) -> u32 {
     if *signer == DEVELOPMENT_IDENTITY {
         say!("warning: the bundle is signed with the development key, which anyone can use");
         return BootInfo::DEVELOPMENT_SIGNER;
     }
-    say!("verified the bundle: security version {security_version}, signer {}", Hex(signer));
+    say!("verified the bundle: {rank}, signer {}", Hex(signer));
     0
 }
 

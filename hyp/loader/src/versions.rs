@@ -1,33 +1,36 @@
-//! Keeps a device from booting an older bundle than it has booted from the same signer.
+//! Keeps a device from booting an older bundle than it has confirmed from the same owner.
 
 use crate::console::say;
 use crate::error::Error;
 use crate::memory::Memory;
-use lull_abi::{BootInfo, Measurements, Region};
+use crate::trial;
+use lull_abi::{BootInfo, Region, VmId};
 use lull_arch::dsb;
 use lull_boards::Board;
+use lull_bundle::{Contents, Label, Rank, Role};
 use lull_counters::{Bus, Cfi, Class, Counters};
 use lull_paging::Access;
 
-/// The highest security version that this device has booted from each signer.
+/// The highest rank that this device has confirmed from each owner.
 pub struct Versions(Option<Counters<Cfi<Chip>>>);
 
 impl Versions {
-    /// Refuses a downgrade.
-    pub fn check(memory: &mut Memory, board: &Board, bundle: &Measurements) -> Result<Self, Error> {
+    /// Refuses a downgrade, and a revoked key.
+    pub fn check(memory: &mut Memory, board: &Board, bundle: &Label) -> Result<Self, Error> {
         let Some(flash) = board.counter_flash else {
             say!("warning: this board has no flash for counters, so older bundles boot too");
             return Ok(Self(None));
         };
         memory.map(flash, Access::Device)?;
         let chip = Cfi::new(Chip(flash)).map_err(lull_counters::Error::from)?;
-        let counters = Counters::open(chip)?;
-        let (offered, least) =
-            (bundle.security_version, counters.read(Class::Boot, &bundle.signer));
-        if offered < least {
-            return Err(Error::Downgrade { offered, least });
-        }
-        Ok(Self(Some(counters)))
+        let versions = Self(Some(Counters::open(chip)?));
+        bundle.rank.check(versions.confirmed(bundle).unwrap_or_default())?;
+        Ok(versions)
+    }
+
+    /// What the owner of `bundle` has had confirmed, if there are counters.
+    pub fn confirmed(&self, bundle: &Label) -> Option<Rank> {
+        Some(Rank::of_counter(self.0.as_ref()?.read(Class::Boot, &bundle.signer)))
     }
 
     /// For [`BootInfo::flags`].
@@ -35,10 +38,16 @@ impl Versions {
         if self.0.is_some() { 0 } else { BootInfo::NO_COUNTERS }
     }
 
-    /// Shuts out the versions below this bundle's, for good.
-    pub fn raise(self, bundle: &Measurements) -> Result<(), Error> {
-        let Some(mut counters) = self.0 else { return Ok(()) };
-        Ok(counters.raise(Class::Boot, &bundle.signer, bundle.security_version)?)
+    /// Shuts out what is below `bundle`, unless Linux can have the vault do that once all is well.
+    pub fn raise(self, bundle: &Label, contents: &Contents) -> Result<(), Error> {
+        let mut vaults = contents.tees.iter().filter(|tee| tee.role == Role::Vault);
+        let is_left_to_linux = vaults.any(|vault| vault.callers.contains(VmId::LINUX));
+        match self.0 {
+            Some(mut counters) if !is_left_to_linux && !trial::is_running() => {
+                Ok(counters.raise(Class::Boot, &bundle.signer, bundle.rank.counter())?)
+            }
+            _ => Ok(()),
+        }
     }
 }
 

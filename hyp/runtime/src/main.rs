@@ -78,5 +78,9 @@ fn panic(info: &core::panic::PanicInfo) -> ! {
     // SAFETY: the loader mapped the board's UART there.
     let mut console = unsafe { Console::new(system().console) };
     let _ = writeln!(console, "\nlull: panic: {info}");
-    lull_arch::halt()
+    match (system().is_trial != 0, parking::is_in_use()) {
+        (true, true) => parking::reset(false),
+        (true, false) => lull_arch::smccc::reset(),
+        (false, _) => lull_arch::halt(),
+    }
 }

@@ -35,6 +35,8 @@ pub(crate) fn contents_of(manifest: &Manifest) -> Contents<'_> {
         devices: manifest.devices(),
         manifest: b"manifest",
         security_version: manifest.boot.security_version,
+        board: None,
+        trial: manifest.boot.trial,
     }
 }
 

@@ -36,8 +36,8 @@ fn the_partitions_are_sound_and_hold_what_the_firmware_asks_for() {
     assert_eq!(boot.0.metadata().unwrap().len(), 64 << 20);
     assert!(boot.read("EFI/BOOT/GRUBAA64.EFI").starts_with(b"MZ"));
     assert!(system.read(TREE) == std::fs::read(stock_tree(&toolchain).unwrap()).unwrap());
-    let digest = sha256(&system.read("lull.img"));
-    assert_contains(&boot.text("EFI/debian/lull.sha256"), &format!("{digest}  lull.img\n"));
+    let digest = sha256(&system.read(TREE));
+    assert_eq!(boot.text("EFI/debian/lull.sha256"), format!("{digest}  {TREE}\n"));
 }
 
 /// The partitions of HiKey's usual tables that Lull uses, each with its start and size in MiB.
@@ -119,4 +119,12 @@ fn grub_boots_with_and_without_lull_but_not_what_is_damaged() {
     assert!(renewed[..512] == made[..512] && renewed[512..] != made[512..]);
     let console = answers(folder, "n", "cat /var/lib/a; lullctl list", "not running on Lull");
     assert_contains(&console, "from-the-partition 2");
+
+    let system = Volume(folder.join("emmc"), TABLE[3].1 << 20);
+    crate::updates::offer_a_cut_one(&system);
+    start(folder, "l")
+        .wait_for_console("lull: the update failed: the bundle is truncated", PATIENCE)
+        .unwrap();
+    assert_eq!(system.read(lull_bundle::trial::TICKET), lull_bundle::trial::ticket(false));
+    start(folder, "l").wait_for_console("lull: verified the bundle", PATIENCE).unwrap();
 }

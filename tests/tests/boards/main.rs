@@ -12,6 +12,7 @@ mod radios;
 mod raspi4b;
 mod shipping;
 mod trees;
+mod updates;
 
 use lull::Toolchain;
 use lull::build::image::fat;

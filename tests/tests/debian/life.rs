@@ -23,8 +23,11 @@ fn keys_outlast_all_that_apt_does() {
     let text = files::read_text(&shipped.join("debian.toml")).unwrap();
     let tables: Vec<_> = text.split("\n\n").filter(|table| !table.contains("[tee.wifi]")).collect();
     let text = tables.join("\n\n").replace("../..", shipped.join("../..").to_str().unwrap());
+    let newer = folder.path().join("newer.toml");
+    files::write(&newer, format!("{text}\n[boot]\nsecurity-version = 2\ntrial-seconds = 2000"))
+        .unwrap();
     files::write(&manifest, text).unwrap();
-    let next = ["--system", manifest.to_str().unwrap(), "--package-version", NEXT];
+    let next = ["--system", newer.to_str().unwrap(), "--package-version", NEXT];
     package(&share.join("next"), &next);
     package(&share.join("stranger"), &[&next[..], &["--signing-key", "development"]].concat());
     fetch_backports_kernel(&share.join("kernel"));
@@ -46,6 +49,7 @@ fn keys_outlast_all_that_apt_does() {
 fn lull_is_upgraded(linux: &mut Machine) {
     apt(linux, "install /share/next/*.deb");
     assert_eq!(linux.ok(SIGN), "kept");
+    assert_contains(&linux.ok("lullctl update status"), "the next boot tries it");
     let modules = linux.ok("dkms status");
     assert!(modules.lines().all(|line| line.starts_with(&format!("lull/{NEXT},"))), "{modules}");
 }
@@ -53,8 +57,10 @@ fn lull_is_upgraded(linux: &mut Machine) {
 fn another_signers_package_is_refused(linux: &mut Machine) {
     let refusal = linux.fails("dpkg --install /share/stranger/lull-system_*.deb");
     assert_contains(&refusal, "would no longer open");
-    linux.ok("cmp /usr/lib/lull/lull.efi /boot/efi/EFI/lull/lull.efi");
     reboot(linux);
+    assert_contains(&linux.guest.console(), "this boot is a trial");
+    assert_contains(&linux.ok("lullctl update status"), "confirmed  security version 2");
+    linux.ok("cmp /usr/lib/lull/lull.efi /boot/efi/EFI/lull/lull.efi");
     assert_eq!(linux.ok(SIGN), "kept");
 }
 

@@ -10,14 +10,26 @@ use lull::host::debian::SUITE;
 use lull::host::files;
 use lull_system_tests::{Machine, PATIENCE, fixture, system};
 
-const LIMIT: Duration = Duration::from_secs(3600);
+const LIMIT: Duration = Duration::from_secs(1200);
 const SKIPPED: u8 = 77;
 
-/// It asks makers' servers for certificates.
-const NOT_RUN: &str = "getekcertificate";
+/// The first asks makers' servers for certificates. The others test the tools, and use no TPM.
+const NOT_RUN: [&str; 5] =
+    ["getekcertificate", "eventlog", "rc_decode", "symlink", "toggle_options"];
 
 /// Each cause of a failure, and the tests that have it.
-const FAILURES: &[(&str, &[&str])] = &[];
+const FAILURES: [(&str, &str); 2] = [
+    (
+        "needs a SHA-1 bank",
+        "abrmd_extended-sessions abrmd_policyauthorizenv abrmd_policyor abrmd_policypcr createpolicy \
+         forward-seal nv nvinc pcrallocate pcrevent pcrlist unseal",
+    ),
+    (
+        "needs the platform's hierarchy",
+        "abrmd_nvundefinespecial abrmd_policycphash changeeps changepps clear clearcontrol \
+         clockrateadjust evictcontrol hierarchycontrol sessionaudit setclock",
+    ),
+];
 
 #[test]
 #[ignore = "needs --full"]
@@ -28,11 +40,11 @@ fn tpm2_tools_tests_pass_but_for_what_the_tpm_leaves_out() {
     let linux = &mut Machine::boot(&Options { add, ..system("tpm-suite") });
     let (mut totals, mut surprises) = (BTreeMap::<_, u32>::new(), Vec::new());
     for name in tests.iter().map(|test| files::name(&test.with_extension(""))) {
-        if name == NOT_RUN {
+        if NOT_RUN.contains(&name.as_str()) {
             continue;
         }
         let output = linux.guest.run(&format!("/host/tpm2-tools.sh {name}"), LIMIT).unwrap();
-        let cause = FAILURES.iter().find(|(_, names)| names.contains(&name.as_str()));
+        let cause = FAILURES.iter().find(|(_, names)| names.split(' ').any(|it| it == name));
         let verdict = match (output.status, cause) {
             (0, None) => "passed",
             (SKIPPED, None) => "skipped itself",

@@ -87,7 +87,8 @@ fn another_cose_library_verifies(token: &[u8], pem: &str) {
         claims.iter().find(|(found, _)| *found == name).unwrap().1.clone()
     };
     assert_eq!(claim(10), Value::Bytes(hex::decode(NONCE).unwrap()));
-    assert_eq!(claim(256), Value::Bytes([&[1], &Sha256::digest(*key)[..]].concat()));
+    let id = Value::Bytes([&[1], &Sha256::digest(*key)[..]].concat());
+    assert_eq!(claim(257), Value::Map(vec![("lull".into(), id)]));
     assert_eq!(claim(-70006), Value::Text("user".into()));
 
     message.payload.as_mut().unwrap()[3] ^= 1;

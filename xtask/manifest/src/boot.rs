@@ -2,6 +2,8 @@
 
 use crate::error::{Error, Located};
 use crate::value::Value;
+use lull_bundle::trial::Terms;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 /// A key, as a manifest or a flag names it.
@@ -39,8 +41,10 @@ impl KeyChoice {
 pub struct Boot {
     /// An Ed25519 private key. It need not exist until a bundle is signed with it.
     pub signing_key: Option<Located<KeyChoice>>,
-    /// A device that has booted the bundle refuses its signer's bundles with a lower one.
+    /// A device that has confirmed the bundle refuses its signer's bundles with a lower one.
     pub security_version: u64,
+    /// How the bundle is tried as an update.
+    pub trial: Terms,
     /// The EFI applications that may follow `lull.efi`, as paths from the top of its partition.
     pub next: Vec<String>,
     /// What signs the bundle for UEFI, as well.
@@ -62,13 +66,14 @@ const SECURE_BOOT_KEYS: [&str; 2] = ["secure-boot-key", "secure-boot-certificate
 const USUAL_LOADERS: [&str; 3] =
     ["/EFI/debian/shimaa64.efi", "/EFI/debian/grubaa64.efi", "/EFI/systemd/systemd-bootaa64.efi"];
 const MAX_LOADER_PATH: usize = 200;
+/// The watchdog of QEMU's `virt` counts no further.
+const TRIAL_SECONDS: RangeInclusive<u32> = 10..=2000;
 
 impl Boot {
     pub(crate) fn read(value: &Value) -> Result<Self, Error> {
         let table = value.table("boot")?;
-        table.allow(
-            &[&["signing-key", "security-version", "next"], &SECURE_BOOT_KEYS[..]].concat(),
-        )?;
+        let keys = ["signing-key", "security-version", "next", "trial-seconds", "confirm"];
+        table.allow(&[&keys[..], &SECURE_BOOT_KEYS].concat())?;
         let [key, certificate] = SECURE_BOOT_KEYS.map(|key| table.read(key, Value::path));
         let secure_boot = match (key?, certificate?) {
             (Some(key), Some(certificate)) => Some(SecureBoot { key, certificate }),
@@ -79,7 +84,10 @@ impl Boot {
             (None, None) => None,
         };
         let version = table.read("security-version", |value| value.integer("1"))?;
+        let seconds = table.read("trial-seconds", read_seconds)?;
+        let is_manual = table.read("confirm", is_manual)?.unwrap_or_default();
         Ok(Self {
+            trial: Terms { seconds: seconds.unwrap_or(Terms::default().seconds), is_manual },
             signing_key: table.read("signing-key", KeyChoice::read)?,
             secure_boot,
             security_version: version.unwrap_or_default(),
@@ -93,6 +101,22 @@ impl Boot {
         let paths = own.chain(USUAL_LOADERS.into_iter().filter(|_| self.next.is_empty()));
         let word = |path: &str| format!("{}{}", lull_bundle::NEXT_LOADER, path.replace('/', "\\"));
         paths.map(word).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn read_seconds(value: &Value) -> Result<u32, Error> {
+    let seconds = value.integer("600")?.try_into().ok();
+    seconds.filter(|seconds| TRIAL_SECONDS.contains(seconds)).ok_or_else(|| {
+        let help = format!("give {} to {} seconds", TRIAL_SECONDS.start(), TRIAL_SECONDS.end());
+        value.error("a trial cannot last this long", help)
+    })
+}
+
+fn is_manual(value: &Value) -> Result<bool, Error> {
+    match value.string("\"manual\"")?.trim().to_lowercase().as_str() {
+        "automatic" => Ok(false),
+        "manual" => Ok(true),
+        _ => Err(value.error("this is no way to confirm", "write \"automatic\" or \"manual\"")),
     }
 }
 

@@ -90,9 +90,17 @@ fn complete(folder: &Path) -> Result<Option<String>> {
 
 /// Makes a key in a new file, which appears whole or not at all and only its owner can read.
 pub fn generate(path: &Path) -> Result<SigningKey> {
+    generate_as(path, |der| Ok(text::pem(LABEL, der)))
+}
+
+/// The same, with what `encode` makes of its PKCS#8 in that file.
+pub fn generate_as(
+    path: &Path,
+    encode: impl FnOnce(&[u8]) -> Result<String>,
+) -> Result<SigningKey> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).cannot("get random bytes for", path)?;
-    if !files::create_private(path, text::pem(LABEL, &[&PKCS8_PREFIX[..], &seed].concat()))? {
+    if !files::create_private(path, encode(&[&PKCS8_PREFIX[..], &seed].concat())?)? {
         bail!(
             help = "name a new file; a key that is lost takes the TEEs' data with it",
             "{path:?} exists, and a key never replaces a file"

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 
-use lull_keys::sources::PUBLISHED_SECRET;
 use miette::{Result, bail};
 
 use crate::Toolchain;
 use crate::build::boards::{Model, rpi4::Uart};
 use crate::build::firmware::Firmware;
-use crate::build::image::login::Login;
 use crate::build::image::{self, Choices, Job, Written};
-use crate::build::rootfs::{self, Extras};
+use crate::build::rootfs;
 use crate::build::{signing, system};
 use crate::emulate::qemu::debian;
 use crate::emulate::state::DeviceSecret;
@@ -66,21 +64,19 @@ impl Image {
             );
         }
         rootfs::check_host_folders(&self.add)?;
-        let medium = manifest.linux.initrd.is_none().then(|| images.medium().kernel_argument());
-        let words = medium.into_iter().chain(has_published_secret.then_some(PUBLISHED_SECRET));
 
         let toolchain = &Toolchain::new()?;
         let scratch = toolchain.cache().run_folder()?;
         files::create_folder(&self.out)?;
-        let Login { files, advice: login } =
-            Login::prepare(&mut manifest, &self.out, scratch.path())?;
-        let options = system::Options {
-            board: Some(model.board()),
-            kernel_arguments: words.map(String::from).collect(),
-            extras: Extras { host_folders: self.add.clone(), agent: false, files },
-            signing_key: self.signing_key.clone(),
-            ..Default::default()
-        };
+        let (mut options, login) = image::for_devices(
+            &mut manifest,
+            model,
+            has_published_secret,
+            Some(&self.out),
+            scratch.path(),
+        )?;
+        options.extras.host_folders.clone_from(&self.add);
+        options.signing_key.clone_from(&self.signing_key);
         let (system, debian) = if manifest.linux.is_debian {
             let key = &signing::choose(self.signing_key.as_deref(), &manifest)?;
             let order = debian::Order { manifest: &manifest, options: &options, key };

@@ -1,6 +1,8 @@
 //! One module for each command. Only these read arguments, but for the flags that `qemu` shares with tests.
 
 pub mod bench;
+pub mod build;
+pub mod certify;
 pub mod check;
 pub mod dist;
 pub mod doctor;
@@ -13,6 +15,7 @@ pub mod package;
 pub mod pal;
 pub mod qemu;
 pub mod refresh;
+pub mod sign;
 pub mod suites;
 pub mod symbolize;
 pub mod tcb;

@@ -3,4 +3,3 @@
 pub mod peers;
 pub mod qemu;
 pub mod state;
-pub(crate) mod vault;

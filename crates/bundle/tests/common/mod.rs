@@ -56,6 +56,8 @@ pub fn sample() -> Contents<'static> {
         devices: Devices::default(),
         manifest: b"",
         security_version: 0,
+        board: None,
+        trial: Default::default(),
     }
 }
 

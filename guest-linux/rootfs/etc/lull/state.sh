@@ -14,6 +14,7 @@ stop_machine() {
 	umount "$staging" 2>/dev/null
 	# Gives the console time to send the reason.
 	sleep 1
+	[ ! -e /proc/device-tree/hypervisor/boot/trial ] || reboot -f
 	poweroff -f
 	exit 1
 }

@@ -10,7 +10,9 @@ mod map;
 mod pci;
 mod space;
 mod tcg2;
+mod update;
 mod volume;
+mod watchdog;
 
 pub use chain::Chain;
 
@@ -57,6 +59,8 @@ pub unsafe extern "C" fn start(image: Handle, system: *mut SystemTable) -> Statu
     if !CurrentEL.matches_all(CurrentEL::EL::EL2) {
         return firmware.refuse(crate::NOT_AT_EL2);
     }
+    memory::start_heap();
+    update::try_if_due(firmware);
     let legacy = &raw mut LEGACY;
     // SAFETY: nothing else uses `LEGACY` yet.
     unsafe { (*legacy).entropy = firmware.random_bytes() };
@@ -152,7 +156,7 @@ impl Firmware {
     }
 
     fn refuse(mut self, reason: impl Display) -> Status {
-        let _ = write!(self, "lull: boot failed: {reason}\r\n");
+        let _ = write!(self, "lull: {}: {reason}\r\n", crate::trial::failure());
         Status::LOAD_ERROR
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Firmware, check};
 use crate::error::Error;
+use alloc::vec::Vec;
 use core::ptr::null_mut;
 use lull_devices::pci::{self, Bus};
 use lull_plan::Io;
@@ -10,31 +11,27 @@ use r_efi::protocols::pci_io;
 
 /// A driver that stayed would reach for its device as the boot services end.
 pub(super) fn disconnect(firmware: Firmware, bus: &Bus, io: &Io) -> Result<(), Error> {
+    for handle in functions(firmware) {
+        let id = id_of(firmware, handle);
+        if let Some(id) = id.filter(|&id| bus.assigned(io).any(|(function, _)| function.id == id)) {
+            check((firmware.services().disconnect_controller)(handle, null_mut(), null_mut()))
+                .map_err(|_| Error::DeviceInUse(pci::name(id)))?;
+        }
+    }
+    Ok(())
+}
+
+/// The handles of all PCI functions.
+pub(super) fn functions(firmware: Firmware) -> Vec<Handle> {
     let (services, mut guid) = (firmware.services(), pci_io::PROTOCOL_GUID);
-    let (mut count, mut list) = (0, null_mut());
-    let status = (services.locate_handle_buffer)(
-        efi::BY_PROTOCOL,
-        &mut guid,
-        null_mut(),
-        &mut count,
-        &mut list,
-    );
-    if status.is_error() {
-        return Ok(());
+    let (locate, mut count, mut list) = (services.locate_handle_buffer, 0, null_mut());
+    if locate(efi::BY_PROTOCOL, &mut guid, null_mut(), &mut count, &mut list).is_error() {
+        return Vec::new();
     }
     // SAFETY: UEFI has just returned this list.
-    let result =
-        unsafe { core::slice::from_raw_parts(list, count) }.iter().try_for_each(|&handle| {
-            let id = id_of(firmware, handle);
-            let Some(id) = id.filter(|&id| bus.assigned(io).any(|(function, _)| function.id == id))
-            else {
-                return Ok(());
-            };
-            check((services.disconnect_controller)(handle, null_mut(), null_mut()))
-                .map_err(|_| Error::DeviceInUse(pci::name(id)))
-        });
+    let handles = unsafe { core::slice::from_raw_parts(list, count) }.to_vec();
     (services.free_pool)(list.cast());
-    result
+    handles
 }
 
 fn id_of(firmware: Firmware, handle: Handle) -> Option<u16> {

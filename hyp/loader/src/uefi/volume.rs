@@ -13,7 +13,7 @@ use r_efi::protocols::{device_path, file, loaded_image, simple_file_system};
 pub(super) fn load_first(firmware: Firmware, contents: &Contents) -> Result<Loaded, Error> {
     let mut failures = Vec::new();
     for path in contents.next_loaders() {
-        match load(firmware, path) {
+        match load(firmware, path, |_| true) {
             Ok(image) => return Ok(image),
             Err(status) => failures.push(format!("{path} {}", describe(status))),
         }
@@ -21,15 +21,26 @@ pub(super) fn load_first(firmware: Firmware, contents: &Contents) -> Result<Load
     Err(Error::NoNextLoader(failures.join(", ")))
 }
 
-fn describe(status: Status) -> String {
+/// A path from the top of the volume, as UEFI spells it.
+pub(super) fn path(name: &str) -> String {
+    format!("\\{}", name.replace('/', "\\"))
+}
+
+pub(super) fn describe(status: Status) -> String {
     match status {
         Status::NOT_FOUND => "is not there".into(),
         Status::ACCESS_DENIED | Status::SECURITY_VIOLATION => "is refused by Secure Boot".into(),
+        Status::COMPROMISED_DATA => "is not a bundle of this owner".into(),
         other => format!("fails with UEFI status {:#x}", other.as_usize()),
     }
 }
 
-fn load(firmware: Firmware, path: &str) -> Result<Loaded, Status> {
+/// Loads the application at `path`, if `is_fit` says so of its bytes.
+pub(super) fn load(
+    firmware: Firmware,
+    path: &str,
+    is_fit: impl FnOnce(&[u8]) -> bool,
+) -> Result<Loaded, Status> {
     let name: Vec<u8> = path.encode_utf16().chain([0]).flat_map(u16::to_le_bytes).collect();
     let length = ((FILE_NODE.len() + size_of::<u16>() + name.len()) as u16).to_le_bytes();
     let mut nodes =
@@ -37,6 +48,9 @@ fn load(firmware: Firmware, path: &str) -> Result<Loaded, Status> {
     let (services, mut handle, nodes) =
         (firmware.services(), null_mut(), nodes.as_mut_ptr().cast());
     let load = |file: &mut [u8]| {
+        if !is_fit(file) {
+            return Status::COMPROMISED_DATA;
+        }
         let (start, size) = (file.as_mut_ptr().cast(), file.len());
         (services.load_image)(false.into(), firmware.image, nodes, start, size, &mut handle)
     };
@@ -69,26 +83,45 @@ pub(super) fn read(
     name: &str,
     bytes: &mut [u8],
 ) -> Result<Option<usize>, Error> {
-    match read_start(firmware, name, bytes) {
-        Ok(size) => Ok(Some(size)),
+    let mut size = bytes.len();
+    // SAFETY: the file is open, and `size` is that of `bytes`.
+    let read = |file: *mut file::Protocol| unsafe {
+        check(((*file).read)(file, &mut size, bytes.as_mut_ptr().cast()))
+    };
+    match with_open(firmware, name, file::MODE_READ, read) {
+        Ok(()) => Ok(Some(size)),
         Err(Status::NOT_FOUND) => Ok(None),
         Err(status) => Err(Error::Unreadable(format!("{name} {}", describe(status)))),
     }
 }
 
-fn read_start(firmware: Firmware, name: &str, bytes: &mut [u8]) -> Result<usize, Status> {
+/// Writes over the start of a file. U-Boot drops whatever followed.
+pub(super) fn overwrite(firmware: Firmware, name: &str, bytes: &[u8]) -> Result<(), Status> {
+    // SAFETY: the file is open, and UEFI only reads `bytes`.
+    with_open(firmware, name, file::MODE_READ | file::MODE_WRITE, |file| unsafe {
+        check(((*file).write)(file, &mut bytes.len(), bytes.as_ptr().cast_mut().cast()))?;
+        check(((*file).flush)(file))
+    })
+}
+
+fn with_open(
+    firmware: Firmware,
+    name: &str,
+    mode: u64,
+    work: impl FnOnce(*mut file::Protocol) -> Result<(), Status>,
+) -> Result<(), Status> {
     let guid = simple_file_system::PROTOCOL_GUID;
     let system = firmware.protocol::<simple_file_system::Protocol>(volume(firmware)?, guid)?;
     let mut name: Vec<u16> = name.encode_utf16().chain([0]).collect();
-    let (mut top, mut found, mut size) = (null_mut(), null_mut(), bytes.len());
+    let (mut top, mut found) = (null_mut(), null_mut());
     // SAFETY: each protocol is used only after UEFI has returned it, and not after it is closed.
     unsafe {
         check(((*system).open_volume)(system, &mut top))?;
-        let status = ((*top).open)(top, &mut found, name.as_mut_ptr(), file::MODE_READ, 0);
+        let status = ((*top).open)(top, &mut found, name.as_mut_ptr(), mode, 0);
         ((*top).close)(top);
         check(status)?;
-        let status = ((*found).read)(found, &mut size, bytes.as_mut_ptr().cast());
+        let outcome = work(found);
         ((*found).close)(found);
-        check(status).map(|()| size)
+        outcome
     }
 }

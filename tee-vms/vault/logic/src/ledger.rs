@@ -56,9 +56,21 @@ impl<F: Flash> Ledger<F> {
     }
 
     pub fn raise(&mut self, class: Class, name: &Secret, value: u64) -> Result<(), Refusal> {
-        let id = self.era.id(name);
+        self.raise_id(class, &self.era.id(name), value)
+    }
+
+    /// The loader's counter for the bundles of `signer`, which depends on no secret.
+    pub fn read_version(&self, signer: &Id) -> Result<u64, Refusal> {
+        Ok(self.counters()?.read(Class::Boot, signer))
+    }
+
+    pub fn raise_version(&mut self, signer: &Id, value: u64) -> Result<(), Refusal> {
+        self.raise_id(Class::Boot, signer, value)
+    }
+
+    fn raise_id(&mut self, class: Class, id: &Id, value: u64) -> Result<(), Refusal> {
         let counters = self.counters.as_mut().map_err(|refusal| *refusal)?;
-        counters.raise(class, &id, value).map_err(|error| match error {
+        counters.raise(class, id, value).map_err(|error| match error {
             Error::Full { .. } => Refusal::CountersFull,
             _ => Refusal::Flash,
         })

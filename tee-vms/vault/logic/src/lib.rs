@@ -20,6 +20,7 @@ mod session;
 mod shares;
 mod storage;
 mod tokens;
+mod updates;
 
 pub use counting::{MAX_GUARDED_LABELS, MAX_NAMED_BY_PAL, MAX_NAMED_COUNTERS};
 pub use places::Disk;
@@ -70,8 +71,9 @@ impl<'a, F: Flash> Vault<'a, F> {
         generation: u64,
         counters: Result<Counters<F>, Refusal>,
     ) -> Self {
-        let (generator, attester) = (Generator::new(boot, generation), Attester::new(boot));
         let (ledger, paces) = (Ledger::new(boot, counters), Paces::default());
+        let generator = Generator::new(boot, generation);
+        let attester = Attester::new(boot, updates::standing(boot, &ledger));
         let shelf = Err(Refusal::NoCounters);
         Self { boot, ledger, shelf, paces, sessions: Sessions::default(), generator, attester }
     }
@@ -110,6 +112,14 @@ impl<'a, F: Flash> Vault<'a, F> {
             Request::Attest { name, nonce } if caller == VmId::LINUX => {
                 self.attester.for_linux(name, nonce)?
             }
+            Request::Confirmed if caller == VmId::LINUX => {
+                self.ledger.read_version(&self.boot.measurements.signer)?.to_le_bytes().into()
+            }
+            Request::Confirm { counter } if caller == VmId::LINUX => {
+                let confirmed = updates::confirm(self.boot, &mut self.ledger, counter)?;
+                self.attester.standing = updates::standing(self.boot, &self.ledger);
+                confirmed.to_le_bytes().into()
+            }
             _ if caller == VmId::LINUX => return Err(Refusal::NotForCaller),
             Request::Register { digest } if is_slot && is_first => {
                 self.sessions.start(caller, Some(digest), ROOT);
@@ -143,6 +153,8 @@ impl<'a, F: Flash> Vault<'a, F> {
             Request::Register { .. }
             | Request::RegisterFor { .. }
             | Request::PublicKey
+            | Request::Confirmed
+            | Request::Confirm { .. }
             | Request::Attest { .. } => {
                 return Err(Refusal::NotForCaller);
             }

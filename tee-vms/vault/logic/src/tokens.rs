@@ -4,19 +4,20 @@ use crate::identity::Identity;
 use crate::secret::derive;
 use alloc::vec::Vec;
 use lull_abi::{BootInfo, VmId};
-use lull_attestation::{Asker, Claims, Error, Kind, Subject, System};
+use lull_attestation::{Asker, Claims, Error, Kind, Standing, Subject, System};
 use lull_ring::signature::{Ed25519KeyPair, KeyPair};
 use lull_vault_protocol::{Pcrs, Refusal};
 
 pub struct Attester<'a> {
     boot: &'a BootInfo,
     key: Ed25519KeyPair,
+    pub standing: Standing,
 }
 
 impl<'a> Attester<'a> {
-    pub fn new(boot: &'a BootInfo) -> Self {
+    pub fn new(boot: &'a BootInfo, standing: Standing) -> Self {
         let key = Ed25519KeyPair::from_seed_unchecked(&*derive(&boot.key, "attestation", &[]));
-        Self { boot, key: key.expect("any 32 bytes are a key") }
+        Self { boot, key: key.expect("any 32 bytes are a key"), standing }
     }
 
     pub fn public_key(&self) -> Vec<u8> {
@@ -48,10 +49,12 @@ impl<'a> Attester<'a> {
 
     fn sign(&self, nonce: &[u8], subject: Subject, asker: Asker) -> Result<Vec<u8>, Refusal> {
         let claims = Claims { nonce, system: System::of(self.boot), subject, asker };
-        lull_attestation::sign(&claims, &self.key).map_err(|error| match error {
-            Error::NonceSize(_) => Refusal::NonceSize,
-            Error::DataSize(_) => Refusal::TokenDataSize,
-            _ => Refusal::NoSuchVm,
-        })
+        lull_attestation::sign_with(&claims, self.standing, &self.key).map_err(
+            |error| match error {
+                Error::NonceSize(_) => Refusal::NonceSize,
+                Error::DataSize(_) => Refusal::TokenDataSize,
+                _ => Refusal::NoSuchVm,
+            },
+        )
     }
 }

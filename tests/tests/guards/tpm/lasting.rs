@@ -104,7 +104,7 @@ fn version_1_still_opens() {
     let state = &folder.path().join("device");
     let options = Options { signing_key: Some("development".into()), ..device(state) };
     drop(Monitor::boot_beside(SYSTEM, &options));
-    files::discard(&state.join("disk.img"));
+    std::fs::remove_file(state.join("disk.img")).unwrap();
     std::fs::write(state.join("device-secret"), lull_keys::DEVELOPMENT_SECRET).unwrap();
     flash(state).write_all_at(&vec![0xff; 2 * SHELF.size as usize], SHELF.start - BANK).unwrap();
     let (key, rows) = include_str!("fixtures/version-1.txt").split_once('\n').unwrap();

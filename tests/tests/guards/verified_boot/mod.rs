@@ -1,7 +1,8 @@
-//! The loader boots a bundle only as its signer made it, and never an older one than it has booted.
+//! The loader boots a bundle only as its signer made it, and never an older one than it has confirmed.
 
 mod keys;
 mod refusals;
+mod rotation;
 
 use crate::harness::machine;
 use lull::Toolchain;
@@ -119,6 +120,9 @@ fn attack(options: Options) {
             refusals::a_truncated_bundle_is_named,
             refusals::another_signers_bundle_is_refused,
             refusals::a_downgrade_is_refused,
+            rotation::a_revoked_keys_bundle_is_refused,
+            rotation::a_release_key_cannot_raise_its_own_serial,
+            rotation::only_what_has_booted_is_confirmed,
             keys::only_the_device_the_signer_and_the_name_decide_a_key,
         ],
         the_untouched_bundle_boots_and_is_measured

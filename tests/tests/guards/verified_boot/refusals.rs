@@ -77,7 +77,7 @@ pub fn a_downgrade_is_refused(bench: &Bench) {
     let assert_refuses = |key, offered, least| {
         let reason = format!(
             "is a downgrade: it has security version {offered}, \
-             and this device has booted version {least} from its signer"
+             and this device has confirmed version {least} from its signer"
         );
         bench.assert_refuses(&version(key, offered), device, &reason);
     };
@@ -91,7 +91,7 @@ pub fn a_downgrade_is_refused(bench: &Bench) {
     cut.pop();
     bench.assert_refuses(&cut, device, "is truncated: it ends before the end of its end mark");
     bench.boot(&version(developer, 0), device);
-    bench.boot(&version(developer, u64::MAX), device);
-    assert_refuses(developer, 0, u64::MAX);
+    bench.boot(&version(developer, i64::MAX as u64), device);
+    assert_refuses(developer, 0, i64::MAX as u64);
     bench.boot(&version(owner, 5), device);
 }

@@ -2,6 +2,7 @@
 
 pub mod sysroot;
 
+use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -145,6 +146,16 @@ impl Build {
         self.rustc_args(["-Ctarget-feature=+crt-static"])
     }
 
+    /// A command that lists the crates that are linked into it, one on each line.
+    pub fn tree(&self) -> Command {
+        let mut cargo = workspace::cargo();
+        cargo.args(["tree", "--edges", "normal,no-proc-macro", "--prefix", "none"]);
+        cargo.args(["--target", self.target.triple()]);
+        cargo.arg("--manifest-path").arg(self.folder.join("Cargo.toml"));
+        cargo.args(self.package.iter().flat_map(|package| ["--package", package]));
+        cargo
+    }
+
     /// The program, if `dist` has shipped it built in this way.
     fn prebuilt(&self) -> Option<PathBuf> {
         let is_plain = self.arguments.is_empty() && self.rustc_arguments.is_empty();
@@ -157,9 +168,21 @@ impl Build {
     }
 }
 
+thread_local! {
+    /// What this thread has built inside [`record`].
+    static BUILT: RefCell<Option<Vec<Build>>> = RefCell::default();
+}
+
+/// Runs `work`, and also returns the programs that it has built.
+pub fn record<T>(work: impl FnOnce() -> T) -> (T, Vec<Build>) {
+    BUILT.set(Some(Vec::new()));
+    (work(), BUILT.take().unwrap_or_default())
+}
+
 impl Toolchain {
     /// Builds a program with the release profile and returns its ELF file.
     pub fn build(&self, build: &Build) -> Result<PathBuf> {
+        BUILT.with_borrow_mut(|built| built.as_mut().map(|built| built.push(build.clone())));
         if let Some(program) = build.prebuilt() {
             return Ok(program);
         }

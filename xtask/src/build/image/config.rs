@@ -7,6 +7,8 @@ use miette::{Result, bail, miette};
 
 /// The file that the firmware starts from.
 const FILE: &str = "config.txt";
+/// What it starts from once, if it has been asked to.
+pub const TRYBOOT: &str = "tryboot.txt";
 /// Far more than a card has, unless a file includes itself.
 const MOST_FILES: usize = 32;
 
@@ -17,7 +19,9 @@ pub struct Config {
     pub armstub: Option<String>,
     /// The file that is started.
     pub kernel: String,
-    /// Where that is put.
+    /// The file of its command line, if one is named.
+    pub cmdline: Option<String>,
+    /// Where the kernel is put.
     pub kernel_address: u32,
     /// The initrd's file, and its address unless it follows the kernel.
     pub initramfs: Option<(String, Option<u32>)>,
@@ -26,8 +30,13 @@ pub struct Config {
 impl Config {
     /// `read` gives the text of one of the card's files.
     pub fn read(read: &dyn Fn(&str) -> Result<String>) -> Result<Self> {
+        Self::read_from(FILE, read)
+    }
+
+    /// The same for a firmware that starts from `file`.
+    pub fn read_from(file: &str, read: &dyn Fn(&str) -> Result<String>) -> Result<Self> {
         let mut reader = Reader { read, settings: BTreeMap::new(), applies: true, files: 0 };
-        reader.include(FILE)?;
+        reader.include(file)?;
         let setting = |name| reader.settings.get(name).map(String::as_str);
         let initramfs = |value: &str| -> Result<_> {
             let (name, place) = value.split_once(' ').unwrap_or((value, "followkernel"));
@@ -38,6 +47,7 @@ impl Config {
         Ok(Self {
             armstub: setting("armstub").map(String::from),
             kernel: setting("kernel").unwrap_or("kernel8.img").into(),
+            cmdline: setting("cmdline").map(String::from),
             kernel_address: kernel_address.unwrap_or(RPI4.load_address as u32),
             initramfs: setting("initramfs").map(initramfs).transpose()?,
         })
@@ -94,6 +104,7 @@ mod tests {
         let expected = Config {
             armstub: None,
             kernel: "u-boot.bin".into(),
+            cmdline: None,
             kernel_address: 0x8_0000,
             initramfs: Some(("c".into(), None)),
         };

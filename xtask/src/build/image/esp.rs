@@ -33,6 +33,13 @@ pub fn for_system(toolchain: &Toolchain, system: &BuiltSystem) -> Result<PathBuf
     write(toolchain, &contents, &image).map(|()| image)
 }
 
+/// Makes `image` a FAT volume that starts `bundle`, and has room for its updates.
+pub fn for_updates(toolchain: &Toolchain, bundle: &Path, image: &Path) -> Result<()> {
+    let contents = Contents::new(toolchain)?;
+    contents.copy(DEFAULT_LOADER, bundle)?;
+    contents.format(toolchain, "ESP", image, 0, contents.size_for_updates(DEFAULT_LOADER)?)
+}
+
 /// Makes `image` a FAT volume that holds each file under its name.
 pub fn write(toolchain: &Toolchain, files: &[(&str, &Path)], image: &Path) -> Result<()> {
     let contents = Contents::new(toolchain)?;

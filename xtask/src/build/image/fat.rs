@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use lull_abi::MIB;
-use miette::Result;
+use miette::{Result, WrapErr};
 
 use crate::Toolchain;
 use crate::host::cache::RunFolder;
@@ -54,6 +54,12 @@ impl Contents {
         Ok((size + size / 32).next_multiple_of(MIB) + SPARE)
     }
 
+    /// The same, with room for an update beside the bundle `name`, which may have grown by half.
+    pub fn size_for_updates(&self, name: &str) -> Result<u64> {
+        let room = files::size(&self.path(name))? * 2;
+        Ok(self.volume_size()? + room.next_multiple_of(MIB))
+    }
+
     /// Makes the empty file `image` `size` bytes long, with a FAT32 volume from `start` to its end.
     pub fn format(
         &self,
@@ -76,6 +82,16 @@ impl Contents {
         mcopy.current_dir(self.0.path()).args(["-s", "-Q", "-i", &format!("image@@{start}")]);
         process::run(mcopy.args(files::list(&self.path(""))).arg("::")).map(drop)
     }
+}
+
+/// Copies the file `name` of the volume in the file `image` to `copy`.
+pub fn copy_out(toolchain: &Toolchain, image: &Path, name: &str, copy: &Path) -> Result<()> {
+    let scratch = toolchain.cache().run_folder()?;
+    let whole = std::path::absolute(image).cannot("resolve", image)?;
+    files::symlink(whole, &scratch.path().join("image"))?;
+    let mut mcopy = command(toolchain, "bin/mcopy")?;
+    mcopy.current_dir(scratch.path()).args(["-i", "image", &format!("::{name}")]).arg(copy);
+    process::run(&mut mcopy).map(drop).wrap_err_with(|| format!("{image:?} holds no {name}"))
 }
 
 /// A command for a program of dosfstools or mtools, such as `bin/mcopy`.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use lull_abi::MIB;
+use lull_bundle::trial;
 use lull_keys::device_file;
 use lull_keys::sources::{ON_EMMC, has_word};
 use lull_manifest::Manifest;
@@ -81,7 +82,7 @@ pub fn write(toolchain: &Toolchain, system: &BuiltSystem, folder: &Path) -> Resu
     let payload = super::files_of(toolchain, system)?;
     payload.copy(TREE, &stock_tree(toolchain)?)?;
     add_empty_partitions(toolchain, &payload)?;
-    let size = payload.volume_size()?;
+    let size = payload.size_for_updates(BUNDLE)?;
     if size > SYSTEM_LIMIT {
         bail!(
             help = "put less in the root file system",
@@ -121,7 +122,8 @@ fn grub(toolchain: &Toolchain, cmdline: &str, payload: &Contents) -> Result<Cont
     let hashsum = grub::module(toolchain, "hashsum.mod")?;
     contents.copy(&format!("{GRUB_FOLDER}/arm64-efi/hashsum.mod"), &hashsum)?;
 
-    for (entry, names) in [("lull", &[TREE, BUNDLE][..]), ("native", &[TREE, KERNEL, INITRD])] {
+    // An update replaces the bundle, which its loader checks.
+    for (entry, names) in [("lull", &[TREE][..]), ("native", &[TREE, KERNEL, INITRD])] {
         let mut list = String::new();
         for name in names {
             list += &format!("{:x}  {name}\n", Sha256::digest(files::read(&payload.path(name))?));
@@ -131,6 +133,9 @@ fn grub(toolchain: &Toolchain, cmdline: &str, payload: &Contents) -> Result<Cont
     let settings = include_str!("grub.cfg")
         .replace("@TREE@", TREE)
         .replace("@BUNDLE@", BUNDLE)
+        .replace("@UPDATE@", trial::IMAGE)
+        .replace("@TICKET@", trial::TICKET)
+        .replace("@TRIAL@", trial::WORD)
         .replace("@KERNEL@", KERNEL)
         .replace("@INITRD@", INITRD)
         .replace("@DEVICE@", device_file::NAME)

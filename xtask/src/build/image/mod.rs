@@ -20,7 +20,10 @@ use miette::Result;
 use crate::Toolchain;
 use crate::build::boards::{Model, rpi4::Uart};
 use crate::build::firmware::Firmware;
-use crate::build::system::BuiltSystem;
+use crate::build::rootfs::Extras;
+use crate::build::system::{self, BuiltSystem};
+use login::Login;
+use lull_keys::sources::PUBLISHED_SECRET;
 
 /// The names of the bundle, and of the same Linux without Lull, on every board.
 pub(crate) const BUNDLE: &str = "lull.img";
@@ -130,6 +133,31 @@ impl Medium {
             Self::Fastboot(emmc) => emmc.partitions.iter().map(|name| file_of(name)).collect(),
         }
     }
+}
+
+/// How to build `manifest` for devices that keep it on their boot medium, and lines for the user.
+/// A board's Linux gets a login if there is a folder for its password.
+pub fn for_devices(
+    manifest: &mut Manifest,
+    model: Model,
+    has_published_secret: bool,
+    folder: Option<&Path>,
+    scratch: &Path,
+) -> Result<(system::Options, String)> {
+    let login =
+        folder.filter(|_| of(model).is_some()).map(|it| Login::prepare(manifest, it, scratch));
+    let Login { files, advice } = login.transpose()?.unwrap_or_default();
+    let medium = of(model).filter(|_| manifest.linux.initrd.is_none());
+    let medium = medium.map(|images| images.medium().kernel_argument());
+    let words = medium.into_iter().chain(has_published_secret.then_some(PUBLISHED_SECRET));
+    let options = system::Options {
+        board: Some(model.board()),
+        is_release: true,
+        kernel_arguments: words.map(String::from).collect(),
+        extras: Extras { files, ..Extras::default() },
+        ..Default::default()
+    };
+    Ok((options, advice))
 }
 
 /// The name of a partition's image.

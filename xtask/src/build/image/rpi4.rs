@@ -7,6 +7,7 @@ use std::path::Path;
 
 use lull_abi::{MIB, Region};
 use lull_boards::RPI4;
+use lull_bundle::trial::{self, TICKET, WORD};
 use lull_keys::device_file;
 use lull_manifest::Manifest;
 use miette::{Result, bail};
@@ -52,6 +53,7 @@ const WAY_OUT: &str = "give another --out, or delete it and its data";
 const ADDRESS_UNDER_U_BOOT: u64 = 256 * MIB;
 /// U-Boot's command that reads a file from beside its script.
 const LOAD: &str = "load ${devtype} ${devnum}:${distro_bootpart}";
+const VOLUME: &str = "${devtype} ${devnum}:${distro_bootpart}";
 /// Leaves room for a `lull.efi` with sandboxes, twice.
 const DEBIANS_BOOT_SIZE: u64 = 511 * MIB;
 
@@ -130,7 +132,8 @@ pub fn write(
     let data = path.with_file_name(DATA);
     files::replace(&data, |file| data::format(toolchain, file))?;
     let data_size = files::size(&data)?;
-    let size = (PARTITION_START + contents.volume_size()? + data_size).next_power_of_two();
+    let size =
+        (PARTITION_START + contents.size_for_updates(BUNDLE)? + data_size).next_power_of_two();
     let boot = Region::between(PARTITION_START, size - data_size);
     let layout = Layout { boot, data: Region::new(boot.end(), data_size), owner };
     let make = |image: &Path| {
@@ -250,11 +253,22 @@ fn start(kernel: &str, address: u64) -> String {
 /// The firmware's own tree, at `fdt_addr`, is the one that knows the board's memory.
 fn u_boot_commands() -> String {
     let (bundle, secret) = (ADDRESS_UNDER_U_BOOT, DEVICE_FILE_ADDRESS);
-    // A copy that U-Boot moved would be left in Linux's memory.
+    let start = |name: &str| {
+        format!(
+            "{LOAD} {bundle:x} {name} && {LOAD} {secret:x} {} && \
+             booti {bundle:x} {secret:x}:${{filesize}} ${{fdt_addr}}",
+            device_file::NAME
+        )
+    };
+    // A copy that U-Boot moved would be left in Linux's memory. Debian's U-Boot has no boot
+    // counter, so the script counts an update's one try, by deleting its ticket.
     format!(
         "setenv initrd_high ffffffffffffffff\n\
-         {LOAD} {bundle:x} {BUNDLE} && {LOAD} {secret:x} {} && \
-         booti {bundle:x} {secret:x}:${{filesize}} ${{fdt_addr}}\n",
-        device_file::NAME
+         if test -e {VOLUME} {TICKET} && {LOAD} {bundle:x} {TICKET} && \
+         env import -t {bundle:x} ${{filesize}} lull_trial && test \"${{lull_trial}}\" = 1 && \
+         fatrm {VOLUME} {TICKET}; then\n\
+         setenv bootargs {WORD}\n{}\nsetenv bootargs\nfi\n{}\n",
+        start(trial::IMAGE),
+        start(BUNDLE)
     )
 }

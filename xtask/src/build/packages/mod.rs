@@ -4,13 +4,14 @@ mod deb;
 
 use std::path::{Path, PathBuf};
 
-use lull_bundle::{Hex, SigningKey};
+use lull_bundle::Hex;
 use lull_manifest::{Manifest, Program};
 use miette::Result;
 
 use crate::Toolchain;
 use crate::build::optee;
 use crate::build::rootfs::{LULLCTL_PATH, Rootfs};
+use crate::build::signing::Signer;
 use crate::build::system::{self, BuiltSystem};
 use crate::host::{files, prebuilt, process, progress, workspace};
 use deb::Tree;
@@ -35,7 +36,7 @@ pub fn build(
     toolchain: &Toolchain,
     manifest: &Manifest,
     options: &system::Options,
-    key: &SigningKey,
+    key: &Signer,
     version: &str,
     folder: &Path,
 ) -> Result<(Packages, BuiltSystem)> {
@@ -96,9 +97,13 @@ fn tools<'a>(toolchain: &Toolchain, version: &'a str, scratch: &Path) -> Result<
         tree.add(path, &workspace::root().join("guest-linux").join(file))?;
     }
 
-    let wants = tree.path("/usr/lib/systemd/system/multi-user.target.wants");
-    files::create_folder(&wants)?;
-    files::symlink("../lull.service", &wants.join("lull.service"))?;
+    for (target, unit) in
+        [("multi-user", "lull"), ("multi-user", "lull-confirm"), ("sysinit", "lull-trial")]
+    {
+        let wants = tree.path(&format!("/usr/lib/systemd/system/{target}.target.wants"));
+        files::create_folder(&wants)?;
+        files::symlink(format!("../{unit}.service"), &wants.join(format!("{unit}.service")))?;
+    }
     match prebuilt::manual() {
         Some(manual) => tree.add("/usr/share", &manual)?,
         None => write_manual(&tree.path("/usr/share"))?,

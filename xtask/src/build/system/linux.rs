@@ -15,6 +15,11 @@ use crate::host::{files, workspace};
 
 /// For the devices that the trusted console borrows.
 const CONSOLE_DRIVERS: [&str; 3] = ["bochs", "virtio_input", "evdev"];
+/// For QEMU's boot disk, its watchdog and its shared folders.
+const RELEASE_DRIVERS: [&str; 6] =
+    ["vfat", "nls_ascii", "nls_cp437", "i6300esb", "9p", "9pnet_virtio"];
+/// What a release for QEMU has in place of the agent.
+pub const HOST_SCRIPT: &str = "/etc/init.d/S31host";
 
 pub fn cmdline(manifest: &Manifest, options: &Options) -> Result<String> {
     let mut words = vec![Model::of(options.board_for(manifest)).description().console_argument];
@@ -70,7 +75,18 @@ pub fn size_of_own_files(manifest: &Manifest, options: &Options) -> Result<u64> 
 pub fn rootfs(manifest: &Manifest, options: &Options) -> Rootfs {
     let linux = &manifest.linux;
     let mut modules: Vec<_> = linux.modules.iter().map(|module| module.value.clone()).collect();
+    let mut packages: Vec<_> = linux.packages.iter().map(|package| Package::new(package)).collect();
+    let mut files = Vec::new();
     if linux.initrd.is_none() {
+        let is_virtual = Model::of(options.board_for(manifest)).is_virtual();
+        // `lullctl update` repairs the boot medium before it writes there.
+        packages.extend((options.is_release || !is_virtual).then(|| Package::new("dosfstools")));
+        if options.is_release && is_virtual {
+            modules.extend(RELEASE_DRIVERS.map(String::from));
+            let source = |name| workspace::root().join("guest-linux/qemu").join(name);
+            files.push((HOST_SCRIPT.into(), source("S31host")));
+            files.push(("/etc/lull/mount-share".into(), source("S32share")));
+        }
         let drivers = Model::of(options.board_for(manifest)).description().drivers.concat();
         modules.extend_from_slice(&options.modules);
         modules.extend(drivers.into_iter().map(String::from));
@@ -80,7 +96,8 @@ pub fn rootfs(manifest: &Manifest, options: &Options) -> Rootfs {
     }
     Rootfs {
         own_initrd: linux.initrd.as_deref().cloned(),
-        packages: linux.packages.iter().map(|package| Package::new(package)).collect(),
+        packages,
+        files,
         modules,
         extras: options.extras.clone(),
         ..Rootfs::default()

@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::slice;
 
 use lull_boards::{Board, QEMU_VIRT};
-use lull_bundle::{Contents, SigningKey};
+use lull_bundle::Contents;
 use lull_manifest::{BootImage, DEFAULT_MACHINE_MEMORY, Linux, Manifest, SecureBoot, TeeSpec};
 use lull_plan::Plan;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
@@ -32,7 +32,8 @@ use crate::build::boards::Model;
 use crate::build::cross::{Build, Target};
 use crate::build::program;
 use crate::build::rootfs::{Extras, Rootfs};
-use crate::build::{optee, secure_boot, signing};
+use crate::build::signing::{self, Signer};
+use crate::build::{optee, secure_boot};
 use crate::host::cache::RunFolder;
 use crate::host::{files, progress};
 pub use choice::{choose, load, shipped, with_model};
@@ -60,6 +61,8 @@ pub struct Options {
     pub native: bool,
     /// Leaves Linux out of the bundle, which is then `lull.efi`.
     pub efi: bool,
+    /// Whether a device keeps it on its boot medium, and so must be able to update it.
+    pub is_release: bool,
     /// Fetches QEMU meanwhile.
     pub will_boot: bool,
     /// Words for the kernel's command line. The manifest's come after them, and so win.
@@ -180,7 +183,7 @@ pub fn build_signed(
     toolchain: &Toolchain,
     manifest: &Manifest,
     options: &Options,
-    key: Option<&SigningKey>,
+    key: Option<&Signer>,
 ) -> Result<BuiltSystem> {
     if let (Some(key), true) = (key, manifest.linux.is_debian) {
         return build_for_packages(toolchain, manifest, options, key).map(|(system, _)| system);
@@ -248,7 +251,7 @@ pub fn build_for_packages(
     toolchain: &Toolchain,
     manifest: &Manifest,
     options: &Options,
-    key: &SigningKey,
+    key: &Signer,
 ) -> Result<(BuiltSystem, Rootfs)> {
     let options = &Options { efi: true, ..options.clone() };
     let (tees, model) = (&manifest.tees, Model::of(options.board_for(manifest)));
@@ -306,7 +309,7 @@ fn pack(
     options: &Options,
     system: &BuiltSystem,
     images: &[TeeImage],
-    key: &SigningKey,
+    key: &Signer,
 ) -> Result<BuiltBundle> {
     let build = |package: &str, target| -> Result<_> {
         let elf = system.folder().join(format!("{package}.elf"));
@@ -331,9 +334,12 @@ fn pack(
         devices: manifest.devices(),
         manifest: &manifest.bytes.0,
         security_version: manifest.boot.security_version,
+        board: Some(options.board_for(manifest).name),
+        trial: manifest.boot.trial,
     };
-    let bundle = lull_bundle::write_signed(&loader, &contents, key).into_diagnostic();
-    let bundle = bundle.wrap_err("cannot pack the system")?;
+    let bundle = lull_bundle::write_unsigned(&loader, &contents).into_diagnostic();
+    let mut bundle = bundle.wrap_err("cannot pack the system")?;
+    key.sign_bundle(&mut bundle)?;
 
     let size = lull_bundle::size_in_memory(&bundle).into_diagnostic()?;
     let boot = BootImage { size, initrd: contents.initrd.len() as u64 };

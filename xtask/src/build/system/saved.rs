@@ -24,6 +24,7 @@ pub struct SavedBundle<'a> {
 struct Checked {
     signer: PublicKey,
     has_agent: bool,
+    takes_host_files: bool,
     asks_for_the_disk: bool,
 }
 
@@ -38,6 +39,10 @@ impl Checked {
         Some(Self {
             signer: measurements.signer,
             has_agent: holds(bundle.contents.initrd, &format!("{}\0", &rootfs::AGENT_PATH[1..])),
+            takes_host_files: holds(
+                bundle.contents.initrd,
+                &format!("{}\0", &super::linux::HOST_SCRIPT[1..]),
+            ),
             asks_for_the_disk: places.iter().any(|part| holds(part, STATE_DISK_ARGUMENT)),
         })
     }
@@ -74,6 +79,11 @@ impl<'a> SavedBundle<'a> {
         self.checked.as_ref().is_some_and(|checked| !checked.asks_for_the_disk)
     }
 
+    /// Whether it is a release for QEMU, which takes the agent and shared folders from the host.
+    pub fn takes_host_files(&self) -> bool {
+        self.checked.as_ref().is_some_and(|checked| checked.takes_host_files)
+    }
+
     fn part(&self, wanted: &Part) -> Option<&[u8]> {
         let parts = lull_bundle::parts(&self.bytes).ok()?;
         let (_, range) = parts.iter().find(|(part, _)| part == wanted)?;
@@ -82,7 +92,7 @@ impl<'a> SavedBundle<'a> {
 
     /// Makes this run's copy. With `agent`, it must be one that can run commands.
     pub fn into_system(self, toolchain: &Toolchain, agent: bool) -> Result<BuiltSystem> {
-        if agent && self.checked.as_ref().is_some_and(|checked| !checked.has_agent) {
+        if agent && self.checked.as_ref().is_some_and(|it| !it.has_agent && !it.takes_host_files) {
             bail!(
                 help = "leave --run out, or save the bundle from a run that has --run",
                 "{:?} puts a shell on its console, so it cannot take commands from --run",

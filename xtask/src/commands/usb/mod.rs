@@ -92,8 +92,10 @@ impl Usb {
     pub fn run(&self) -> Result<()> {
         match self {
             Self::Init { folder, signing_key } => {
-                let key = signing_key.as_deref().map_or_else(signing::own, signing::named_by_flag);
-                VerifierFolder::create(folder, &key?).map(drop)
+                let key = signing::named_or_own(signing_key.as_deref())?.into_owners_key();
+                let key =
+                    key.ok_or(miette!("only the owner's key, in a file, appoints a verifier"))?;
+                VerifierFolder::create(folder, &key).map(drop)
             }
             Self::AllowDevice { folder, name, key, tolerate } => {
                 let tolerated = tolerate.iter().fold(0, |all, flag| all | flag);

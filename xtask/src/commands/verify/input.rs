@@ -4,18 +4,17 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use lull_abi::{BootInfo, Kind as VmKind};
-use lull_attestation::{Digest, Error, Kind, NONCE_SIZES, Pcrs, PublicKey};
-use lull_bundle::{Contents, DEVELOPMENT_IDENTITY, Role};
+use lull_attestation::{
+    Certificate, Digest, Error, FLAGS, NONCE_SIZES, Pcrs, PublicKey, Reference,
+};
+use lull_bundle::DEVELOPMENT_IDENTITY;
 use lull_console_protocol::text::MAX_TEXT_FILE;
-use lull_keys::DEVELOPMENT_SECRET;
 use lull_keystore_protocol::Approval;
+use lull_manifest::KeyChoice;
 use miette::{Result, miette};
 use sha2::{Digest as _, Sha256};
 
-use super::judge::{Bundle, Vm};
-use crate::build::program;
-use crate::emulate::vault::DeviceVault;
+use crate::build::{program, release};
 use crate::host::files::{self, FileContext};
 
 /// Under this name, clap takes it for one value and not for a list.
@@ -43,7 +42,8 @@ pub fn pcr(text: &str) -> Result<(usize, Digest), String> {
 /// A token's flag, by the name that `--tolerate` takes.
 pub fn flag(name: &str) -> Result<u32, String> {
     let name = name.trim().to_lowercase();
-    lull_usb_channel::allowed::flag(&name).map_err(|expected| format!("expected {expected}"))
+    let found = FLAGS.into_iter().find(|flag| flag.word == name).map(|flag| flag.bit);
+    found.ok_or_else(|| format!("expected one of {}", FLAGS.map(|flag| flag.word).join(", ")))
 }
 
 pub fn approval(text: &str) -> Result<Approval, String> {
@@ -88,8 +88,12 @@ pub fn pem(path: &Path) -> Result<Bytes> {
 }
 
 fn der_in(text: &str) -> Option<Bytes> {
+    block_in(text, "PUBLIC KEY")
+}
+
+fn block_in(text: &str, label: &str) -> Option<Bytes> {
     let mut blocks = pem::parse_many(text).ok()?.into_iter();
-    blocks.find(|block| block.tag() == "PUBLIC KEY").map(pem::Pem::into_contents)
+    blocks.find(|block| block.tag() == label).map(pem::Pem::into_contents)
 }
 
 /// The key that `argument` spells in hex, or else the one in that file.
@@ -113,39 +117,34 @@ pub fn public_key(argument: &Path) -> Result<PublicKey> {
     })
 }
 
-/// What a device with the public key `device` should report of the bundle in `path`.
-pub fn bundle(path: &Path, device: &PublicKey) -> Result<Bundle> {
+/// An owner, as a token names it.
+pub fn owner(argument: &Path) -> Result<PublicKey> {
+    match KeyChoice::new(argument) {
+        KeyChoice::Development => Ok(DEVELOPMENT_IDENTITY),
+        KeyChoice::File(_) => public_key(argument).map(lull_bundle::identity),
+    }
+}
+
+/// What a device should report of the bundle in `path`.
+pub fn bundle(path: &Path) -> Result<Reference> {
     let file = files::read(path)?;
     let verified = lull_bundle::verify(&file)
         .map_err(|cause| miette!("cannot use the bundle {}: {cause}", path.display()))?;
-    let linux = Vm { name: "linux".into(), kind: Kind::Linux, is_slot: false };
-    let others = verified.bundle.contents.tees.iter().map(|tee| Vm {
-        name: tee.name.into(),
-        kind: match tee.kind {
-            VmKind::Native => Kind::Tee,
-            VmKind::Optee => Kind::Optee,
-            VmKind::Linux => Kind::IsolatedLinux,
-        },
-        is_slot: tee.role == Role::PalSlot,
-    });
-    let vms = [linux].into_iter().chain(others).collect();
-    let evident = evident_flags(&verified.bundle.contents, &verified.measurements.signer, device)?;
-    let tpm = verified.bundle.contents.tees.iter().find(|tee| tee.role == Role::Tpm);
-    let tpm = tpm.map(|tee| tee.name.into());
-    Ok(Bundle { measurements: verified.measurements, vms, tpm, evident })
+    release::reference(&verified)
 }
 
-/// The flags that need no token's word. Whoever forges a token leaves them out of it.
-fn evident_flags(contents: &Contents, signer: &PublicKey, device: &PublicKey) -> Result<u32> {
-    let vault = contents.tees.iter().find(|tee| tee.role == Role::Vault);
-    let published = vault.map(|tee| DeviceVault::new(&DEVELOPMENT_SECRET, signer, tee.name));
-    let published = published.map(|vault| vault.public_key()).transpose()?;
-    let flags = [
-        (BootInfo::DEVELOPMENT_KEY, published == Some(*device)),
-        (BootInfo::DEVELOPMENT_SIGNER, *signer == DEVELOPMENT_IDENTITY),
-        (BootInfo::PUBLISHED_TA_KEY, contents.has_published_ta_key()),
-    ];
-    Ok(flags.into_iter().filter(|(_, is_so)| *is_so).map(|(flag, _)| flag).sum())
+pub fn reference(path: &Path) -> Result<Reference> {
+    Reference::from_json(&text_of(path, MAX_PEM)?).map_err(|cause| {
+        miette!(help = "`build` and `sign` write one", "{path:?} is no reference file: {cause}")
+    })
+}
+
+/// The bytes of a device's certificate.
+pub fn certificate(path: &Path) -> Result<Bytes> {
+    let found = block_in(&text_of(path, MAX_PEM)?, Certificate::LABEL);
+    found.ok_or_else(|| {
+        miette!(help = "`enrol` prints one", "{path:?} holds no device's certificate")
+    })
 }
 
 /// A PAL's identity: the hash of its flat image, which the file holds or is the ELF form of.

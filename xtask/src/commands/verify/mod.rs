@@ -1,7 +1,6 @@
-//! `cargo xtask verify`: checks an attestation token against a device's key and a bundle.
+//! `cargo xtask verify`: checks an attestation token against the devices and releases that are allowed.
 
 mod input;
-mod judge;
 mod report;
 #[cfg(test)]
 mod tests;
@@ -9,16 +8,16 @@ mod tests;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::ArgGroup;
 use lull_abi::BootInfo;
-use lull_attestation::{Digest, MAX_DATA, MAX_TOKEN, Unverified};
+use lull_attestation::{Certificate, Digest, MAX_DATA, MAX_TOKEN, Policy, Trust};
 use lull_console_protocol::{NAME as CONSOLE, Statement};
 use lull_keystore_protocol::Approval;
-use miette::{Result, miette};
+use miette::{IntoDiagnostic, Result, bail};
 
 use crate::host::text;
 use input::Bytes;
 pub(crate) use input::{flag, public_key};
-use judge::Expected;
 
 const KEYSTORE: &str = "keystore";
 const PUBLISHED_KEYS: u32 =
@@ -30,15 +29,35 @@ const CANNOT_CHECK: u8 = 2;
 
 /// The command's arguments.
 #[derive(clap::Args, Debug)]
+#[command(group = ArgGroup::new("trust").required(true))]
+#[command(group = ArgGroup::new("releases").required(true).multiple(true))]
 pub struct Verify {
     /// The token's file, or `-` for standard input
     token: PathBuf,
     /// The device's public key: a PEM file from `lullctl public-key`, or 64 hex digits
-    #[arg(long, value_name = "PUBLIC_KEY")]
-    key: PathBuf,
-    /// The bundle that the device should be running
-    #[arg(long, value_name = "FILE")]
-    bundle: PathBuf,
+    #[arg(long, value_name = "PUBLIC_KEY", group = "trust")]
+    key: Option<PathBuf>,
+    /// In place of that, the public key of the owner who has enrolled the device
+    #[arg(long, value_name = "PUBLIC_KEY", group = "trust")]
+    owner: Option<PathBuf>,
+    /// The device's certificate, if it is not in the token
+    #[arg(long, value_name = "FILE", conflicts_with = "key")]
+    certificate: Option<PathBuf>,
+    /// A bundle that the device may be running. May be repeated
+    #[arg(long, value_name = "FILE", group = "releases")]
+    bundle: Vec<PathBuf>,
+    /// Likewise, a release's reference file
+    #[arg(long, value_name = "FILE", group = "releases")]
+    reference: Vec<PathBuf>,
+    /// The lowest security version that it may be running
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    least_version: u64,
+    /// Rejects a device that would still boot anything older than what it runs
+    #[arg(long)]
+    settled: bool,
+    /// Prints a JSON object
+    #[arg(long)]
+    json: bool,
     /// The nonce that you sent
     #[arg(long, value_name = "HEX", value_parser = input::nonce)]
     nonce: Bytes,
@@ -105,10 +124,6 @@ impl Verify {
 
     fn check(&self) -> Result<(String, bool)> {
         let token = input::read_at_most(&self.token, MAX_TOKEN + 1)?;
-        Ok(examine(&token, &self.expected()?))
-    }
-
-    fn expected(&self) -> Result<Expected> {
         let from_file = self.confirmed_file.as_deref().map(input::text).transpose()?;
         let confirmed = from_file.as_ref().or(self.confirmed.as_ref());
         let asker = self.asker.as_deref().unwrap_or("linux");
@@ -130,21 +145,41 @@ impl Verify {
             (_, Some(_), None) => Some(KEYSTORE),
             _ => None,
         };
-        let key = input::public_key(&self.key)?;
-        let bundle = input::bundle(&self.bundle, &key)?;
-        let tpm = self.endorsement_key.as_ref().map(|_| {
-            bundle.tpm.clone().ok_or_else(|| miette!("the bundle {:?} has no TPM", self.bundle))
-        });
-        Ok(Expected {
-            key,
-            bundle,
-            nonce: self.nonce.clone(),
-            vm: tpm.transpose()?.or(self.vm.clone()).or(implied.map(String::from)),
+        let trust = match (&self.key, &self.owner) {
+            (Some(key), _) => Trust::Device(input::public_key(key)?),
+            (_, Some(owner)) => Trust::Owner(input::owner(owner)?),
+            _ => unreachable!("clap asks for one of them"),
+        };
+        let bundles = self.bundle.iter().map(|path| input::bundle(path));
+        let references = self.reference.iter().map(|path| input::reference(path));
+        let releases = bundles.chain(references).collect::<Result<Vec<_>>>()?;
+        let must_be_tpm = self.endorsement_key.is_some();
+        if must_be_tpm && !releases.iter().flat_map(|release| &release.vms).any(|vm| vm.is_tpm) {
+            bail!("--endorsement-key needs a TPM, and the bundle has no TPM");
+        }
+        let certificate = self.certificate.as_deref().map(input::certificate).transpose()?;
+        let policy = Policy {
+            certificate: certificate
+                .as_deref()
+                .map(Certificate::parse)
+                .transpose()
+                .into_diagnostic()?,
+            least_version: self.least_version,
+            must_be_confirmed: self.settled,
+            vm: self.vm.as_deref().or(implied),
+            must_be_tpm,
             pal: self.pal.as_deref().map(input::pal).transpose()?,
-            data,
-            pcrs: self.pcr.clone(),
+            data: data.as_deref(),
+            pcrs: &self.pcr,
             tolerated: self.tolerated(),
-        })
+            ..Policy::new(trust, &releases, &self.nonce)
+        };
+        let mut verdict = policy.judge(&token);
+        report::reword_statement(&mut verdict, policy.data);
+        let release =
+            verdict.release.and_then(|at| self.bundle.iter().chain(&self.reference).nth(at));
+        let write = if self.json { report::json } else { report::text };
+        Ok((write(&verdict, release.map(PathBuf::as_path)), verdict.is_verified()))
     }
 
     fn tolerated(&self) -> u32 {
@@ -155,21 +190,4 @@ impl Verify {
         };
         self.tolerate.iter().fold(0, |all, flag| all | flag) & !never
     }
-}
-
-/// The report on `token`, and whether it is verified.
-fn examine(token: &[u8], expected: &Expected) -> (String, bool) {
-    let token = match Unverified::parse(token) {
-        Ok(token) => token,
-        Err(error) => return (report::verdict(&[error.to_string()], 0), false),
-    };
-    let (heading, mismatches) = match token.verify(&expected.key) {
-        Ok(claims) => ("The device says:", judge::mismatches(&claims, expected)),
-        Err(error) => (
-            "The token claims, WITHOUT PROOF:",
-            judge::not_authentic(error, &token.claims, expected),
-        ),
-    };
-    let verdict = report::verdict(&mismatches, judge::flags(&token.claims, expected));
-    (format!("{heading}\n{}\n{verdict}", report::claims(&token)), mismatches.is_empty())
 }

@@ -16,7 +16,7 @@ use crate::build::rootfs::SmallRoot;
 use crate::build::signing;
 use crate::build::system::{BuiltSystem, vms};
 use crate::build::usb_verifier::VerifierFolder;
-use crate::emulate::vault::DeviceVault;
+use crate::build::vault::DeviceVault;
 use crate::host::process::hand_over;
 use crate::host::{files, workspace};
 
@@ -77,7 +77,7 @@ pub(crate) fn provide(
     let key = match key {
         Some(key) => key,
         None if bundle.measurements.signer == DEVELOPMENT_IDENTITY => SigningKey::development(),
-        None => signing::own()?,
+        None => signing::own()?.into_owners_key().unwrap_or_else(SigningKey::development),
     };
     write_credentials(&folder.join("usb"), manifest, &bundle, secret, &key)?;
     files::write(&folder.join("disk.img"), (0..SECTORS).flat_map(sector).collect::<Vec<_>>())?;

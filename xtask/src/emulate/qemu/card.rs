@@ -88,6 +88,12 @@ pub(super) fn prepare(
     let scratch = toolchain.cache().run_folder()?;
     let changes_linux =
         agent || options.native || options.system.is_some() || !options.add.is_empty();
+    if options.tryboot && agent {
+        bail!(
+            help = "leave out --run, and log in",
+            "--run would change the bundle that is on trial"
+        );
+    }
     if card.has_debian() && changes_linux {
         bail!(
             help = "leave out --run, --add, --native and --system, and log in",
@@ -126,8 +132,8 @@ pub(super) fn prepare(
         // This spares reading it from the card again.
         files::rename(stored, &place_of(BUNDLE, system.folder()))?;
     }
-    let mut load = Load::of(&card, system.folder())?;
-    let is_native = options.native || (load.cmdline.is_some() && options.system.is_none());
+    let mut load = Load::of(&card, system.folder(), options.tryboot)?;
+    let is_native = options.native || (load.is_native && options.system.is_none());
     if is_native {
         load = native(toolchain, options, &card, &extras, &system, load)?;
     } else if is_extended || options.system.is_some() {
@@ -227,7 +233,7 @@ fn native(
         return Load::linux(system.kernel.clone(), system.initrd.clone(), system.cmdline.clone());
     }
     let mut load = configured;
-    if load.cmdline.is_none() {
+    if !load.is_native {
         let [kernel, initrd] = [KERNEL, INITRD].map(|name| copy_out(card, name, folder));
         load = Load { stub: load.stub, ..Load::linux(kernel?, initrd?, system.cmdline.clone())? };
     }
@@ -266,7 +272,9 @@ fn extend(
     toolchain.extend_rootfs(&base, extras, &extended)?;
     let contents = Contents { initrd: &files::read(&extended)?, ..contents };
     let loader = Bundle::loader(&bytes).into_diagnostic()?;
-    files::write(path, lull_bundle::write_signed(&loader, &contents, &key).into_diagnostic()?)
+    let mut bundle = lull_bundle::write_unsigned(&loader, &contents).into_diagnostic()?;
+    key.sign_bundle(&mut bundle)?;
+    files::write(path, bundle)
 }
 
 /// Where a copy of the card's file goes, under a name that QEMU's options can take.

@@ -18,6 +18,8 @@ const FRAME_LIMIT: usize = 64;
 /// How long a dying machine gets to finish its report.
 const LAST_WORDS: Duration = Duration::from_millis(500);
 const LOADER_REFUSES: &str = "lull: boot failed:";
+const LOADER_STARTS: &str = "MiB for the hypervisor";
+const TRIAL_STARTS: &str = "lull: this boot is a trial";
 const FATAL_LINES: [(&str, &str); 4] = [
     (LOADER_REFUSES, "Lull's loader refused to boot"),
     ("lull: panic:", "the hypervisor panicked"),
@@ -34,6 +36,7 @@ pub(super) struct Transcript {
     pub is_closed: bool,
     /// In a native boot from a disk, `lull.efi` says that it cannot start, and the firmware goes on.
     is_native: bool,
+    is_trial: bool,
     line_start: usize,
     decoder: Decoder,
 }
@@ -161,8 +164,11 @@ impl Transcript {
         let line = String::from_utf8_lossy(&self.text[self.line_start..]);
         self.line_start = self.text.len();
         // EL2 does not wait for Linux to finish its line, so these can start anywhere.
+        // The machine resets by itself if a trial fails.
+        self.is_trial =
+            line.contains(TRIAL_STARTS) || self.is_trial && !line.contains(LOADER_STARTS);
         for (marker, meaning) in FATAL_LINES {
-            let is_expected = self.is_native && marker == LOADER_REFUSES;
+            let is_expected = self.is_trial || self.is_native && marker == LOADER_REFUSES;
             if let (None, Some(start), false) = (&self.crash, line.find(marker), is_expected) {
                 let line = crate::host::text::escape(line[start..].trim_end());
                 self.crash =

@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 
 use super::Options;
 use crate::Toolchain;
+use crate::build::signing::Signer;
 use crate::build::{signing, system, user_keys};
 use crate::emulate::state::{InUse, State};
 use crate::host::files::FileContext;
@@ -75,7 +76,7 @@ pub(super) fn signing_key(
     options: &Options,
     manifest: &Manifest,
     state: Option<&State>,
-) -> Result<SigningKey> {
+) -> Result<Signer> {
     if let Some(named) = signing::named(options.signing_key.as_deref(), manifest) {
         return named;
     }
@@ -87,7 +88,7 @@ pub(super) fn signing_key(
              a new folder gets your own key",
             state.path()
         );
-        return Ok(SigningKey::development());
+        return Ok(SigningKey::development().into());
     }
     signing::own()
 }

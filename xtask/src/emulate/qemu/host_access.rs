@@ -16,7 +16,7 @@ use crate::host::workspace;
 const SCRIPTS: &str = "guest-linux/qemu";
 // Like the state disk, these leave the interrupts of slots 1 to 3 free for VMs.
 const SHARE_SLOT: &str = "0x14";
-const DEBIANS_FILES_SLOT: &str = "0x0c";
+const INITS_FILES_SLOT: &str = "0x0c";
 const CARD: &str = "virtio-net-pci,netdev=lull-net,mac=52:54:00:4c:00:02,addr=0x10,romfile=";
 
 /// What the card of `--net` is connected to.
@@ -73,9 +73,9 @@ pub(super) fn arguments(options: &Options) -> Result<Vec<OsString>> {
     Ok(arguments)
 }
 
-/// Offers the folder in which Debian's console looks for the agent and for `/host`.
-pub(super) fn files_for_debian(folder: &Path) -> [OsString; 4] {
-    shared_folder("lull-host", DEBIANS_FILES_SLOT, "readonly=on,", folder)
+/// Offers the folder in which Debian and a release look for the agent and for `/host`.
+pub(super) fn files_for_init(folder: &Path) -> [OsString; 4] {
+    shared_folder("lull-host", INITS_FILES_SLOT, "readonly=on,", folder)
 }
 
 /// The guest's root acts there as the user who runs QEMU.

@@ -4,17 +4,17 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::process::Command;
 
 use lull_boards::STATE_DISK_ARGUMENT;
-use lull_bundle::SigningKey;
 use lull_keys::sources::PUBLISHED_SECRET;
 use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
 use super::emulator::Operator;
-use super::{Options, card, device, host_access, raspi4b, screen, virt};
+use super::{Options, boot_disk, card, device, host_access, raspi4b, screen, virt};
 use crate::Toolchain;
 use crate::build::boards::{Emulation, Model};
 use crate::build::firmware::Firmware;
 use crate::build::rootfs::{self, Extras};
+use crate::build::signing::Signer;
 use crate::build::system::saved::SavedBundle;
 use crate::build::system::{self, BuiltSystem};
 use crate::emulate::peers::{Peers, usb_proxy};
@@ -40,7 +40,20 @@ pub(super) fn prepare(
         }
         return Ok((qemu, system, Peers::default()));
     }
-    let saved = options.bundle.as_deref().map(SavedBundle::read).transpose()?;
+    let scratch = toolchain.cache().run_folder()?;
+    let on_disk = scratch.path().join("lull.img");
+    let file = match &options.boot_disk {
+        Some(disk) => {
+            boot_disk::prepare(toolchain, options, disk, &on_disk).map(|()| Some(&on_disk))?
+        }
+        None => options.bundle.as_ref(),
+    };
+    let saved = file.map(|file| SavedBundle::read(file)).transpose()?;
+    let takes_host_files = saved.as_ref().is_some_and(SavedBundle::takes_host_files);
+    if saved.is_some() && !takes_host_files && (options.share.is_some() || !options.add.is_empty())
+    {
+        bail!(help = "make it with `build`", "this bundle cannot take --add or --share");
+    }
     let (manifest, model) = match &saved {
         Some(saved) => system::with_model(saved.manifest(), options.board),
         None => system::choose(options.system.as_deref(), options.board)?,
@@ -60,7 +73,7 @@ pub(super) fn prepare(
     let is_signed_here = saved.is_none() && (is_debian || !options.native);
     let key = is_signed_here.then(|| device::signing_key(options, &manifest, state.as_ref()));
     let key = key.transpose()?;
-    let signer = saved_signer.or(key.as_ref().map(SigningKey::identity));
+    let signer = saved_signer.or(key.as_ref().map(Signer::identity));
     if let (Some(state), Some(signer)) = (&mut state, &signer) {
         state.check_signer(signer, &manifest)?;
         if saved.as_ref().is_some_and(SavedBundle::ignores_the_state_disk) {
@@ -109,10 +122,10 @@ pub(super) fn prepare(
             state.as_ref(),
             debian.as_ref(),
         )?;
-        if is_debian {
+        if is_debian || takes_host_files {
             let shared = system.folder().join("shared");
             debian::share(toolchain, &shared, agent, &options.add)?;
-            qemu.args(host_access::files_for_debian(&shared));
+            qemu.args(host_access::files_for_init(&shared));
         }
         qemu.args(screen::console_devices(&manifest));
         qemu.args(host_access::arguments(options)?);
@@ -127,6 +140,7 @@ pub(super) fn prepare(
             None => Secret::disposable(options.device_secret, system.folder())?,
         };
         qemu.args(secret.arguments());
+        let key = key.and_then(Signer::into_owners_key);
         usb_proxy::provide(&mut peers, toolchain, &manifest, &system, &secret.bytes, key)?;
     }
     if let Some(state) = state {

@@ -11,6 +11,7 @@
 //! ```
 
 mod agent;
+mod boot_disk;
 mod card;
 mod console;
 pub mod debian;

@@ -58,7 +58,7 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     pub add: Vec<PathBuf>,
     /// Mounts a folder at /share, where both sides see each other's changes
-    #[arg(long, value_name = "DIR", conflicts_with_all = ["bundle", "card"])]
+    #[arg(long, value_name = "DIR", conflicts_with = "card")]
     pub share: Option<PathBuf>,
     /// Gives Linux a network card
     #[arg(long, value_enum, num_args = 0..=1, default_missing_value = "nat")]
@@ -80,8 +80,15 @@ pub struct Options {
     #[arg(long, value_name = "FILE", conflicts_with = "native")]
     pub save_bundle: Option<PathBuf>,
     /// Boots a bundle that was saved, and builds nothing
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["system", "native", "add", "signing_key"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["system", "native", "signing_key"])]
     pub bundle: Option<PathBuf>,
+    /// Starts through UEFI from this disk, which `lullctl update` writes to. --bundle makes a new one
+    #[arg(long, value_name = "FILE", requires = "state")]
+    #[arg(conflicts_with_all = ["system", "native", "signing_key", "card", "efi", "net", "board"])]
+    pub boot_disk: Option<PathBuf>,
+    /// Starts the card as the Pi's firmware does after `lullctl update`
+    #[arg(long, requires = "card", conflicts_with_all = ["system", "native", "add"])]
+    pub tryboot: bool,
     /// Stops QEMU this long after it starts, and exits with status 124
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
     pub timeout: Option<Duration>,
@@ -96,7 +103,7 @@ pub struct Options {
 impl Options {
     /// The firmware that the machine starts from.
     pub(super) fn chosen_firmware(&self) -> Option<Firmware> {
-        self.firmware.or(self.efi.then_some(Firmware::Uefi))
+        self.firmware.or((self.efi || self.boot_disk.is_some()).then_some(Firmware::Uefi))
     }
 }
 

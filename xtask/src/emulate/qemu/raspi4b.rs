@@ -17,7 +17,7 @@ use crate::build::boards::rpi4::{self, Uart, childless, disabled, edit};
 use crate::build::firmware::Firmware;
 use crate::build::image;
 use crate::build::image::card::Card;
-use crate::build::image::config::Config;
+use crate::build::image::config::{Config, TRYBOOT};
 use crate::build::image::rpi4::{CMDLINE, U_BOOT};
 use crate::build::system::BuiltSystem;
 use crate::host::files;
@@ -76,28 +76,36 @@ pub(super) struct Load {
     pub stub: Option<PathBuf>,
     pub kernel: (PathBuf, u64),
     pub initramfs: Option<(PathBuf, u64)>,
-    /// Only a native Linux heeds one.
     pub cmdline: Option<String>,
+    pub is_native: bool,
     pub is_u_boot: bool,
 }
 
 impl Load {
     pub fn at(kernel: PathBuf, address: u64) -> Self {
         let kernel = (kernel, address);
-        Self { stub: None, kernel, initramfs: None, cmdline: None, is_u_boot: false }
+        Self {
+            stub: None,
+            kernel,
+            initramfs: None,
+            cmdline: None,
+            is_native: false,
+            is_u_boot: false,
+        }
     }
 
     pub fn linux(kernel: PathBuf, initrd: PathBuf, cmdline: String) -> Result<Self> {
         let load = Self::at(kernel, RPI4.load_address);
         let initramfs = Some((initrd, load.after_kernel()?));
-        Ok(Self { initramfs, cmdline: Some(cmdline), ..load })
+        Ok(Self { initramfs, cmdline: Some(cmdline), is_native: true, ..load })
     }
 
     /// What the `config.txt` of `card` names, copied into `folder`.
-    pub fn of(card: &Card, folder: &Path) -> Result<Self> {
+    pub fn of(card: &Card, folder: &Path, is_tryboot: bool) -> Result<Self> {
         let copy = |name: &str| copy_out(card, name, folder);
         let text = |name: &str| files::read_text(&copy(name)?);
-        let config = Config::read(&text)?;
+        let config =
+            if is_tryboot { Config::read_from(TRYBOOT, &text) } else { Config::read(&text) }?;
         let mut load = Self::at(copy(&config.kernel)?, config.kernel_address.into());
         load.stub = config.armstub.as_deref().map(copy).transpose()?;
         load.is_u_boot = config.kernel == U_BOOT;
@@ -105,8 +113,10 @@ impl Load {
             let address = address.map_or_else(|| load.after_kernel(), |at| Ok(at.into()))?;
             load.initramfs = Some((copy(&name)?, address));
         }
-        if !load.is_u_boot && lull_bundle::table_offset(&files::read(&load.kernel.0)?).is_err() {
-            load.cmdline = Some(text(CMDLINE)?.trim().into());
+        load.is_native =
+            !load.is_u_boot && lull_bundle::table_offset(&files::read(&load.kernel.0)?).is_err();
+        if let Some(file) = config.cmdline.as_deref().or(load.is_native.then_some(CMDLINE)) {
+            load.cmdline = Some(text(file)?.trim().into());
         }
         Ok(load)
     }
@@ -134,7 +144,7 @@ pub(super) fn boot(
         Some(Firmware::UBoot) => {
             let (path, uart) = (system.folder().join(image::rpi4::CARD), console(options)?);
             let card = image::rpi4::write(toolchain, system, options.firmware, uart, &path)?;
-            load = Load::of(&card, system.folder())?;
+            load = Load::of(&card, system.folder(), false)?;
             qemu.args(["-drive", &format!("if=sd,format=raw,file={}", path.display())]);
         }
         Some(Firmware::Uefi) | None => {}

@@ -22,6 +22,8 @@ use crate::host::files::{self, FileContext};
 
 const DEFAULT_GIC: u8 = 3;
 const BOOT_DISK_SLOT: &str = "0x1d";
+/// It ends a trial that hangs.
+const WATCHDOG: [&str; 2] = ["-device", "i6300esb,addr=0x1e"];
 /// U-Boot's boot manager finds the disk by itself.
 const U_BOOT_EFI: &str = "bootcmd=virtio scan; bootefi bootmgr ${fdtcontroladdr}";
 /// The virtio devices that QEMU gives a legacy interface by default.
@@ -44,7 +46,12 @@ pub(super) fn boot(
     let mut firmware_data = Vec::new();
     if let Some(debian) = debian {
         add_boot_disk(qemu, debian.disk.drive(), "");
+        qemu.args(WATCHDOG);
         firmware_data.clone_from(&debian.variables);
+    } else if let Some(disk) = &options.boot_disk {
+        let drive = with_path("format=raw,file.filename=", disk);
+        add_boot_disk(qemu, drive, ",bootindex=0,serial=lull-boot");
+        qemu.args(WATCHDOG);
     } else if options.efi {
         let image = esp::for_system(toolchain, system)?;
         add_boot_disk(qemu, with_path("format=raw,file.filename=", &image), ",bootindex=0");
@@ -57,7 +64,8 @@ pub(super) fn boot(
         Some(Firmware::UBoot) => {
             let path = "usr/lib/u-boot/qemu_arm64/u-boot.bin";
             qemu.arg("-bios").arg(firmware::packaged(toolchain, "u-boot-qemu", path)?);
-            let commands = if options.efi { U_BOOT_EFI.into() } else { u_boot_commands(system)? };
+            let is_on_disk = options.efi || options.boot_disk.is_some();
+            let commands = if is_on_disk { U_BOOT_EFI.into() } else { u_boot_commands(system)? };
             firmware_data = u_boot::environment(&["bootdelay=-2", &commands]);
         }
         Some(Firmware::Uefi) => start_from_edk2(qemu, toolchain)?,
@@ -82,7 +90,7 @@ pub(super) fn plain_uefi_machine(
     start_from_edk2(&mut qemu, toolchain)?;
     add_boot_disk(&mut qemu, debian.disk.drive(), "");
     add_new_flash(&mut qemu, flash, &debian.variables)?;
-    qemu.args(host_access::files_for_debian(shared));
+    qemu.args(host_access::files_for_init(shared));
     Ok(qemu)
 }
 

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 use super::tests::{complete_folder, contents, fixture, open, version_1_folder};
 use super::*;
-use crate::emulate::vault::DeviceVault;
+use crate::build::vault::DeviceVault;
 use crate::host::files;
 
 const STRANGER: PublicKey = [2; 32];

@@ -12,7 +12,7 @@ use lull_manifest::{Manifest, TeeSpec};
 use miette::Result;
 
 use super::{State, disk, flash};
-use crate::emulate::vault::DeviceVault;
+use crate::build::vault::DeviceVault;
 use crate::host::files::FileContext;
 
 /// What comes before the sealed data in a key file of version 1.

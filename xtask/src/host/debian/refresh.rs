@@ -28,6 +28,14 @@ pub(super) fn note(index: &Index, names: &[&str], paths: &[PathBuf]) {
     inputs::note(&request.to_string());
 }
 
+/// The names of the files in one of an entry's inputs, if they are source or are for `arch`.
+pub fn files_for(arch: &str, input: &str) -> Vec<String> {
+    match serde_json::from_str::<Request>(input) {
+        Ok((_, found, selection, _, files)) if found == arch || selection == "source" => files,
+        _ => Vec::new(),
+    }
+}
+
 /// Reads Debian's indexes again, and drops what was made from packages that have been superseded.
 /// Returns what it dropped.
 pub fn drop_superseded(cache: &Cache) -> Result<Vec<String>> {

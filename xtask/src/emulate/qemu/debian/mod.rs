@@ -10,7 +10,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lull_abi::Region;
-use lull_bundle::SigningKey;
 use lull_manifest::Manifest;
 use miette::Result;
 
@@ -18,6 +17,7 @@ use crate::Toolchain;
 use crate::build::cross::{Build, Target};
 use crate::build::image::Partitions;
 use crate::build::packages::{self, Packages};
+use crate::build::signing::Signer;
 use crate::build::system::{self, BuiltSystem};
 use crate::emulate::state::State;
 use crate::host::{files, progress};
@@ -52,7 +52,7 @@ pub struct Order<'a> {
     /// How to build it.
     pub options: &'a system::Options,
     /// Signs its `lull.efi`.
-    pub key: &'a SigningKey,
+    pub key: &'a Signer,
 }
 
 impl Order<'_> {
