@@ -5,11 +5,13 @@ SECTIONS
 {
 	. = 0;
 	.text : { KEEP(*(.text.header)) *(.text .text.*) }
-	. = ALIGN(4K);
+	/* The docs give this place of the record of the boot's last stage. */
+	ASSERT(. <= 512K, "the loader's code has outgrown its room")
+	. = 512K;
 	text_end = .;
 	data_offset = ABSOLUTE(text_end);
 	text_size = data_offset - 4K;
-	/* The stack comes next, so that an overflow would fault on the read-only code. */
+	/* That record lies at the bottom of the stack, which comes next so that an overflow would fault on the read-only code. */
 	. += 256K;
 	stack_top = .;
 	.rodata : { *(.rodata .rodata.* .data.rel.ro*) }

@@ -59,6 +59,8 @@ enum Command {
     Usb(commands::usb::Usb),
     /// Runs the test suites
     Test(commands::suites::Arguments),
+    /// Proves the hypervisor's claims, and checks what silicon needs
+    Prove(commands::suites::Prove),
     /// Fuzzes the parsers and the runtime's decisions
     Fuzz(commands::fuzz::Arguments),
     /// Counts what Linux and TEE calls cost on Lull and on its peers
@@ -105,6 +107,7 @@ fn main() -> Result<ExitCode> {
         Command::Verify(verify) => Ok(verify.run()),
         Command::Usb(usb) => usb.run().map(|()| ExitCode::SUCCESS),
         Command::Test(arguments) => commands::suites::main(&arguments).map(exit_code),
+        Command::Prove(prove) => prove.run().map(exit_code),
         Command::Fuzz(arguments) => commands::fuzz::main(&arguments).map(exit_code),
         Command::Bench(arguments) => commands::bench::main(&arguments).map(exit_code),
         Command::Tcb => commands::tcb::main().map(exit_code),

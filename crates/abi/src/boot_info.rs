@@ -77,7 +77,7 @@ impl BootInfo {
     pub const DEVELOPMENT_KEY: u32 = 1 << 0;
     /// The machine offered no entropy, so [`BootInfo::seed`] can be guessed.
     pub const WEAK_SEED: u32 = 1 << 1;
-    /// The machine has no IOMMU, so Linux's devices can reach this TEE's memory.
+    /// No SMMU confines some of Linux's devices, so they can reach this TEE's memory.
     pub const UNCONFINED_DMA: u32 = 1 << 2;
     /// The bundle is signed with the development key, which anyone can use.
     pub const DEVELOPMENT_SIGNER: u32 = 1 << 3;
@@ -89,6 +89,8 @@ impl BootInfo {
     pub const READABLE_SECRET: u32 = 1 << 6;
     /// The secret is random and goes when the machine does, so nothing that it seals will last.
     pub const TEMPORARY_SECRET: u32 = 1 << 7;
+    /// The machine has no board file, so Linux may hold registers that reach the hypervisor.
+    pub const UNREVIEWED_MACHINE: u32 = 1 << 8;
     /// The flags that give a verifier cause for doubt, and so go into tokens.
     pub const WEAKNESSES: u32 = !Self::TEMPORARY_SECRET;
 

@@ -42,7 +42,9 @@ pub const MAX_OPTEES: usize = 2;
 /// The most TEEs that are an isolated Linux.
 pub const MAX_LINUX_VMS: usize = 8;
 /// The most cores that Lull runs on.
-pub const MAX_CORES: usize = 8;
+pub const MAX_CORES: usize = 16;
+/// How many of them an isolated Linux can have, since it sees a GICv2.
+pub const MAX_VCPUS: usize = 8;
 /// The most devices that one TEE owns or watches.
 pub const MAX_TEE_DEVICES: usize = 8;
 /// The most devices that are assigned in one system, and the most watches.

@@ -5,7 +5,7 @@ use num_enum::TryFromPrimitive;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// A VM's number: 0 for Linux, then the TEEs in the manifest's order. Always below [`MAX_VMS`].
-#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct VmId(u8);
 
 impl VmId {

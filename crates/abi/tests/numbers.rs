@@ -121,8 +121,9 @@ fn boot_info_keeps_its_documented_layout() {
             BootInfo::PUBLISHED_TA_KEY,
             BootInfo::READABLE_SECRET,
             BootInfo::TEMPORARY_SECRET,
+            BootInfo::UNREVIEWED_MACHINE,
         ],
-        [1, 2, 4, 8, 16, 32, 64, 128]
+        [1, 2, 4, 8, 16, 32, 64, 128, 256]
     );
 }
 

@@ -9,6 +9,7 @@ use lull_abi::Region;
 /// so that an observer whose caches are off sees what this core sees, and the reverse.
 ///
 /// `region` must be mapped, or the MMU off; otherwise the core takes an abort.
+#[inline(never)] // The prover checks its arguments at each call.
 pub fn flush(region: Region) {
     let line = 4 << CTR_EL0.read(CTR_EL0::DminLine);
     dsb();
@@ -35,6 +36,7 @@ pub fn invalidate_instructions() {
 ///
 /// It must be ordinary memory that is mapped for writing and holds no Rust values, and both its
 /// ends must be multiples of 8 KiB.
+#[inline(never)] // As for `flush`.
 pub unsafe fn zero(region: Region) {
     let (block, mut address) = (4_u64 << DCZID_EL0.read(DCZID_EL0::BS), region.start);
     while address < region.end() {

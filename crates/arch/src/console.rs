@@ -18,11 +18,19 @@ impl Console {
     }
 
     fn put(&mut self, byte: u8) {
+        match self.0.width {
+            1 => self.put_as::<u8>(byte),
+            4 => self.put_as::<u32>(byte),
+            _ => {}
+        }
+    }
+
+    fn put_as<T: From<u8> + Into<u32>>(&mut self, byte: u8) {
         // SAFETY: `new`'s caller vouched for the registers.
-        let status = |_| unsafe { (self.0.status as *const u32).read_volatile() };
-        if (0..PATIENCE).map(status).any(|status| self.0.has_room(status)) {
+        let status = |_| unsafe { (self.0.status as *const T).read_volatile() };
+        if (0..PATIENCE).map(status).any(|status| self.0.has_room(status.into())) {
             // SAFETY: as above.
-            unsafe { (self.0.data as *mut u32).write_volatile(byte.into()) };
+            unsafe { (self.0.data as *mut T).write_volatile(byte.into()) };
         }
     }
 }

@@ -49,7 +49,7 @@ define! {
     CPTR_EL2 = "cptr_el2" [TZ 8 1, TSM 12 1, TTA 20 1, TAM 30 1];
     CTR_EL0 = "ctr_el0" [DminLine 16 4];
     DCZID_EL0 = "dczid_el0" [BS 0 4];
-    HCRX_EL2 = "s3_4_c1_c2_2" [MSCEn 11 1];
+    HCRX_EL2 = "s3_4_c1_c2_2" [EnALS 1 1, EnASR 2 1, MSCEn 11 1, TCR2En 14 1, SCTLR2En 15 1, EnFPM 23 1];
     HSTR_EL2 = "hstr_el2" [T 0 16];
     ICC_CTLR_EL1 = "icc_ctlr_el1" [EOImode 1 1];
     ICC_EOIR1_EL1 = "icc_eoir1_el1" [INTID 0 24];
@@ -60,12 +60,17 @@ define! {
     ICC_SGI1R_EL1 = "icc_sgi1r_el1" [TargetList 0 16, Aff1 16 8, INTID 24 4, Aff2 32 8, RS 44 4, Aff3 48 8];
     ICC_SRE_EL1 = "icc_sre_el1" [SRE 0 1];
     ICH_HCR_EL2 = "ich_hcr_el2" [TC 10 1, TALL0 11 1, TALL1 12 1];
+    ID_AA64DFR0_EL1 = "id_aa64dfr0_el1" [PMUVer 8 4, BRBE 52 4];
     ID_AA64ISAR0_EL1 = "id_aa64isar0_el1" [AES 4 4, SHA2 12 4];
+    ID_AA64ISAR1_EL1 = "id_aa64isar1_el1" [LS64 60 4];
     ID_AA64ISAR2_EL1 = "s3_0_c0_c6_2" [MOPS 16 4];
     ID_AA64MMFR0_EL1 = "id_aa64mmfr0_el1" [PARange 0 4, TGran16 20 4, TGran64 24 4, TGran4 28 4, FGT 56 4];
     ID_AA64MMFR1_EL1 = "id_aa64mmfr1_el1" [HCX 40 4];
-    ID_AA64PFR0_EL1 = "id_aa64pfr0_el1" [GIC 24 4, RAS 28 4, SVE 32 4, MPAM 40 4];
+    ID_AA64MMFR3_EL1 = "s3_0_c0_c7_3" [TCRX 0 4, SCTLRX 4 4, S1PIE 8 4, S1POE 16 4, AIE 24 4];
+    ID_AA64MMFR4_EL1 = "s3_0_c0_c7_4" [E2H0 24 4];
+    ID_AA64PFR0_EL1 = "id_aa64pfr0_el1" [GIC 24 4, RAS 28 4, SVE 32 4, MPAM 40 4, AMU 44 4];
     ID_AA64PFR1_EL1 = "id_aa64pfr1_el1" [MTE 8 4, MPAM_frac 16 4, SME 24 4, GCS 44 4];
+    ID_AA64PFR2_EL1 = "s3_0_c0_c4_2" [FPMR 32 4];
     ISR_EL1 = "isr_el1" [F 6 1, I 7 1, A 8 1];
     MPAM0_EL1 = "s3_0_c10_c5_1" [PARTID_I 0 16];
     MPAM1_EL1 = "s3_0_c10_c5_0" [PARTID_I 0 16];

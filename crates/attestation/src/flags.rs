@@ -16,7 +16,7 @@ pub struct Flag {
 }
 
 /// Every flag that this version knows.
-pub const FLAGS: [Flag; 7] = [
+pub const FLAGS: [Flag; 8] = [
     Flag {
         bit: BootInfo::DEVELOPMENT_KEY,
         word: "development-secret",
@@ -58,6 +58,12 @@ pub const FLAGS: [Flag; 7] = [
         word: "readable-secret",
         name: "readable device secret",
         meaning: "whoever reads the boot medium, as Linux's root can, can forge this token",
+    },
+    Flag {
+        bit: BootInfo::UNREVIEWED_MACHINE,
+        word: "unreviewed-machine",
+        name: "unreviewed machine",
+        meaning: "it has no board file, so Linux may hold registers that reach every TEE",
     },
 ];
 

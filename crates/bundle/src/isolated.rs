@@ -16,7 +16,7 @@ pub struct IsolatedLinux<'a> {
     /// Its command line.
     pub cmdline: &'a str,
     /// The cores that are its alone: bit n is core n. With none, it runs on the main Linux's time.
-    pub cores: u8,
+    pub cores: u16,
 }
 
 /// Where an isolated Linux sees its parts.
@@ -45,7 +45,7 @@ impl IsolatedLinux<'_> {
 
 impl TeeEntry<'_> {
     /// The cores that are its alone: bit n is core n.
-    pub fn cores(&self) -> u8 {
+    pub fn cores(&self) -> u16 {
         self.linux.map_or(0, |linux| linux.cores)
     }
 
@@ -72,6 +72,8 @@ impl Contents<'_> {
             Some("has a kernel and an initrd that are larger than its memory")
         } else if !is_cmdline(linux.cmdline) {
             Some("has a command line that is too long or holds a NUL")
+        } else if linux.cores.count_ones() as usize > lull_abi::MAX_VCPUS {
+            Some("has more cores than an isolated Linux can")
         } else if self.tees.iter().filter(|other| other.cores() & linux.cores != 0).count() > 1 {
             Some("shares a core with another")
         } else {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lull_abi::Region;
 use lull_bundle::{Digest, PublicKey, Rank};
 use lull_client::Error;
 
@@ -39,6 +40,43 @@ impl Boot {
                 confirmed: rank("confirmed"),
                 trial: array(node, "trial").map(u32::from_be_bytes),
                 vault: vault.and_then(|vault| text(&vault, "label")),
+            })
+        };
+        read().ok_or(Error::NotOnLull.into())
+    }
+}
+
+/// The machine that it runs on.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    /// The name of its board file, or `generic`.
+    pub board_file: String,
+    /// Its weaknesses and the bundle's, as a token has them.
+    pub flags: u32,
+    /// The devices that may do DMA around every SMMU.
+    pub unconfined: Vec<String>,
+    /// Those that Linux does not get.
+    pub withheld: Vec<String>,
+    /// The RAM that Linux must not reach.
+    pub private_memory: Vec<Region>,
+}
+
+impl Machine {
+    pub fn read() -> Result<Self, Failure> {
+        let node = &Path::new(HYPERVISOR).join("boot");
+        let names = |name| Some(text(node, name)?.split_terminator('\0').map(Into::into).collect());
+        let read = || {
+            let numbers = fs::read(node.join("private-memory")).ok()?;
+            let numbers =
+                Vec::from_iter(numbers.as_chunks().0.iter().map(|&it| u64::from_be_bytes(it)));
+            let regions =
+                numbers.as_chunks().0.iter().map(|&[start, size]| Region::new(start, size));
+            Some(Self {
+                board_file: text(node, "machine")?,
+                flags: u32::from_be_bytes(array(node, "flags")?),
+                unconfined: names("unconfined")?,
+                withheld: names("withheld")?,
+                private_memory: regions.collect(),
             })
         };
         read().ok_or(Error::NotOnLull.into())

@@ -1,6 +1,6 @@
 //! Calls and manages Lull's TEEs from Linux's shell.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod attest;
 mod boot;
@@ -13,6 +13,7 @@ mod enrol;
 mod key;
 mod load;
 mod log;
+mod machine;
 #[cfg(feature = "manual")]
 mod manual;
 mod output;
@@ -20,6 +21,7 @@ mod pal;
 mod ping;
 mod relay;
 mod run;
+mod selftest;
 mod status;
 mod storage;
 mod table;
@@ -61,6 +63,14 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
+    /// Says what this machine protects the TEEs from, and what it does not
+    Machine {
+        /// Print a JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Tries every core, calls, restarts and denials, and writes a report that holds no secret
+    Selftest(selftest::Arguments),
     /// Calls a TEE's method, or sends it standard input, and prints the reply
     Call {
         /// The TEE
@@ -199,6 +209,8 @@ fn run(command: Command, out: &mut impl Write) -> Result<ExitCode, Failure> {
     match command {
         Command::List { json } => status::list(&lull.list()?, json, out)?,
         Command::Stats { json } => status::stats(&status::count_exits(&lull)?, json, out)?,
+        Command::Machine { json } => machine::show(&boot::Machine::read()?, json, out)?,
+        Command::Selftest(arguments) => return selftest::run(&lull, &arguments, out),
         Command::Call { name, method: None, .. } => call::run(&lull, &name, out)?,
         Command::Call { name, method: Some(method), json } => {
             call::run_method(&lull, &name, &method, &json, out)?

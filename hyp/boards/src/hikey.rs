@@ -22,6 +22,7 @@ pub const HIKEY: Board = Board {
     hidden_memory: &[MCU_FIRMWARE, MCU_HEADER, SECURE_MEMORY],
     firmware_memory: &[REBOOT_MODE, MAILBOX, CRASH_LOG],
     firmware_code: &[],
+    firmware_calls: 0..0,
     devices: &[
         device("uart1", 0xf711_1000, PAGE, 69).clocked(150_000_000),
         device("uart2", 0xf711_2000, PAGE, 70).clocked(19_200_000),

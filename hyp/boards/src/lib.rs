@@ -3,26 +3,32 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+mod generic;
 mod hikey;
 mod qemu_virt;
+mod rock5b;
 mod rpi4;
+mod rpi5;
 
+pub use generic::GENERIC;
 pub use hikey::HIKEY;
 pub use qemu_virt::QEMU_VIRT;
+pub use rock5b::ROCK5B;
 pub use rpi4::RPI4;
+pub use rpi5::RPI5;
 
 use lull_abi::{MIB, Region, Uart};
 
 const GIB: u64 = 1024 * MIB;
 
-/// Every supported board.
-pub const BOARDS: &[&Board] = &[&QEMU_VIRT, &RPI4, &HIKEY];
+/// Every board that has been reviewed. Any other machine is [`GENERIC`].
+pub const BOARDS: &[&Board] = &[&QEMU_VIRT, &RPI4, &HIKEY, &RPI5, &ROCK5B];
 
 /// The name by which the vault finds [`Board::counter_flash`] and [`Board::shelf_flash`] among its devices.
 pub const COUNTER_FLASH: &str = "flash";
 
 /// One board.
-#[derive(Debug)]
+#[derive(Debug, Eq, PartialEq)]
 pub struct Board {
     /// The name that `--board` takes.
     pub name: &'static str,
@@ -43,6 +49,9 @@ pub struct Board {
     pub firmware_memory: &'static [Region],
     /// Flash that UEFI runs code from. A firmware that goes on at EL1 may read and execute it.
     pub firmware_code: &'static [Region],
+    /// The numbers of the chip maker's 32-bit calls to the firmware that Linux may make. Their 64-bit
+    /// forms count too.
+    pub firmware_calls: core::ops::Range<u32>,
     /// The devices that a manifest can name. Those that it does not assign are Linux's.
     /// All that share a page or an interrupt with one of them must be listed too.
     pub devices: &'static [Device],
@@ -66,8 +75,15 @@ pub struct Board {
     pub power_manager: Option<u64>,
 }
 
+impl Board {
+    /// Whether somebody has gone through its registers, and listed those that Linux may have.
+    pub fn is_reviewed(&self) -> bool {
+        !self.compatible.is_empty()
+    }
+}
+
 /// A device that can be assigned or watched.
-#[derive(Debug)]
+#[derive(Debug, Eq, PartialEq)]
 pub struct Device {
     /// Its name in a manifest.
     pub name: &'static str,
@@ -102,7 +118,7 @@ const fn device(name: &'static str, start: u64, size: u64, interrupt: u32) -> De
 }
 
 /// Registers that are Linux's.
-#[derive(Debug)]
+#[derive(Debug, Eq, PartialEq)]
 pub struct Range {
     /// What to call them in the memory map.
     pub name: &'static str,
@@ -115,7 +131,7 @@ const fn range(name: &'static str, start: u64, size: u64) -> Range {
 }
 
 /// A store that Linux cannot reach.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum SecretSource {
     /// The board has none, and its keys are development keys.
     None,

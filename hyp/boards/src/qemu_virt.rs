@@ -20,6 +20,7 @@ pub const QEMU_VIRT: Board = Board {
     firmware_memory: &[],
     // EDK2 changes live page tables with a function in the first bank.
     firmware_code: &[Region::new(0, FLASH_END / 2)],
+    firmware_calls: 0..0,
     devices: &[
         device("uart0", UART, PAGE, 33).clocked(BUS_CLOCK),
         device("rtc", 0x0901_0000, PAGE, 34).clocked(BUS_CLOCK),

@@ -14,7 +14,7 @@ const UART_CLOCK: u32 = 48_000_000;
 pub const RPI4: Board = Board {
     name: "rpi4",
     compatible: "brcm,bcm2711",
-    consoles: &[Uart::mini(0xfe21_5040), Uart::pl011(0xfe20_1000)],
+    consoles: &[Uart::ns8250(0xfe21_5040, 2), Uart::pl011(0xfe20_1000)],
     ram_start: 0,
     usual_holes: &[Region::between(GIB - 76 * MIB, GIB), Region::between(PERIPHERALS, 4 * GIB)],
     load_address: 2 * MIB,
@@ -23,6 +23,7 @@ pub const RPI4: Board = Board {
     // The GPU's part of the first GiB holds the frame buffer and the bootloader's settings.
     firmware_memory: &[Region::new(0, GIB)],
     firmware_code: &[],
+    firmware_calls: 0..0,
     devices: &[
         device("gpio", 0xfe20_0000, PAGE, 145),
         device("uart0", 0xfe20_1000, 0x200, 153).clocked(UART_CLOCK),

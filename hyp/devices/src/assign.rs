@@ -45,7 +45,11 @@ pub fn assign(machine: &Machine, tees: &[TeeEntry], wanted: &Devices) -> Result<
     }
     wanted.watches.iter().try_for_each(|watch| sharing.watch(watch))?;
     let isolated = VmId::tees().zip(tees).filter(|(_, tee)| tee.linux.is_some()).map(|(id, _)| id);
-    sharing.io.doorbells = isolated.zip(machine.board.first_doorbell..).collect();
+    let usual = Some(machine.board.first_doorbell);
+    let first = machine.listed.as_ref().map_or(usual, |listed| listed.first_doorbell);
+    for (place, id) in (0..).zip(isolated) {
+        sharing.io.doorbells.push((id, first.ok_or(Error::NoDoorbell)? + place));
+    }
     Ok(sharing.io)
 }
 
@@ -53,7 +57,7 @@ pub(crate) fn board_device(board: &Board, name: DeviceName) -> Option<&Device> {
     board.devices.iter().find(|device| Some(device.name) == name.get())
 }
 
-fn all_to_linux(Machine { board, ram, gic, .. }: &Machine) -> Io {
+fn all_to_linux(Machine { board, ram, gic, listed, .. }: &Machine) -> Io {
     let devices = board.devices.iter().map(|device| device.registers);
     let registers = devices.chain(board.linux_ranges.iter().map(|range| range.registers));
     let shared = RegionSet::from(board.firmware_memory).without(&board.hidden_memory.into());
@@ -62,6 +66,9 @@ fn all_to_linux(Machine { board, ram, gic, .. }: &Machine) -> Io {
         firmware_memory: shared.without(ram).rounded_in(PAGE),
         ..Io::default()
     };
+    if let Some(listed) = listed {
+        (io.linux, io.firmware_memory) = (listed.registers.clone(), listed.memory.clone());
+    }
     gic.share(&mut io);
     io
 }

@@ -4,13 +4,20 @@ use alloc::vec::Vec;
 use lull_abi::{PAGE, Region, VmId};
 use lull_paging::{Error, Pool, Regime, Root};
 use lull_plan::{Io, Plan};
-use lull_smmu::{BLOCKED, FORGET_ALL, StreamEntry, TRANSLATED, stream_entry};
+use lull_smmu::{
+    BLOCKED, DIRECTORY_BITS, FORGET_ALL, LEAF_BITS, StreamEntry, TRANSLATED, directory_entry,
+    stream_entry,
+};
+
+const ENTRIES_IN_PAGE: usize = PAGE as usize / size_of::<StreamEntry>();
 
 /// Where the tables are.
 #[derive(Clone, Debug)]
 pub struct DmaTables {
     /// The linear stream table. Its length is a power of two.
     pub streams: Region,
+    /// A table above it, if all streams are Linux's. Each of its entries points to `streams`.
+    pub directory: Option<Region>,
     /// The command queue.
     pub commands: Region,
     /// The event queue.
@@ -21,7 +28,6 @@ pub struct DmaTables {
 
 /// Builds the tables in `pool`. A TEE's streams start out blocked, until it asks for them.
 pub fn build_dma_tables(pool: &mut Pool, plan: &Plan, io: &Io) -> Result<DmaTables, Error> {
-    const ENTRIES_IN_PAGE: usize = PAGE as usize / size_of::<StreamEntry>();
     let needed = io.streams.iter().map(|stream| usize::from(stream.id) + 1).max();
     let count = needed.unwrap_or(0).next_power_of_two().max(ENTRIES_IN_PAGE);
 
@@ -38,10 +44,27 @@ pub fn build_dma_tables(pool: &mut Pool, plan: &Plan, io: &Io) -> Result<DmaTabl
         Some(stream_entry(state, stream.owner, root.address()))
     };
     let entries = (0..count).flat_map(|id| entry(id).unwrap_or([BLOCKED; _]));
-    Ok(DmaTables {
-        streams: pool.store(count / ENTRIES_IN_PAGE, entries)?,
-        commands: pool.store(1, FORGET_ALL.into_iter().flatten())?,
-        events: pool.store(1, [])?,
-        roots,
-    })
+    let streams = pool.store(count / ENTRIES_IN_PAGE, entries)?;
+    with_queues(pool, streams, None, roots)
+}
+
+/// Builds the tables of an SMMU that sends every stream to Linux's memory, whatever its number.
+pub fn build_tables_for_linux_alone(pool: &mut Pool, plan: &Plan) -> Result<DmaTables, Error> {
+    let root = pool.new_root(Regime::Stage2)?;
+    plan.dma_grants(VmId::LINUX).iter().try_for_each(|grant| grant.map(pool, root))?;
+    let entry = stream_entry(TRANSLATED, VmId::LINUX.number() as u16, root.address());
+    let streams = pool.store((1 << LEAF_BITS) / ENTRIES_IN_PAGE, entry.into_iter().cycle())?;
+    let pages = (size_of::<u64>() << (DIRECTORY_BITS - LEAF_BITS)) / PAGE as usize;
+    let directory = pool.store(pages, core::iter::repeat(directory_entry(streams.start)))?;
+    with_queues(pool, streams, Some(directory), [(VmId::LINUX, root)].into())
+}
+
+fn with_queues(
+    pool: &mut Pool,
+    streams: Region,
+    directory: Option<Region>,
+    roots: Vec<(VmId, Root)>,
+) -> Result<DmaTables, Error> {
+    let commands = pool.store(1, FORGET_ALL.into_iter().flatten())?;
+    Ok(DmaTables { streams, directory, commands, events: pool.store(1, [])?, roots })
 }

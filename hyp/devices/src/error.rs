@@ -62,4 +62,6 @@ pub enum Error {
     TooManyFunctions,
     #[error("the firmware has not numbered the PCI buses depth first and without gaps")]
     FirmwareBusNumbers,
+    #[error("the device tree leaves no interrupts free, and an isolated Linux needs one")]
+    NoDoorbell,
 }

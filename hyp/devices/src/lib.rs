@@ -16,7 +16,7 @@ pub mod pci;
 mod watch;
 
 pub use assign::assign;
-pub use dma::{DmaTables, build_dma_tables};
+pub use dma::{DmaTables, build_dma_tables, build_tables_for_linux_alone};
 pub use error::{Error, Owned};
 pub use gic::Gic;
 
@@ -35,6 +35,19 @@ pub struct Machine<'a> {
     pub gic: Gic,
     /// Its PCI bus, if Lull can list it.
     pub pci: Option<pci::Bus>,
+    /// What its device tree lists, if it has no board file.
+    pub listed: Option<Listed>,
+}
+
+/// What a device tree gives Linux, in whole pages outside RAM.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Listed {
+    /// The devices' registers.
+    pub registers: RegionSet,
+    /// Memory that is shared with the firmware.
+    pub memory: RegionSet,
+    /// Stands in for [`Board::first_doorbell`].
+    pub first_doorbell: Option<u32>,
 }
 
 /// What the usual firmware of `board` offers of `size` bytes of RAM.

@@ -158,6 +158,10 @@ fn any_functions() -> impl Strategy<Value = Vec<Function>> {
     })
 }
 
+fn boards_with_devices() -> Vec<&'static Board> {
+    BOARDS.iter().copied().filter(|board| !board.devices.is_empty()).collect()
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 128,
@@ -168,7 +172,7 @@ proptest! {
 
     #[test]
     fn no_page_has_two_owners_that_the_manifest_did_not_declare(
-        board in prop_oneof![Just(BOARDS[0]), select(BOARDS)],
+        board in prop_oneof![Just(BOARDS[0]), select(boards_with_devices())],
         gibibytes in 1..3_u64,
         holes in prop::collection::vec((0..GIB / PAGE, 1..2000_u64), 0..3),
         functions in any_functions(),

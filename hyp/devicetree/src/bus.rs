@@ -8,7 +8,7 @@ use lull_abi::Region;
 /// The address space of one node's children.
 #[derive(Clone)]
 pub struct Bus {
-    address_cells: usize,
+    pub(crate) address_cells: usize,
     size_cells: usize,
     /// Addresses on the bus, each with the physical address of its start.
     /// Empty on a bus that is not memory-mapped, such as I2C or the list of CPUs.
@@ -57,7 +57,7 @@ impl Bus {
         bus
     }
 
-    fn translate(&self, address: u64) -> Option<u64> {
+    pub(crate) fn translate(&self, address: u64) -> Option<u64> {
         let (window, physical) =
             self.windows.iter().find(|(window, _)| window.contains(Region::new(address, 1)))?;
         physical.checked_add(address - window.start)

@@ -2,17 +2,21 @@
 
 use crate::bus::Bus;
 use crate::tree::decode;
-use crate::{Error, Node, Tree, pci};
+use crate::{Error, Node, Tree, listed, pci};
 use alloc::{vec, vec::Vec};
 use lull_abi::{MAX_CORES, Region};
-use lull_boards::{BOARDS, Board};
-use lull_devices::pci::Host;
+use lull_boards::{BOARDS, Board, GENERIC};
+use lull_devices::pci::{self as bus, Host};
+use lull_devices::{Listed, Machine};
 use lull_plan::RegionSet;
 
-pub(crate) const GIC_V2: &[&str] = &["arm,gic-400", "arm,cortex-a15-gic"];
+pub(crate) const GIC_V2: &[&str] = &["arm,gic-400", "arm,cortex-a15-gic", "arm,cortex-a7-gic"];
 pub(crate) const GIC_V3: &[&str] = &["arm,gic-v3"];
 pub(crate) const TIMER: &[&str] = &["arm,armv8-timer"];
 pub(crate) const PSCI: &[&str] = &["arm,psci-1.0", "arm,psci-0.2"];
+
+/// The addresses that stage 2 can map.
+pub(crate) const REACH: Region = Region::new(0, 1 << lull_paging::PHYSICAL_BITS);
 
 /// The places of the timers in the timer node's `interrupts`.
 pub(crate) const PHYSICAL_TIMER: usize = 1;
@@ -24,9 +28,13 @@ pub(crate) const FIRST_SHARED_INTERRUPT: u32 = 32;
 /// The parts of a machine that Lull needs.
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Hardware {
+    /// Its board file, or [`GENERIC`].
+    pub board: &'static Board,
+    /// What its tree gives Linux, if it has no board file.
+    pub listed: Option<Listed>,
     /// All RAM.
     pub ram: RegionSet,
-    /// The parts of it that the firmware has reserved.
+    /// The parts of it that the firmware has reserved, or that a device uses.
     pub reserved: RegionSet,
     /// Each core's affinity fields. A core's index is its place here.
     pub mpidrs: Vec<u64>,
@@ -42,6 +50,8 @@ pub struct Hardware {
     pub pci: Option<Host>,
     /// The registers of the SMMUv3 through which all of that bridge's DMA goes.
     pub smmu: Option<Region>,
+    /// Those of every other SMMUv3 that the tree puts a device behind. All such devices are Linux's.
+    pub other_smmus: Vec<Region>,
     /// The firmware's random seed; empty if it gave none.
     pub entropy: Vec<u8>,
 }
@@ -89,6 +99,9 @@ impl Gic {
         let (node, bus) = Bus::root(root).find(root, &[GIC_V2, GIC_V3].concat())?;
         let registers = bus.registers(node);
         let (&distributor, rest) = registers.split_first()?;
+        if !registers.iter().all(|&region| REACH.contains(region)) {
+            return None;
+        }
         if node.is_any_of(GIC_V2) {
             return Some(Self::V2 { distributor, cpu_interface: *rest.first()? });
         }
@@ -97,7 +110,7 @@ impl Gic {
     }
 }
 
-/// The board that `tree` describes, if Lull supports it.
+/// The board that `tree` describes, if it has a board file.
 pub fn find_board(tree: &Tree) -> Option<&'static Board> {
     BOARDS.iter().copied().find(|board| tree.root.is_any_of(&[board.compatible]))
 }
@@ -124,8 +137,14 @@ impl Hardware {
         let memories = root.children.iter().filter(|node| is_memory(node) && node.is_enabled());
         let ram =
             mapped_ram.unwrap_or_else(|| memories.flat_map(|node| bus.registers(node)).collect());
-        let hidden = find_board(tree).map_or(&[][..], |board| board.hidden_memory);
-        let ram = ram.without(&hidden.into());
+        let board = find_board(tree).unwrap_or(&GENERIC);
+        let hidden = if board.is_reviewed() {
+            board.hidden_memory.into()
+        } else {
+            listed::secure_memory(root)
+        };
+        let mut ram = ram.without(&hidden);
+        ram.remove(Region::between(REACH.end(), u64::MAX));
         if ram.size() == 0 {
             return Err(Error::Missing("memory"));
         }
@@ -136,23 +155,44 @@ impl Hardware {
         if let Some(list) = root.child("reserved-memory") {
             reserved.extend(list.children.iter().flat_map(|node| bus.below(list).registers(node)));
         }
+        let (listed, used) = (!board.is_reviewed()).then(|| listed::read(root, &ram)).unzip();
+        reserved.extend(used.unwrap_or_default().iter());
         let mpidrs = read_mpidrs(root)?;
         let start = if has_psci(tree) { Some(Start::Psci) } else { read_spin_table(root) };
+        if matches!(start, Some(Start::SpinTable(_))) && board.power_manager.is_none() {
+            return Err(Error::NoReset);
+        }
+        let gic = Gic::read(root).ok_or(Error::Missing("GICv2 or GICv3"))?;
+        if ram.without(&gic.registers().into_iter().collect()) != ram {
+            return Err(Error::GicInRam);
+        }
+        let smmu = pci::read_host(root).and(pci::read_smmu(root));
+        let others = pci::smmus(root).into_iter().map(|(_, registers)| registers);
         let seed = root.child("chosen").and_then(|chosen| chosen.get("rng-seed"));
         Ok(Self {
+            board,
+            listed,
             ram,
             reserved: reserved.into_iter().collect(),
             mpidrs,
             start: start.ok_or(Error::Missing("PSCI firmware or spin table"))?,
-            gic: Gic::read(root).ok_or(Error::Missing("GICv2 or GICv3"))?,
+            gic,
             timer_interrupt: read_timer_interrupt(root, HYPERVISOR_TIMER)
                 .ok_or(Error::Missing("EL2 timer"))?,
             virtual_timer_interrupt: read_timer_interrupt(root, VIRTUAL_TIMER)
                 .ok_or(Error::Missing("virtual timer"))?,
-            pci: pci::read_host(root),
-            smmu: pci::read_smmu(root),
+            // A bus that nobody has reviewed is left alone, unless Lull can give its devices away.
+            pci: pci::read_host(root).filter(|_| board.is_reviewed() || smmu.is_some()),
+            smmu,
+            other_smmus: others.filter(|&other| Some(other) != smmu).collect(),
             entropy: seed.unwrap_or_default().into(),
         })
+    }
+
+    /// The machine as `lull-devices` needs it, given each core's redistributor and what is on the bus.
+    pub fn machine(&self, redistributors: Vec<u64>, pci: Option<bus::Bus>) -> Machine<'static> {
+        let gic = self.gic.with_redistributors(redistributors);
+        Machine { board: self.board, ram: self.ram.clone(), gic, pci, listed: self.listed.clone() }
     }
 }
 
@@ -209,8 +249,14 @@ pub(crate) fn specifier(id: u32, trigger: Trigger) -> [u64; 4] {
     [kind, number.into(), trigger as u64, 0]
 }
 
+/// The property in which `timer` lists its interrupts, and how many cells come before each one's own.
+pub(crate) fn timer_list(timer: &Node) -> (&'static str, usize) {
+    if timer.get("interrupts").is_some() { ("interrupts", 0) } else { ("interrupts-extended", 1) }
+}
+
 fn read_timer_interrupt(root: &Node, place: usize) -> Option<u32> {
     let (timer, _) = Bus::root(root).find(root, TIMER)?;
-    let number = timer.cell("interrupts", place * interrupt_cells(root) + 1)?;
+    let (list, parent) = timer_list(timer);
+    let number = timer.cell(list, place * (parent + interrupt_cells(root)) + parent + 1)?;
     number.checked_add(PRIVATE_INTERRUPTS.start).filter(|id| PRIVATE_INTERRUPTS.contains(id))
 }

@@ -12,7 +12,9 @@ mod hardware;
 mod isolated;
 mod keepers;
 mod linux;
+mod listed;
 mod pci;
+mod protection;
 mod this_boot;
 mod tree;
 
@@ -21,6 +23,7 @@ pub use console::find_console;
 pub use hardware::{Gic, Hardware, Start, find_board, find_initrd, has_psci};
 pub use isolated::isolated_tree;
 pub use linux::{Chosen, linux_tree};
+pub use protection::{unconfined_devices, withheld_devices};
 pub use this_boot::ThisBoot;
 pub use tree::{Node, Tree};
 
@@ -36,4 +39,8 @@ pub enum Error {
     Missing(&'static str),
     #[error("the machine has {0} cores, and Lull runs on at most {MAX_CORES}")]
     TooManyCores(usize),
+    #[error("the firmware has no PSCI, and Lull cannot reset this board without it")]
+    NoReset,
+    #[error("the firmware's device tree has the GIC's registers inside RAM")]
+    GicInRam,
 }

@@ -3,7 +3,7 @@
 use crate::bus::Bus;
 use crate::hardware::{
     GIC_V2, GIC_V3, PHYSICAL_TIMER, PSCI, TIMER, Trigger, interrupt_cells, is_cpu, is_memory,
-    specifier,
+    specifier, timer_list,
 };
 use crate::{Hardware, Node, Tree, keepers, pci};
 use alloc::{format, string::String, vec::Vec};
@@ -70,7 +70,7 @@ pub fn linux_tree(
             .with("reg", bus.encode(plan.linux.iter())),
         Node::new("psci").with_strings("compatible", PSCI).with_strings("method", &["smc"]),
         chosen_node(source.child("chosen").and_then(|node| filter.copy(node, &bus)), chosen),
-        hypervisor_node(plan, tees, &filter, chosen.event_log),
+        on_the_gic(hypervisor_node(plan, tees, &filter, chosen.event_log), source),
     ]);
     add_optee_nodes(&mut children, tees);
     hide_dedicated_cores(&mut children, tees);
@@ -101,6 +101,13 @@ impl Filter<'_> {
         all.flat_map(|cells| cells.into_iter().take(self.interrupt_cells)).collect()
     }
 
+    fn is_linuxs(&self, registers: Region) -> bool {
+        let Hardware { listed, ram, reserved, .. } = self.hardware;
+        let is_kept_ram =
+            listed.is_some() && ram.contains(registers) && reserved.contains(registers);
+        is_kept_ram || self.io.is_linuxs(registers)
+    }
+
     /// Copies `node` and its children as far as Linux owns them.
     fn copy(&self, node: &Node, bus: &Bus) -> Option<Node> {
         if is_memory(node) || node.is_any_of(PSCI) || node.is_any_of(&[OPTEE]) {
@@ -117,15 +124,19 @@ impl Filter<'_> {
             copy = copy.with("reg", node.get("reg")?.get(..kept)?).without("interrupts");
         } else if node.is_any_of(TIMER) {
             // ARMv8.0 cannot trap the virtual timer, so TEEs get it and Linux must not rely on it.
-            let physical =
-                node.get("interrupts")?.chunks(4 * self.interrupt_cells).nth(PHYSICAL_TIMER)?;
-            copy = copy.with("interrupts", physical).with_strings("interrupt-names", &["phys"]);
+            let (list, parent) = timer_list(node);
+            let mut timers = node.get(list)?.chunks(4 * (parent + self.interrupt_cells));
+            copy = copy
+                .with(list, timers.nth(PHYSICAL_TIMER)?)
+                .with_strings("interrupt-names", &["phys"]);
         } else if node.is_any_of(pci::HOST) {
             copy = copy.with("ranges", pci::ranges_beside(node, self.io.pci_reserved));
         } else if is_cpu(node) {
             copy = copy.with_strings("enable-method", &["psci"]).without("cpu-release-addr");
         }
-        if !bus.registers(&copy).into_iter().all(|registers| self.io.is_linuxs(registers)) {
+        // A plain bus has no registers, whatever range its `reg` spans.
+        let is_usable = |registers| self.is_linuxs(registers) || node.is_any_of(&["simple-bus"]);
+        if !bus.registers(&copy).into_iter().all(is_usable) {
             return None;
         }
         let below = bus.below(node);
@@ -220,6 +231,17 @@ fn hypervisor_node(
         .with_children(VmId::tees().zip(tees).map(tee_node))
 }
 
+/// Some trees put another controller in front of the GIC, or name none at their root.
+fn on_the_gic(node: Node, root: &Node) -> Node {
+    let gic = Bus::root(root).find(root, &[GIC_V2, GIC_V3].concat());
+    match gic.and_then(|(gic, _)| gic.get("phandle")) {
+        Some(gic) if Some(gic) != root.get("interrupt-parent") => {
+            node.with("interrupt-parent", gic)
+        }
+        _ => node,
+    }
+}
+
 fn add_optee_nodes(top_level: &mut Vec<Node>, tees: &[TeeEntry]) {
     let count = tees.iter().filter(|tee| tee.kind == Kind::Optee).count();
     let nodes = OPTEE_NODES.iter().take(count).map(|&(name, conduit)| {
@@ -235,7 +257,7 @@ fn add_optee_nodes(top_level: &mut Vec<Node>, tees: &[TeeEntry]) {
 fn hide_dedicated_cores(top_level: &mut [Node], tees: &[TeeEntry]) {
     let cpus = top_level.iter_mut().filter(|node| node.name == "cpus");
     let cpus = cpus.flat_map(|node| &mut node.children).filter(|node| is_cpu(node));
-    for (core, cpu) in (0..u8::BITS).zip(cpus) {
+    for (core, cpu) in (0..u16::BITS).zip(cpus) {
         if tees.iter().any(|tee| (tee.cores() >> core) & 1 == 1) {
             *cpu = core::mem::take(cpu).with_strings("status", &["fail"]);
         }

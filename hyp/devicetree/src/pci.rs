@@ -1,8 +1,9 @@
-//! The node of a generic PCI host bridge at the top of the tree, and the SMMU in front of it.
+//! The node of a generic PCI host bridge at the top of the tree, and the SMMUs in front of any device.
 
 use crate::Node;
 use crate::bus::Bus;
-use crate::hardware::{FIRST_SHARED_INTERRUPT, GIC_V2, GIC_V3, interrupt_cells};
+use crate::hardware::{FIRST_SHARED_INTERRUPT, GIC_V2, GIC_V3, REACH, interrupt_cells};
+use crate::listed::walk;
 use alloc::vec::Vec;
 use lull_abi::Region;
 use lull_devices::pci::Host;
@@ -60,11 +61,50 @@ fn read_interrupt(root: &Node, host: &Node, slot: u32, pin: u32) -> Option<u32> 
         .checked_add(FIRST_SHARED_INTERRUPT)
 }
 
+/// The phandle of the IOMMU that `node`'s DMA goes through.
+pub(crate) fn iommu_of(node: &Node) -> Option<u32> {
+    node.cell("iommus", 0).or(node.cell("iommu-map", 1))
+}
+
+fn clients(root: &Node, smmu: u32) -> usize {
+    let mut count = 0;
+    walk(root, &Bus::root(root), &mut |node, _| {
+        count += usize::from(node.is_enabled() && iommu_of(node) == Some(smmu));
+    });
+    count
+}
+
+/// The phandle and the registers of each enabled SMMUv3 that has a device behind it.
+pub(crate) fn smmus(root: &Node) -> Vec<(u32, Region)> {
+    let mut found = Vec::new();
+    walk(root, &Bus::root(root), &mut |node, bus| {
+        if node.is_enabled() && node.is_any_of(SMMU) {
+            found.extend(node.cell("phandle", 0).zip(bus.registers(node).first().copied()));
+        }
+    });
+    found.retain(|&(phandle, registers)| clients(root, phandle) > 0 && REACH.contains(registers));
+    found
+}
+
+/// The SMMU that has the generic bridge's functions as its streams, by their numbers, and no others.
 pub(crate) fn read_smmu(root: &Node) -> Option<Region> {
-    let (smmu, bus) = Bus::root(root).find(root, SMMU)?;
-    let whole_bus = [0, smmu.cell("phandle", 0)?, 0, ALL_FUNCTIONS];
-    let covers_all = host_node(root)?.cells("iommu-map") == whole_bus;
-    bus.registers(smmu).first().copied().filter(|_| covers_all)
+    let map = host_node(root)?.cells("iommu-map");
+    let is_its_own = |smmu: u32| map == [0, smmu, 0, ALL_FUNCTIONS] && clients(root, smmu) == 1;
+    smmus(root).into_iter().find(|&(smmu, _)| is_its_own(smmu)).map(|(_, registers)| registers)
+}
+
+/// Where the cores see the bus of any PCI host bridge that is on `bus`. Another node has no windows.
+pub(crate) fn windows(node: &Node, bus: &Bus) -> Vec<Region> {
+    const PCI_ADDRESS_CELLS: usize = 3;
+    if node.cell("#address-cells", 0) != Some(PCI_ADDRESS_CELLS as u32) {
+        return Vec::new();
+    }
+    let cells = node.cells("ranges");
+    let window = |entry: &[u32]| {
+        let (start, size) = entry[PCI_ADDRESS_CELLS..].split_at(bus.address_cells);
+        Some(Region::new(bus.translate(wide(start))?, wide(size)))
+    };
+    cells.chunks_exact(PCI_ADDRESS_CELLS + bus.address_cells + 2).filter_map(window).collect()
 }
 
 /// The host bridge's `ranges`, with its 32-bit window cut down to its larger side of `reserved`.

@@ -61,9 +61,9 @@ fn each_missing_or_unusable_part_is_named() {
 }
 
 #[test]
-fn a_ninth_core_is_refused() {
-    let error = read_with(cpus(1, &[0, 1, 2, 3, 4, 5, 6, 7, 8])).unwrap_err();
-    assert_eq!(error.to_string(), "the machine has 9 cores, and Lull runs on at most 8");
+fn a_seventeenth_core_is_refused() {
+    let error = read_with(cpus(1, &Vec::from_iter(0..17))).unwrap_err();
+    assert_eq!(error.to_string(), "the machine has 17 cores, and Lull runs on at most 16");
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn the_boards_hidden_memory_is_no_ram_whoever_lists_it() {
 #[test]
 fn the_console_is_found_by_path_or_by_alias() {
     assert_eq!(find_console(&virt_gic_v2()), Some(Uart::pl011(0x900_0000)));
-    assert_eq!(find_console(&spin_table()), Some(Uart::mini(0xfe21_5040)));
+    assert_eq!(find_console(&spin_table()), Some(Uart::ns8250(0xfe21_5040, 2)));
     assert_eq!(find_console(&two_clusters()), None);
 }
 

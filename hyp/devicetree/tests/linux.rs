@@ -52,7 +52,8 @@ fn build_with(
                 host: Host { is_confined: true, ..host },
                 functions: vec![Function { id: 0x18, interrupt: Some(38), ..Function::default() }],
             });
-            let machine = lull_devices::Machine { board, ram: hardware.ram.clone(), gic, pci };
+            let machine =
+                lull_devices::Machine { board, gic, pci, ..hardware.machine(Vec::new(), None) };
             lull_devices::assign(&machine, tees, devices).unwrap()
         }
         None => Io {
@@ -220,11 +221,11 @@ fn an_isolated_linux_leaves_its_doorbell_and_takes_its_cores_with_their_interrup
 #[test]
 fn memory_that_is_too_large_for_one_size_cell_takes_several_entries() {
     let mut firmware = spin_table();
-    let banks = [[0, 2 * GIB, 2 * GIB], [1, 0, 2 * GIB], [1, 2 * GIB, 2 * GIB]];
+    let banks = [[1, 0, 2 * GIB], [1, 2 * GIB, 2 * GIB], [2, 0, 2 * GIB]];
     firmware.root = firmware.root.with_numbers("#size-cells", 1, &[1]);
     let memory = firmware.root.children.iter_mut().find(|node| node.name == "memory@0").unwrap();
     *memory = memory.clone().with_numbers("reg", 1, banks.as_flattened());
     let (tree, _) = build(&firmware, &[], CHOSEN);
-    let expected = [banks[0], banks[1], [1, 2 * GIB, 2 * GIB - BLOCK]];
-    assert_eq!(numbers(&tree, "memory@80000000", "reg", 1), expected.as_flattened());
+    let expected = [banks[0], banks[1], [2, 0, 2 * GIB - BLOCK]];
+    assert_eq!(numbers(&tree, "memory@100000000", "reg", 1), expected.as_flattened());
 }

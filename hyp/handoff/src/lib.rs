@@ -52,6 +52,10 @@ pub struct System {
     pub power_manager: u64,
     /// 1 if this boot is an update's trial, so that a panic must reset the machine.
     pub is_trial: u64,
+    /// The first of the chip maker's calls that Linux may make to the firmware, and the one past the last.
+    pub firmware_calls: [u32; 2],
+    /// The extensions that Linux has and TEEs do not.
+    pub extensions: Extensions,
     /// The index of the core that starts Linux.
     pub boot_core: u64,
     /// Where EL1 starts: Linux's entry point, or the loader's way back into UEFI.
@@ -71,7 +75,7 @@ pub struct System {
     /// The OP-TEE that SMC reaches, and the one that HVC does; `u64::MAX` for none.
     pub optees: [u64; MAX_OPTEES],
     /// What the loader printed, padded with NULs.
-    pub boot_log: [u8; 1024],
+    pub boot_log: [u8; 2048],
     /// The registers whose writes trap.
     pub watched: Watched,
     /// What confines DMA.
@@ -89,6 +93,17 @@ impl System {
     pub fn cores(&self) -> &[u64] {
         &self.mpidrs[..self.core_count as usize]
     }
+}
+
+/// The bits that open newer extensions to EL1. While they are clear, those have no effect and their
+/// registers are trapped. So Linux's values stay in them during a TEE's turn.
+#[derive(Clone, Copy, Debug, Default, FromBytes, Immutable, IntoBytes, KnownLayout)]
+#[repr(C)]
+pub struct Extensions {
+    /// For `HCRX_EL2`.
+    pub enables: u64,
+    /// For `HFGRTR_EL2` and `HFGWTR_EL2`.
+    pub registers: u64,
 }
 
 /// The parts of the GIC that the watchdog and an isolated Linux need.

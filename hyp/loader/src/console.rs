@@ -1,7 +1,7 @@
 //! Boot messages. The runtime gets a copy, for `lullctl log`.
 
 use crate::memory::{self, Memory};
-use crate::trial;
+use crate::{stage, trial};
 use alloc::string::String;
 use core::fmt::{Arguments, Write};
 use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -33,6 +33,10 @@ pub fn guess_board(address: u64) -> Region {
     let guess = |found: Option<usize>| found.map(|index| LIKELY_BOARD.store(index, Relaxed));
     guess(BOARDS.iter().position(|board| board.load_address == memory::code().start));
     let tree = memory::firmware_tree(address);
+    if tree.size > 0 {
+        // Another machine may have anything at those addresses.
+        LIKELY_BOARD.store(usize::MAX, Relaxed);
+    }
     // SAFETY: the MMU is off, the firmware passed this tree, and nothing writes it any more.
     let bytes = unsafe { memory::bytes(tree) };
     let mentions = |name: &str| bytes.windows(name.len()).any(|window| window == name.as_bytes());
@@ -47,7 +51,7 @@ pub fn early_uarts() -> &'static [Uart] {
 
 /// Sends all further messages to `uart` alone.
 pub fn start(memory: &mut Memory, uart: Uart) -> Result<(), lull_paging::Error> {
-    if early_uarts().iter().all(|early| early.page() != uart.page()) {
+    if uart != Uart::NONE && early_uarts().iter().all(|early| early.page() != uart.page()) {
         memory.map(uart.page(), Access::Device)?;
     }
     CONSOLE.call_once(|| uart);
@@ -77,6 +81,11 @@ pub fn line(message: Arguments) {
     print(message);
 }
 
+/// Whether nobody has seen the messages.
+pub fn is_silent() -> bool {
+    CONSOLE.get() == Some(&Uart::NONE)
+}
+
 pub fn transcript() -> String {
     TRANSCRIPT.lock().clone()
 }
@@ -87,6 +96,7 @@ pub fn fail(reason: Arguments) -> ! {
     // A UART that is not there would bring the loader back here for ever.
     if !HAS_FAILED.load(Relaxed) {
         HAS_FAILED.store(true, Relaxed);
+        stage::record(format_args!("{}: {reason}", trial::failure()));
         print(format_args!("{}: {reason}", trial::failure()));
         match (CAN_POWER_OFF.load(Relaxed), POWER_MANAGER.load(Relaxed)) {
             (true, _) if trial::is_running() => smccc::reset(),

@@ -1,34 +1,28 @@
 //! Stops all DMA that can be stopped, finds the devices and shares them out.
 
-use crate::console::say;
 use crate::error::Error;
 use crate::memory::Memory;
 use crate::smmu::Smmu;
 use crate::uefi::Chain;
 use alloc::vec::Vec;
-use lull_boards::Board;
 use lull_bundle::Contents;
-use lull_devices::Machine;
 use lull_devices::pci::{self, Bus, ConfigSpace, Host, Setting};
 use lull_devicetree::Hardware;
 use lull_paging::Access;
 use lull_plan::Io;
 
-/// Returns who owns what, and the SMMU that is to enforce it.
+/// Returns who owns what, and the SMMUs that are to enforce it.
 pub fn share_out(
     memory: &mut Memory,
-    board: &Board,
     hardware: &Hardware,
     redistributors: Vec<u64>,
     contents: &Contents,
     chain: Option<&mut Chain>,
-) -> Result<(Io, Option<Smmu>), Error> {
-    let smmu = match hardware.pci.as_ref().and(hardware.smmu) {
-        Some(registers) => Smmu::find(memory, registers)?,
-        None => None,
-    };
-    if smmu.is_none() {
-        say!("warning: DMA is not confined, so Linux's devices can reach the TEEs' memory");
+) -> Result<(Io, Vec<Smmu>), Error> {
+    let smmu = hardware.smmu.map(|place| Smmu::find(memory, place, false)).transpose()?.flatten();
+    let mut smmus = Vec::from_iter(smmu);
+    for &place in &hardware.other_smmus {
+        smmus.extend(Smmu::find(memory, place, true)?);
     }
     let (mut pci, mut settings) = (None, Vec::new());
     if let Some(host) = &hardware.pci {
@@ -42,19 +36,22 @@ pub fn share_out(
         };
         pci = Some(bus);
     }
-    let gic = hardware.gic.with_redistributors(redistributors);
-    let machine = Machine { board, ram: hardware.ram.clone(), gic, pci };
+    let machine = hardware.machine(redistributors, pci);
     let mut io = lull_devices::assign(&machine, &contents.tees, &contents.devices)?;
     if let Some(chain) = chain {
-        io.firmware_code = board.firmware_code.into();
+        io.firmware_code = hardware.board.firmware_code.into();
         // The firmware's drivers may need DMA to stop their devices, so the SMMU comes later.
-        chain.release_devices(&io, machine.pci.clone().map(|bus| (bus, settings)), smmu)?;
+        chain.release_devices(
+            &io,
+            machine.pci.clone().map(|bus| (bus, settings)),
+            smmus.clone(),
+        )?;
     }
-    smmu.iter().try_for_each(Smmu::seize)?;
+    smmus.iter().try_for_each(Smmu::seize)?;
     if let Some(bus) = &machine.pci {
         pci::enable_assigned(&mut Ecam(&bus.host), bus, &io);
     }
-    Ok((io, smmu))
+    Ok((io, smmus))
 }
 
 /// Puts the functions of a bus that [`share_out`] has mapped back as the firmware had them.

@@ -7,16 +7,14 @@ use lull_paging::PHYSICAL_BITS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the device tree names no board that Lull supports")]
-    UnknownBoard,
+    #[error("this core has {0}, which Lull does not support")]
+    UnsupportedExtension(&'static str),
     #[error("this core lacks {PHYSICAL_BITS}-bit physical addresses or 4 KiB pages")]
     UnsupportedCore,
     #[error("a kernel in the bundle uses {0} KiB pages, which this core lacks")]
     UnsupportedPages(u64),
     #[error("the boot core, {0:#x}, is not in the device tree")]
     UnlistedCore(u64),
-    #[error("the firmware has no PSCI, and Lull cannot reset this board without it")]
-    NoReset,
     #[error("the bundle holds no Linux, so UEFI must start it")]
     NeedsUefi,
     #[error("the firmware has a TPM of its own; turn that off, or take Lull's out of the manifest")]

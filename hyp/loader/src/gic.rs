@@ -17,7 +17,7 @@ const LAST_REDISTRIBUTOR: u64 = 1 << 4;
 pub fn locate(
     memory: &mut Memory,
     hardware: &Hardware,
-    dedicated: u8,
+    dedicated: u16,
 ) -> Result<(lull_handoff::Gic, Vec<u64>), Error> {
     let mut bases = Vec::new();
     let mut gic = lull_handoff::Gic {

@@ -3,9 +3,11 @@
 use crate::error::Error;
 use crate::smmu::Smmu;
 use crate::{console, isolated, memory};
+use alloc::vec::Vec;
 use lull_abi::{Kind, PAGE, Region, VmId};
 use lull_arch::cache;
 use lull_bundle::Contents;
+use lull_devices::DmaTables;
 use lull_handoff::{RUNTIME, RuntimeHeader, STACK_STRIDE, STACKS, SYSTEM, System, Vm};
 use lull_paging::{Access, Pool, Regime, Root, Table};
 use lull_plan::{Grant, Io, Plan, RegionSet};
@@ -39,7 +41,7 @@ pub fn install(
     contents: &Contents,
     plan: &Plan,
     io: &Io,
-    smmu: Option<&Smmu>,
+    smmus: &[Smmu],
 ) -> Result<u64, Error> {
     let (mut header, _) =
         RuntimeHeader::read_from_prefix(contents.runtime).map_err(|_| Error::BadRuntime)?;
@@ -64,18 +66,15 @@ pub fn install(
     describe_vms(&mut system, &mut pool, contents, plan, io)?;
     fill(&mut system.tee_memory, plan.tee_memory().iter()).ok_or(Error::TooManyPieces)?;
     describe_devices(&mut system, io).ok_or(Error::TooManyWatches)?;
-    let dma = match smmu {
-        Some(smmu) => {
-            let tables = lull_devices::build_dma_tables(&mut pool, plan, io)?;
-            system.smmu.registers = smmu.0;
-            (system.smmu.stream_table, system.smmu.events) = (tables.streams, tables.events);
-            for (vm, root) in &tables.roots {
-                system.smmu.roots[vm.index()] = root.address();
-            }
-            Some((smmu, tables))
+    let dma = build_dma_tables(&mut pool, smmus, plan, io)?;
+    // The runtime changes and logs only the first, which is the one that can have a TEE's device.
+    if let Some((smmu, tables)) = smmus.first().zip(dma.first()) {
+        system.smmu.registers = smmu.place;
+        (system.smmu.stream_table, system.smmu.events) = (tables.streams, tables.events);
+        for (vm, root) in &tables.roots {
+            system.smmu.roots[vm.index()] = root.address();
         }
-        None => None,
-    };
+    }
     system.entry = places.runtime;
     fill(&mut system.boot_log, console::transcript().bytes());
     header.page_table = map_runtime(&mut pool, &places, &header, &system)?.address();
@@ -88,10 +87,26 @@ pub fn install(
     }
     cache::flush(places.tables);
     cache::invalidate_instructions();
-    if let Some((smmu, tables)) = dma {
-        smmu.start(&tables)?;
-    }
+    smmus.iter().zip(&dma).try_for_each(|(smmu, tables)| smmu.start(tables))?;
     Ok(places.runtime)
+}
+
+fn build_dma_tables(
+    pool: &mut Pool,
+    smmus: &[Smmu],
+    plan: &Plan,
+    io: &Io,
+) -> Result<Vec<DmaTables>, Error> {
+    let mut all: Vec<DmaTables> = Vec::new();
+    for smmu in smmus {
+        all.push(match all.iter().find(|tables| tables.directory.is_some()) {
+            _ if !smmu.is_for_linux_alone => lull_devices::build_dma_tables(pool, plan, io)?,
+            // An SMMU writes only to its events, so several can share the rest.
+            Some(tables) => DmaTables { events: pool.store(1, [])?, ..tables.clone() },
+            None => lull_devices::build_tables_for_linux_alone(pool, plan)?,
+        });
+    }
+    Ok(all)
 }
 
 /// Starts `slots` with `items`. Returns `None` if some did not fit.

@@ -13,9 +13,9 @@ use lull_plan::{Io, Placement, Plan};
 use zerocopy::IntoBytes;
 
 /// Returns the cores that Linux does not get: bit n is core n.
-pub fn dedicated_cores(tees: &[TeeEntry], count: usize, boot_core: usize) -> Result<u8, Error> {
+pub fn dedicated_cores(tees: &[TeeEntry], count: usize, boot_core: usize) -> Result<u16, Error> {
     for tee in tees {
-        let mut cores = (0..u8::BITS as usize).filter(|core| (tee.cores() >> core) & 1 == 1);
+        let mut cores = (0..u16::BITS as usize).filter(|core| (tee.cores() >> core) & 1 == 1);
         if let Some(core) = cores.find(|&core| core >= count || core == boot_core) {
             return Err(Error::UnavailableCore { tee: tee.name.into(), core });
         }

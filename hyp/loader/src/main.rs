@@ -15,9 +15,11 @@ mod hypervisor;
 mod isolated;
 mod linux;
 mod memory;
+mod protection;
 mod secrets;
 mod smmu;
 mod spin_table;
+mod stage;
 mod tees;
 mod tpm;
 mod trial;
@@ -28,7 +30,7 @@ mod versions;
 use console::say;
 use core::convert::Infallible;
 use error::Error;
-use lull_abi::{BootInfo, MIB, Region};
+use lull_abi::{MIB, Region, Uart};
 use lull_arch::registers::*;
 use lull_bundle::Verified;
 use lull_devicetree::{Hardware, Start, ThisBoot, Tree};
@@ -36,6 +38,7 @@ use lull_handoff::System;
 use lull_paging::{Access, registers};
 use lull_plan::{Machine, RegionSet};
 use memory::Memory;
+use protection::Protection;
 use uefi::Chain;
 use versions::Versions;
 use zerocopy::FromZeros;
@@ -80,6 +83,7 @@ fn launch(
     firmware_blob: Region,
     mut chain: Option<&mut Chain>,
 ) -> Result<Infallible, Error> {
+    stage::begin("reading the device tree");
     // SAFETY: `map_early` mapped the tree, and it is not written until this borrow has ended.
     let firmware = Tree::parse(unsafe { memory::bytes(firmware_blob) })?;
     if lull_devicetree::has_psci(&firmware) {
@@ -87,11 +91,10 @@ fn launch(
     }
     let chosen = firmware.root.child("chosen");
     trial::note(chosen.and_then(|chosen| chosen.text("bootargs")).unwrap_or_default());
-    let board = lull_devicetree::find_board(&firmware);
-    let uart = lull_devicetree::find_console(&firmware).or(board.map(|board| board.consoles[0]));
-    let uart = uart.ok_or(Error::UnknownBoard)?;
+    let board = lull_devicetree::find_board(&firmware).unwrap_or(&lull_boards::GENERIC);
+    let uart = lull_devicetree::find_console(&firmware).or(board.consoles.first().copied());
+    let uart = uart.unwrap_or(Uart::NONE);
     console::start(memory, uart)?;
-    let board = board.ok_or(Error::UnknownBoard)?;
     if let (Some(base), true) = (board.power_manager, trial::is_running()) {
         console::allow_reset(memory, base)?;
     }
@@ -102,6 +105,7 @@ fn launch(
     }
     let core = cpu::index(&hardware.mpidrs)?;
 
+    stage::begin("verifying the bundle");
     let loaded = memory::bundle();
     if !hardware.ram.without(&hardware.reserved).contains(loaded) {
         return Err(Error::BundleMisplaced(loaded));
@@ -111,6 +115,7 @@ fn launch(
     let Verified { bundle, measurements, file_size, label } =
         verify::bundle(unsafe { memory::bytes(loaded) })?;
     cpu::check_pages(&bundle.contents)?;
+    stage::begin("planning memory");
     let tees = &bundle.contents.tees;
     let dedicated = isolated::dedicated_cores(tees, hardware.mpidrs.len(), core)?;
     let device_file = secrets::place_of_file(&firmware, &hardware);
@@ -145,21 +150,23 @@ fn launch(
     let mut flags = verify::announce(&label, &bundle.contents);
     let versions = Versions::check(memory, board, &label)?;
     flags |= versions.flags();
+    stage::begin("finding the GIC's registers");
     let (gic, redistributors) = gic::locate(memory, &hardware, dedicated)?;
-    let (io, smmu) = devices::share_out(
+    stage::begin("taking over the SMMUs and PCI");
+    let (io, smmus) = devices::share_out(
         memory,
-        board,
         &hardware,
         redistributors,
         &bundle.contents,
         chain.as_deref_mut(),
     )?;
-    if smmu.is_none() {
-        flags |= BootInfo::UNCONFINED_DMA;
-    }
+    let protection = Protection::announce(&firmware, board, &io, &smmus);
+    flags |= protection.flags;
 
+    stage::begin("gathering secrets");
     let (cmdline, signer) = (bundle.contents.cmdline, measurements.signer);
     let secrets = secrets::Secrets::gather(memory, board, &hardware, file, cmdline, signer)?;
+    stage::begin("loading the TEEs");
     for region in plan.tee_memory().iter().chain([plan.hypervisor]) {
         memory.map(region, Access::Data)?;
     }
@@ -170,8 +177,9 @@ fn launch(
     let mut system = System::new_zeroed();
     system.console = uart;
     if hardware.start != Start::Psci {
-        system.power_manager = board.power_manager.ok_or(Error::NoReset)?;
+        system.power_manager = board.power_manager.unwrap_or_default();
     }
+    (system.firmware_calls, system.extensions) = (protection.firmware_calls, cpu::extensions());
     system.is_trial = trial::is_running().into();
     system.boot_core = core as u64;
     system.core_count = hardware.mpidrs.len() as u64;
@@ -180,6 +188,7 @@ fn launch(
     system.linux_vms = isolated::install(&firmware, &plan, &io, tees, &secrets)?;
     let tpm = tpm::Tpm::of(&bundle, &plan, &measurements, secrets.flags | flags);
     let log = tpm.as_ref().filter(|_| chain.is_none()).map(tpm::Tpm::place_of_log);
+    stage::begin("making Linux's device tree");
     let tree = linux::tree(&firmware, &hardware, &io, &plan, &bundle, &secrets, log);
     let this_boot = ThisBoot {
         label,
@@ -187,13 +196,18 @@ fn launch(
         confirmed: versions.confirmed(&label),
         is_trial: trial::is_running(),
         flags: secrets.flags | flags,
+        machine: board.name,
+        unconfined: &protection.unconfined,
+        withheld: &lull_devicetree::withheld_devices(&firmware.root, &tree.root),
+        private_memory: &plan.private_memory(),
     };
     let tree = linux::store_tree(&this_boot.added_to(tree), &bundle)?;
     (system.linux_entry, system.linux_argument) = match &mut chain {
         Some(chain) => chain.entry(tree, tpm),
         None => (kernel.entry, tree),
     };
-    let entry = hypervisor::install(system, &bundle.contents, &plan, &io, smmu.as_ref())?;
+    stage::begin("building the page tables");
+    let entry = hypervisor::install(system, &bundle.contents, &plan, &io, &smmus)?;
     // This comes late, so that a bundle that does not suit the machine shuts no other out.
     versions.raise(&label, &bundle.contents)?;
     if let Start::SpinTable(slots) = &hardware.start {

@@ -40,6 +40,7 @@ pub struct Memory {
 ///
 /// Call it once.
 pub unsafe extern "C" fn map_early(tree: u64) -> u64 {
+    crate::stage::begin("turning the MMU on");
     let tree = console::guess_board(tree);
     let tables = &raw mut TABLES;
     // SAFETY: this is the only use of `TABLES`.

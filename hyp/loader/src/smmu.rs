@@ -7,24 +7,36 @@ use lull_arch::dsb;
 use lull_devices::DmaTables;
 use lull_paging::Access;
 use lull_smmu::registers::*;
-use lull_smmu::{COMMAND_WRAP, EVENT_COUNT, FORGET_ALL, PATIENCE, StreamEntry};
+use lull_smmu::{
+    COMMAND_WRAP, DIRECTORY_BITS, EVENT_COUNT, FORGET_ALL, LEAF_BITS, PATIENCE, StreamEntry,
+};
 
 const OUTPUT_40_BITS: u32 = 2;
 /// Enough for [`MAX_BUSES`](lull_devices::pci::MAX_BUSES).
 const STREAM_BITS: u32 = 12;
 
+/// `STRTAB_BASE_CFG`'s FMT and SPLIT.
+const TWO_LEVELS: u32 = 1 << 16 | LEAF_BITS << 6;
 /// `CR1`'s SH, OC and IC for inner shareable and write-back.
 const CACHED: u32 = 0b11_01_01;
 
 /// An SMMU whose registers are mapped.
 #[derive(Clone, Copy)]
-pub struct Smmu(pub Region);
+pub struct Smmu {
+    pub place: Region,
+    /// Whether all of its streams are Linux's, so that Lull need not know them.
+    pub is_for_linux_alone: bool,
+}
 
 impl Smmu {
     /// Returns `None` if it cannot do what Lull needs.
-    pub fn find(memory: &mut Memory, registers: Region) -> Result<Option<Self>, Error> {
-        memory.map(registers, Access::Device)?;
-        Ok(Some(Self(registers)).filter(Self::is_usable))
+    pub fn find(
+        memory: &mut Memory,
+        place: Region,
+        is_for_linux_alone: bool,
+    ) -> Result<Option<Self>, Error> {
+        memory.map(place, Access::Device)?;
+        Ok(Some(Self { place, is_for_linux_alone }).filter(Self::is_usable))
     }
 
     /// Has it abort all DMA until it is started.
@@ -50,9 +62,13 @@ impl Smmu {
     fn is_usable(&self) -> bool {
         let smmu = self.registers();
         let (sizes, paging) = (smmu.IDR1.extract(), smmu.IDR5.extract());
+        let has_table = match sizes.read(IDR1::SIDSIZE) {
+            bits if !self.is_for_linux_alone => bits >= STREAM_BITS,
+            bits => bits <= LEAF_BITS || smmu.IDR0.is_set(IDR0::ST_TWO_LEVELS),
+        };
         smmu.IDR0.matches_all(IDR0::S2P::SET + IDR0::TTF_AARCH64::SET)
             && sizes.matches_all(IDR1::QUEUES_PRESET::CLEAR + IDR1::TABLES_PRESET::CLEAR)
-            && sizes.read(IDR1::SIDSIZE) >= STREAM_BITS
+            && has_table
             && sizes.read(IDR1::EVENTQS) >= EVENT_COUNT.ilog2()
             && sizes.read(IDR1::CMDQS) >= FORGET_ALL.len().ilog2()
             && paging.is_set(IDR5::GRAN4K)
@@ -67,8 +83,13 @@ impl Smmu {
         smmu.CR1.write(CR1::QUEUE.val(CACHED) + CR1::TABLE.val(CACHED));
         // It records unknown streams, and ignores the cores' TLB maintenance.
         smmu.CR2.write(CR2::RECINVSID::SET + CR2::PTM::SET);
-        set_halves(&smmu.STRTAB_BASE, tables.streams.start);
-        smmu.STRTAB_BASE_CFG.set(streams.ilog2());
+        let bits = smmu.IDR1.read(IDR1::SIDSIZE);
+        let (table, shape) = match tables.directory.filter(|_| bits > LEAF_BITS) {
+            Some(directory) => (directory, TWO_LEVELS | bits.min(DIRECTORY_BITS)),
+            None => (tables.streams, streams.ilog2().min(bits)),
+        };
+        set_halves(&smmu.STRTAB_BASE, table.start);
+        smmu.STRTAB_BASE_CFG.set(shape);
         set_halves(&smmu.CMDQ_BASE, tables.commands.start | u64::from(FORGET_ALL.len().ilog2()));
         set_halves(&smmu.EVENTQ_BASE, tables.events.start | u64::from(EVENT_COUNT.ilog2()));
         for position in [&smmu.CMDQ_PROD, &smmu.CMDQ_CONS, &smmu.EVENTQ_PROD, &smmu.EVENTQ_CONS] {
@@ -89,7 +110,7 @@ impl Smmu {
 
     fn registers(&self) -> &Registers {
         // SAFETY: `find` mapped them. The SMMU is only ever pointed at the hypervisor's tables.
-        unsafe { &*(self.0.start as *const Registers) }
+        unsafe { &*(self.place.start as *const Registers) }
     }
 }
 

@@ -95,6 +95,15 @@ impl Plan {
         [Grant::at(seen.start, memory, Access::Data)].into()
     }
 
+    /// The RAM that Linux cannot reach.
+    pub fn private_memory(&self) -> RegionSet {
+        let mut private = self.tee_memory();
+        let open = self.windows.iter().filter(|window| window.caller == VmId::LINUX);
+        open.for_each(|window| private.remove(window.memory));
+        private.insert(self.hypervisor);
+        private
+    }
+
     /// Every byte that a TEE can write or that holds its keys.
     pub fn tee_memory(&self) -> RegionSet {
         let private = self.tees.iter().map(|tee| tee.memory);

@@ -1,4 +1,5 @@
-//! The firmware calls that Linux may make: PSCI, and SMCCC's own. All others are refused.
+//! The firmware calls that Linux may make: PSCI, SMCCC's own, and those that the machine allows.
+//! All others are refused.
 
 /// SMCCC's and PSCI's result for a function that does not exist.
 pub const NOT_SUPPORTED: i64 = -1;
@@ -111,6 +112,11 @@ pub fn decide(registers: [u64; 4], cores: Cores) -> Action {
         SYSTEM_OFF | SYSTEM_RESET => Action::ScrubThen([function.into(), 0, 0, 0]),
         _ => Action::Return(NOT_SUPPORTED),
     }
+}
+
+/// Whether `function`, in either width, is among the chip maker's calls from `first` up to `end`.
+pub fn is_passed_on(function: u32, [first, end]: [u32; 2]) -> bool {
+    (first..end).contains(&(function & !WIDE))
 }
 
 /// The call that starts the core `mpidr` at `el2_entry`.

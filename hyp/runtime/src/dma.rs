@@ -68,11 +68,17 @@ fn set_streams(id: VmId, first: usize, words: &[u64]) -> bool {
     !has_streams || forget_all()
 }
 
+fn position(register: &Position) -> u32 {
+    register.get() % (2 * COMMAND_WRAP)
+}
+
+/// Waits for the SMMU to finish its commands.
+#[inline(never)] // The prover takes it on trust, by its name.
+fn is_idle() -> bool {
+    (0..PATIENCE).any(|_| position(&registers().CMDQ_CONS) == position(&registers().CMDQ_PROD))
+}
+
 fn forget_all() -> bool {
-    let position = |register: &Position| register.get() % (2 * COMMAND_WRAP);
-    let is_idle = || {
-        (0..PATIENCE).any(|_| position(&registers().CMDQ_CONS) == position(&registers().CMDQ_PROD))
-    };
     if is_idle() {
         advance(&registers().CMDQ_PROD, position(&registers().CMDQ_PROD) ^ COMMAND_WRAP);
         if is_idle() {
@@ -99,18 +105,7 @@ pub fn log_refusals() {
         return;
     }
     cache::flush(events);
-    let mut last = None;
-    for slot in (0..count).map(|index| first.wrapping_add(index) % EVENT_COUNT) {
-        // SAFETY: the queue is mapped, and has `EVENT_COUNT` records.
-        let record =
-            unsafe { (events.start as *const EventRecord).add(slot as usize).read_volatile() };
-        let refusal = Refusal::decode(record);
-        // One transfer can be many accesses.
-        let page = refusal.access.map(|(is_write, address)| (is_write, address / lull_abi::PAGE));
-        if last.replace((refusal.stream, page)) != Some((refusal.stream, page)) {
-            log(refusal);
-        }
-    }
+    (0..count).for_each(|index| log_event(first.wrapping_add(index), index > 0));
     if count == EVENT_COUNT {
         vm::note(
             VmId::LINUX,
@@ -120,8 +115,27 @@ pub fn log_refusals() {
     advance(&registers().EVENTQ_CONS, end & (OVERFLOW | (2 * EVENT_COUNT - 1)));
 }
 
+/// Logs the event at this position in the queue, unless it repeats one that it `follows`.
+#[inline(never)] // The prover follows it once, and not for each event.
+fn log_event(position: u32, follows: bool) {
+    let read = |position: u32| {
+        let (queue, slot) =
+            (system().smmu.events.start as *const EventRecord, position % EVENT_COUNT);
+        // SAFETY: the queue is mapped, and has `EVENT_COUNT` records.
+        Refusal::decode(unsafe { queue.add(slot as usize).read_volatile() })
+    };
+    // One transfer can be many accesses.
+    let transfer = |Refusal { stream, access, .. }| {
+        (stream, access.map(|(is_write, address)| (is_write, address / lull_abi::PAGE)))
+    };
+    let refusal = read(position);
+    if !follows || transfer(refusal) != transfer(read(position.wrapping_sub(1))) {
+        log(refusal);
+    }
+}
+
 fn log(refusal: Refusal) {
-    let mut listed = system().smmu.streams.iter().filter(|known| known.name.get().is_some());
+    let mut listed = system().smmu.streams.iter().take_while(|known| known.name.get().is_some());
     match listed.find(|known| u32::from(known.id) == refusal.stream) {
         Some(Stream { name, pci_id: [vendor, device], .. }) => vm::note(
             VmId::LINUX,

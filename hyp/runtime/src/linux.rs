@@ -51,6 +51,8 @@ fn handle_smc(core: &mut Core, registers: &mut Registers) {
     registers.skip_instruction();
     if lull_policy::optee::owns(registers.function()) {
         optee::call(core, registers, Conduit::Smc);
+    } else if lull_policy::firmware::is_passed_on(registers.function(), system().firmware_calls) {
+        registers.set(0, &power::call_chip_maker(registers.get(0)));
     } else {
         registers.x[0] = power::call(core.index, registers.get(0));
     }

@@ -50,6 +50,15 @@ pub fn call(current: usize, registers: [u64; 4]) -> u64 {
     }
 }
 
+/// Passes on one of the calls that the loader has allowed, and returns x0-x3.
+#[cold]
+pub fn call_chip_maker(mut registers: [u64; 8]) -> [u64; 4] {
+    registers[0] &= u64::from(u32::MAX);
+    // SAFETY: a board file vouches for the call, or else Linux can reach all memory by DMA anyway.
+    let [results @ .., _, _, _, _] = unsafe { smccc::smc(registers) };
+    results
+}
+
 /// Brings the core `index` to EL2, unless it is on already.
 pub fn start_core(current: usize, index: usize) {
     call_firmware(current, firmware::start_core(system().mpidrs[index], system().entry));

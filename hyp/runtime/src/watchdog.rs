@@ -30,7 +30,8 @@ struct Armed {
     deadline: u64,
     linux_priority_mask: u64,
     /// The interrupts that the mask did not hold back, with the priorities that Linux gave them.
-    demoted: [Option<(Line, u8)>; MAX_DEMOTED],
+    /// A place is free while it has the lowest.
+    demoted: [(u32, u8); MAX_DEMOTED],
     /// How many interrupts have come since the timer's last.
     strays: u32,
 }
@@ -47,8 +48,7 @@ impl Watchdog {
         let timer = crate::system().gic.timer_interrupt as u32;
         if let Some(armed) = &mut self.armed {
             if !CNTHP_CTL_EL2.is_set(CNTHP_CTL_EL2::ISTATUS) {
-                let stray = gic::highest_pending().filter(|&id| id != timer);
-                armed.hold_back(stray.map(|id| Line::new(self.core, id)));
+                armed.hold_back(self.core, gic::highest_pending().filter(|&id| id != timer));
                 return now >= armed.deadline;
             }
             armed.strays = 0;
@@ -60,7 +60,7 @@ impl Watchdog {
             Armed {
                 deadline: now + u64::from(self.limit_ms) * ticks_per_ms,
                 linux_priority_mask: swap_priority_mask(NO_INTERRUPTS.into()),
-                demoted: [None; _],
+                demoted: [(0, LOWEST_PRIORITY); _],
                 strays: 0,
             }
         });
@@ -76,13 +76,14 @@ impl Watchdog {
 }
 
 impl Armed {
-    /// Puts an interrupt that got past the mask under it. A spurious one has no `line`.
-    fn hold_back(&mut self, line: Option<Line>) {
+    /// Puts an interrupt that got past the mask under it. A spurious one has no `id`.
+    fn hold_back(&mut self, core: usize, id: Option<u32>) {
         self.strays = self.strays.saturating_add(1);
-        if let Some((line, priority @ ..NO_INTERRUPTS)) = line.map(|line| (line, line.priority()))
-            && let Some(free) = self.demoted.iter_mut().find(|place| place.is_none())
+        if let Some((id, line)) = id.map(|id| (id, Line::new(core, id)))
+            && let priority @ ..NO_INTERRUPTS = line.priority()
+            && let Some(free) = self.demoted.iter_mut().find(|place| place.1 == LOWEST_PRIORITY)
         {
-            *free = Some((line, priority));
+            *free = (id, priority);
             line.set_priority(LOWEST_PRIORITY);
             dsb();
         }
@@ -95,8 +96,8 @@ impl Drop for Watchdog {
         if let Some(armed) = &self.armed {
             CNTHP_CTL_EL2.set(0);
             isb();
-            for &(line, priority) in armed.demoted.iter().flatten() {
-                line.set_priority(priority);
+            for &(id, priority) in armed.demoted.iter().filter(|place| place.1 != LOWEST_PRIORITY) {
+                Line::new(self.core, id).set_priority(priority);
             }
             swap_priority_mask(armed.linux_priority_mask);
         }

@@ -44,6 +44,16 @@ pub const fn stream_entry(state: u64, vmid: u16, root: u64) -> StreamEntry {
     [state, INCOMING_SHAREABILITY, stage2, root, 0, 0, 0, 0]
 }
 
+/// How many bits of a stream's number a table of two levels takes in.
+pub const DIRECTORY_BITS: u32 = 20;
+/// How many of those its second level does.
+pub const LEAF_BITS: u32 = 8;
+
+/// An entry of the first level, for a full table at `leaves`.
+pub const fn directory_entry(leaves: u64) -> u64 {
+    leaves | (LEAF_BITS as u64 + 1)
+}
+
 /// An entry of the event queue.
 pub type EventRecord = [u64; 4];
 

@@ -41,7 +41,7 @@ register_structs! {
 }
 
 register_bitfields![u32,
-    pub IDR0 [S2P 0, TTF_AARCH64 3],
+    pub IDR0 [S2P 0, TTF_AARCH64 3, ST_TWO_LEVELS 27],
     pub IDR1 [
         SIDSIZE OFFSET(0) NUMBITS(6) [],
         EVENTQS OFFSET(16) NUMBITS(5) [],

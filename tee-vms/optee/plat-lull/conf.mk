@@ -7,7 +7,7 @@ $(call force,CFG_ARM64_core,y)
 $(call force,CFG_WITH_ARM_TRUSTED_FW,y)
 $(call force,CFG_CORE_FFA,n)
 $(call force,CFG_NS_VIRTUALIZATION,n)
-$(call force,CFG_TEE_CORE_NB_CORE,8)
+$(call force,CFG_TEE_CORE_NB_CORE,16)
 $(call force,CFG_SECURE_TIME_SOURCE_CNTPCT,y)
 
 # The VM has no devices, so every IRQ is one of Linux's.

@@ -9,7 +9,7 @@
 
 #define LULL_BOOT_INFO			0x00e00000
 #define LULL_MEMORY			0x01000000
-#define LULL_MAX_CORES			8
+#define LULL_MAX_CORES			16
 
 #define LULL_WRITE_LOG			0xc6000102
 #define LULL_LOG_CHUNK			32

@@ -88,7 +88,13 @@ fn share_out(board: &Board, Contents { tees, devices, small_pages, .. }: &Conten
     ownership::assert_divides(&plan, &memory.ram, tees);
 
     let pci = board.has_smmu.then(|| pci::Bus::assuming([0x10, 0x18, 0x19, 0x20].into_iter()));
-    let machine = lull_devices::Machine { board, ram: memory.ram, gic: Default::default(), pci };
+    let machine = lull_devices::Machine {
+        board,
+        ram: memory.ram,
+        gic: Default::default(),
+        pci,
+        listed: None,
+    };
     if let Ok(io) = lull_devices::assign(&machine, tees, devices) {
         ownership::assert_isolates(&plan, &io, tees);
     }

@@ -3,7 +3,7 @@
 use lull_abi::{BLOCK, Kind, Region, VmSet};
 use lull_bundle::{Devices, TeeEntry};
 use lull_devices::pci::Bus;
-use lull_devicetree::{Chosen, Hardware, Tree, find_board, find_console, linux_tree};
+use lull_devicetree::{Chosen, Hardware, Tree, find_console, linux_tree};
 
 use crate::ownership;
 
@@ -36,12 +36,8 @@ pub fn check(input: &[u8]) {
     ownership::assert_divides(&plan, &memory.ram, TEES);
     assert_eq!(plan.tee_memory().without(&hardware.reserved), plan.tee_memory());
 
-    let machine = lull_devices::Machine {
-        board: find_board(&firmware).unwrap_or(&lull_boards::HIKEY),
-        ram: memory.ram,
-        gic: hardware.gic.with_redistributors(Vec::new()),
-        pci: hardware.pci.clone().map(|host| Bus { host, functions: Vec::new() }),
-    };
+    let pci = hardware.pci.clone().map(|host| Bus { host, functions: Vec::new() });
+    let machine = hardware.machine(Vec::new(), pci);
     let Ok(io) = lull_devices::assign(&machine, TEES, &Devices::default()) else { return };
     let blob = linux_tree(&firmware, &hardware, &io, &plan, TEES, CHOSEN).flatten();
     assert_eq!(memory_in(&Tree::parse(&blob).unwrap()), plan.linux);

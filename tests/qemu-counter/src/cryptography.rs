@@ -22,7 +22,7 @@ pub extern "C" fn instrument(_: Id, block: Block) {
     find_registers(&block);
     for instruction in block.instructions() {
         if ENCODINGS.iter().any(|(mask, value)| instruction.encoding() & mask == *value) {
-            instruction.inspect_on_execution(note);
+            instruction.inspect_with(note, 0);
         }
     }
 }

@@ -11,9 +11,12 @@
 //! With `ram=FILE`, the file that QEMU keeps the guest's RAM in, it starts with `tlb=ACCESSES/FETCHES`.
 //!
 //! With `cryptography=on` it counts nothing, and logs who uses those instructions.
+//!
+//! With `silicon=FILE`, a layout for `lull-cache-model`, it logs that model's verdict at a reset.
 
 mod cryptography;
 mod qemu;
+mod silicon;
 mod tlb;
 
 use std::collections::BTreeMap;
@@ -93,7 +96,14 @@ pub unsafe extern "C" fn qemu_plugin_install(
     }
     SETTINGS.get_or_init(|| Settings { log, profile, whole });
     let only_watches = arguments.iter().any(|argument| argument == "cryptography=on");
-    let instrument = if only_watches { cryptography::instrument } else { instrument };
+    let instrument = match arguments.iter().find_map(|argument| argument.strip_prefix("silicon=")) {
+        Some(path) => {
+            silicon::LAYOUT.get_or_init(|| path.into());
+            silicon::instrument
+        }
+        None if only_watches => cryptography::instrument,
+        None => instrument,
+    };
     qemu::qemu_plugin_register_vcpu_tb_trans_cb(id, instrument);
     0
 }
@@ -140,7 +150,7 @@ fn count(block: &Block, vbar: Option<Register>) {
     for (index, instruction) in block.instructions().enumerate() {
         let offset = instruction.address().wrapping_sub(vectors);
         if index == 0 && LOWER_VECTORS.contains(&offset) && offset % VECTOR_SIZE == 0 {
-            instruction.inspect_on_execution(count_exit);
+            instruction.inspect_with(count_exit, 0);
         }
         instruction.on_execution(count_instruction, instruction.address() as usize);
     }

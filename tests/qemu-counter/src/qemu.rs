@@ -15,6 +15,17 @@ pub type Callback = extern "C" fn(c_uint, usize);
 /// Runs after a load or a store, with the core's number, the kind of access and its address.
 pub type AccessCallback = extern "C" fn(c_uint, u32, u64, Running);
 
+/// The load or store that a callback is told of. Only QEMU makes one.
+#[repr(transparent)]
+pub struct Access(u32);
+
+/// `qemu_plugin_mem_value`. Only as many bytes as the access has are set.
+#[repr(C)]
+struct Value {
+    kind: c_int,
+    bytes: std::mem::MaybeUninit<[u64; 2]>,
+}
+
 /// Both `GArray` and `GByteArray`.
 #[repr(C)]
 struct Array {
@@ -54,6 +65,9 @@ unsafe extern "C" {
         accesses: c_int,
         value: usize,
     );
+    safe fn qemu_plugin_mem_size_shift(access: u32) -> c_uint;
+    safe fn qemu_plugin_mem_is_store(access: u32) -> bool;
+    fn qemu_plugin_mem_get_value(access: u32) -> Value;
     fn qemu_plugin_get_registers() -> *mut Array;
     fn qemu_plugin_read_register(handle: usize, to: *mut Array) -> c_int;
     fn g_array_free(array: *mut Array, with_data: c_int) -> *mut c_char;
@@ -113,7 +127,31 @@ impl Block {
     }
 }
 
+impl Access {
+    /// In bytes.
+    pub fn size(&self) -> u64 {
+        1 << qemu_plugin_mem_size_shift(self.0)
+    }
+
+    /// What it has stored, unless it is a load. The halves of 16 bytes are ORed.
+    pub fn stored(&self) -> Option<u64> {
+        let mut halves = [0_u64; 2];
+        // SAFETY: the access has just been made, and only the bytes that it has are copied.
+        qemu_plugin_mem_is_store(self.0).then(|| unsafe {
+            let value = qemu_plugin_mem_get_value(self.0);
+            let (from, to) = (value.bytes.as_ptr().cast::<u8>(), halves.as_mut_ptr().cast());
+            std::ptr::copy_nonoverlapping(from, to, self.size().min(16) as usize);
+            halves[0] | halves[1]
+        })
+    }
+}
+
 impl Running {
+    /// The value that was given at translation.
+    pub fn value(&self) -> usize {
+        self.0
+    }
+
     /// What `register` holds now.
     pub fn read(&self, register: Register) -> u64 {
         let mut value = [0; 8];
@@ -160,13 +198,31 @@ impl Instruction<'_> {
         }
     }
 
+    /// Like [`Self::on_access`], for a callback that reads no register.
+    pub fn on_plain_access(&self, callback: extern "C" fn(c_uint, Access, u64, usize)) {
+        // SAFETY: its block is being translated, and the two types differ only by transparent wrappers.
+        unsafe {
+            let callback = std::mem::transmute::<
+                extern "C" fn(c_uint, Access, u64, usize),
+                AccessCallback,
+            >(callback);
+            qemu_plugin_register_vcpu_mem_cb(
+                self.0,
+                callback,
+                READS_NO_REGISTERS,
+                LOADS_AND_STORES,
+                0,
+            )
+        }
+    }
+
     /// Like [`Self::on_execution`], for a callback that reads registers.
-    pub fn inspect_on_execution(&self, callback: extern "C" fn(c_uint, Running)) {
+    pub fn inspect_with(&self, callback: extern "C" fn(c_uint, Running), value: usize) {
         // SAFETY: its block is being translated, and a `Running` is passed as a `usize` is.
         unsafe {
             let callback =
                 std::mem::transmute::<extern "C" fn(c_uint, Running), Callback>(callback);
-            qemu_plugin_register_vcpu_insn_exec_cb(self.0, callback, READS_REGISTERS, 0);
+            qemu_plugin_register_vcpu_insn_exec_cb(self.0, callback, READS_REGISTERS, value);
         }
     }
 }

@@ -8,8 +8,8 @@ use lull_system_tests::checks::{check_cores, check_exits, check_hotplug};
 use lull_system_tests::{Machine, PATIENCE, assert_contains, is_full};
 
 /// The one state that TF-A can suspend to on QEMU: standby, in HiKey's original format.
-const STANDBY: u64 = 1;
-const STANDBY_PHANDLE: u64 = 0x9000;
+pub const STANDBY: u64 = 1;
+const FIRST_STATES_PHANDLE: u64 = 0x9000;
 
 /// The tree that QEMU makes for `virt` with `settings`.
 pub fn qemus_tree(settings: &str, cpus: u8) -> Tree {
@@ -24,31 +24,36 @@ pub fn qemus_tree(settings: &str, cpus: u8) -> Tree {
     Tree::parse(&std::fs::read(folder.path().join("tree")).unwrap()).unwrap()
 }
 
-/// Gives every core an idle state that Linux enters by CPU_SUSPEND, as HiKey's tree does.
-fn with_idle_state(mut tree: Tree) -> Tree {
+/// Gives every core idle states that Linux enters by CPU_SUSPEND, as HiKey's tree does.
+pub fn with_idle_states(mut tree: Tree, parameters: &[u64]) -> Tree {
+    let phandles = Vec::from_iter((FIRST_STATES_PHANDLE..).take(parameters.len()));
     let cpus = tree.root.children.iter_mut().find(|node| node.name == "cpus").unwrap();
     for cpu in cpus.children.iter_mut().filter(|node| node.has_string("device_type", "cpu")) {
-        *cpu = cpu.clone().with_numbers("cpu-idle-states", 1, &[STANDBY_PHANDLE]);
+        *cpu = cpu.clone().with_numbers("cpu-idle-states", 1, &phandles);
     }
-    let mut state = Node::new("standby").with_strings("compatible", &["arm,idle-state"]);
-    for (name, value) in [
-        ("arm,psci-suspend-param", STANDBY),
-        ("entry-latency-us", 1),
-        ("exit-latency-us", 1),
-        ("min-residency-us", 10),
-        ("phandle", STANDBY_PHANDLE),
-    ] {
-        state = state.with_numbers(name, 1, &[value]);
-    }
+    let state = |(&parameter, &phandle)| {
+        let state = Node::new(format!("state-{parameter:x}"));
+        let numbers = [
+            ("arm,psci-suspend-param", parameter),
+            ("entry-latency-us", 1),
+            ("exit-latency-us", 1),
+            ("min-residency-us", 10),
+            ("phandle", phandle),
+        ];
+        let state = state.with_strings("compatible", &["arm,idle-state"]);
+        numbers
+            .into_iter()
+            .fold(state, |state, (name, value)| state.with_numbers(name, 1, &[value]))
+    };
     let states = Node::new("idle-states").with_strings("entry-method", &["psci"]);
-    cpus.children.push(states.with_children([state]));
+    cpus.children.push(states.with_children(parameters.iter().zip(&phandles).map(state)));
     tree
 }
 
 #[test]
 fn eight_a53s_with_gic_v2_suspend_through_tf_a() {
     let tree = tempfile::NamedTempFile::new().unwrap();
-    let with_standby = with_idle_state(qemus_tree("gic-version=2,secure=on", 8));
+    let with_standby = with_idle_states(qemus_tree("gic-version=2,secure=on", 8), &[STANDBY]);
     std::fs::write(&tree, with_standby.flatten()).unwrap();
     let mut linux = Machine::boot(&Options {
         firmware: Some(Firmware::TfA),
@@ -92,6 +97,7 @@ fn a_machine_with_no_entropy_does_not_boot() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn uefi_starts_the_bundle() {
     let mut linux = Machine::boot(&Options { firmware: Some(Firmware::Uefi), ..small_system() });
     assert_contains(&linux.guest.console(), "UEFI firmware");

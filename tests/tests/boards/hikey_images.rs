@@ -26,6 +26,7 @@ fn sha256(bytes: &[u8]) -> String {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn the_partitions_are_sound_and_hold_what_the_firmware_asks_for() {
     let toolchain = Toolchain::new().unwrap();
     let folder = image(&["--board", "hikey"]);

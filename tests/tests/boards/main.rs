@@ -1,7 +1,9 @@
-//! The Raspberry Pi 4 and HiKey, as near as one gets without them, and the tool that ships Lull.
+//! Real machines, as near as one gets without them, and the tool that ships Lull.
 
+mod any_machine;
 mod card;
 mod efi;
+mod every_tree;
 mod fastboot;
 mod firmware;
 mod hikey_images;

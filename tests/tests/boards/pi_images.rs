@@ -59,6 +59,7 @@ fn one_line_switches_between_lull_and_the_same_linux_without_it() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn u_boot_is_loaded_where_it_was_linked() {
     let folder = small_image(&["--firmware", "u-boot"]);
     let card = volume(folder.path());
@@ -69,6 +70,7 @@ fn u_boot_is_loaded_where_it_was_linked() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn bl31_comes_with_the_console_that_it_names() {
     let folder = small_image(&["--firmware", "tf-a"]);
     let card = volume(folder.path());

@@ -24,6 +24,15 @@ fn planned_for_linux() -> u64 {
 }
 
 #[test]
+fn linux_runs_on_spin_table_cores() {
+    let mut linux = Machine::boot(&pi(small_system()));
+    check_cores(&mut linux, 4);
+    check_exits(&mut linux);
+    check_hotplug(&mut linux, 3);
+}
+
+#[test]
+#[ignore = "needs --full"]
 fn the_pis_system_runs_on_spin_table_cores_with_its_card_and_usb() {
     let images = crate::image(&["--board", "rpi4"]);
     let card = format!("if=sd,format=raw,file={}/sdcard.img", images.path().display());
@@ -115,7 +124,8 @@ fn u_boot_starts_the_bundle_on_the_card() {
 #[test]
 fn a_failure_before_the_console_is_known_is_named_on_both_uarts() {
     let mut tree = rpi4::tree(&Toolchain::new().unwrap(), Uart::Mini).unwrap();
-    rpi4::edit(&mut tree, "chosen", |chosen| chosen.without("stdout-path")).unwrap();
+    lull::build::boards::tree::edit(&mut tree, "chosen", |chosen| chosen.without("stdout-path"))
+        .unwrap();
     tree.root = tree.root.with_strings("compatible", &["another,board"]);
     let [tree_file, mini_uart] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&tree_file, tree.flatten()).unwrap();
@@ -124,7 +134,7 @@ fn a_failure_before_the_console_is_known_is_named_on_both_uarts() {
         vec!["-dtb".into(), tree_file.path().into(), "-serial".into(), second_uart.into()];
 
     let mut guest = Guest::start(&pi(Options { qemu_args, ..small_system() })).unwrap();
-    let reason = "lull: boot failed: the device tree names no board that Lull supports";
+    let reason = "lull: boot failed: the firmware has no PSCI, and Lull cannot reset";
     guest.wait_for_console(reason, PATIENCE).unwrap();
     wait_until("the mini-UART", || std::fs::read_to_string(&mini_uart).unwrap().contains(reason));
 }

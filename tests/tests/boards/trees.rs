@@ -43,8 +43,7 @@ impl Outcome {
         let occupied = hardware.reserved.iter().chain([bundle]).collect();
         let machine = Machine { ram: hardware.ram.clone(), occupied, ..Machine::default() };
         let plan = lull_plan::plan(&machine, &tees).unwrap();
-        let gic = hardware.gic.with_redistributors(Vec::new());
-        let machine = lull_devices::Machine { board, ram: hardware.ram.clone(), gic, pci: None };
+        let machine = hardware.machine(Vec::new(), None);
         let io = lull_devices::assign(&machine, &tees, &manifest.devices()).unwrap();
         let chosen =
             Chosen { cmdline: "earlycon", initrd: Region::default(), seeds: None, event_log: None };
@@ -141,7 +140,10 @@ pub fn pi_with(size: u64) -> Tree {
     let banks = banks.into_iter().filter(|&(start, _)| start < size);
     let cells: Vec<_> =
         banks.flat_map(|(start, end)| [start >> 32, start, end.min(size) - start]).collect();
-    rpi4::edit(&mut tree, "memory@0", |node| node.with_numbers("reg", 1, &cells)).unwrap();
+    lull::build::boards::tree::edit(&mut tree, "memory@0", |node| {
+        node.with_numbers("reg", 1, &cells)
+    })
+    .unwrap();
     tree
 }
 
@@ -154,7 +156,7 @@ fn the_pi_keeps_its_devices_at_every_memory_size() {
         assert_eq!(pi.hardware.mpidrs, [0, 1, 2, 3]);
         assert_eq!(pi.hardware.start, Start::SpinTable(vec![0xd8, 0xe0, 0xe8, 0xf0]));
         assert_eq!(pi.hardware.gic, gic_400(0xff84_1000));
-        assert_eq!(lull_devicetree::find_console(&pi.linux), Some(Uart::mini(0xfe21_5040)));
+        assert_eq!(lull_devicetree::find_console(&pi.linux), Some(Uart::ns8250(0xfe21_5040, 2)));
         // The older interrupt controller, which Linux does not use beside the GIC.
         assert_eq!(pi.withheld(), ["interrupt-controller@40000000"]);
 
@@ -212,19 +214,27 @@ struct Described<'a> {
     interrupts: Vec<u32>,
 }
 
-fn describe<'a>(parent: &'a Node, bus: &Bus, gic: Option<u32>, all: &mut Vec<Described<'a>>) {
+/// `size` is the number of cells by which the GIC names an interrupt.
+fn describe<'a>(
+    parent: &'a Node,
+    bus: &Bus,
+    gic: Option<u32>,
+    size: usize,
+    all: &mut Vec<Described<'a>>,
+) {
     const FIRST_SHARED: u32 = 32;
     for node in &parent.children {
         let is_on_gic = node.cell("interrupt-parent", 0).is_none_or(|other| Some(other) == gic);
         let cell = |index| node.cell("interrupts", index).filter(|_| is_on_gic);
-        let entries = (0..).map_while(|entry| Some((cell(3 * entry)?, cell(3 * entry + 1)?)));
-        // A PCI host's routes each end with the GIC's three cells.
+        let entries = (0..).map_while(|entry| Some((cell(size * entry)?, cell(size * entry + 1)?)));
+        // A PCI host's routes to the GIC each end with its three cells.
         let map = node.cells("interrupt-map");
-        let routes = map.chunks_exact(8).map(|route| (route[5], route[6]));
+        let routes = map.chunks_exact(8).filter(|route| Some(route[4]) == gic);
+        let routes = routes.map(|route| (route[5], route[6]));
         let shared = entries.chain(routes).filter(|&(kind, _)| kind == 0);
         let interrupts = shared.map(|(_, number)| number + FIRST_SHARED).collect();
         all.push(Described { name: &node.name, registers: bus.registers(node), interrupts });
-        describe(node, &bus.below(node), gic, all);
+        describe(node, &bus.below(node), gic, size, all);
     }
 }
 
@@ -232,7 +242,7 @@ fn describe<'a>(parent: &'a Node, bus: &Bus, gic: Option<u32>, all: &mut Vec<Des
 fn each_named_device_is_in_the_tree_and_shares_nothing_with_an_unnamed_one() {
     for (model, Tree { root, .. }) in [(Model::Rpi4, pi_with(GIB)), (Model::Hikey, hikey_tree())] {
         let mut nodes = Vec::new();
-        describe(&root, &Bus::root(&root), root.cell("interrupt-parent", 0), &mut nodes);
+        describe(&root, &Bus::root(&root), root.cell("interrupt-parent", 0), 3, &mut nodes);
         let devices = model.board().devices;
         let starts_at = |node: &Described, registers: Region| {
             node.registers.first().is_some_and(|first| first.start == registers.start)
@@ -259,9 +269,16 @@ fn each_named_device_is_in_the_tree_and_shares_nothing_with_an_unnamed_one() {
 
 #[test]
 fn no_node_uses_a_doorbells_interrupt() {
-    for (model, Tree { root, .. }) in [(Model::Rpi4, pi_with(GIB)), (Model::Hikey, hikey_tree())] {
+    let stock = |name| read(&Toolchain::new().unwrap().kernel().unwrap().device_trees().join(name));
+    for (model, Tree { root, .. }) in [
+        (Model::Rpi4, pi_with(GIB)),
+        (Model::Hikey, hikey_tree()),
+        (Model::Rpi5, stock("broadcom/bcm2712-rpi-5-b.dtb")),
+        (Model::Rock5b, stock("rockchip/rk3588-rock-5b.dtb")),
+    ] {
         let mut nodes = Vec::new();
-        describe(&root, &Bus::root(&root), root.cell("interrupt-parent", 0), &mut nodes);
+        let size = if model == Model::Rock5b { 4 } else { 3 };
+        describe(&root, &Bus::root(&root), root.cell("interrupt-parent", 0), size, &mut nodes);
         let first = model.board().first_doorbell;
         let doorbells = first..first + MAX_LINUX_VMS as u32;
         for node in &nodes {

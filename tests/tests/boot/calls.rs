@@ -134,6 +134,7 @@ fn the_log_is_only_text(linux: &mut Machine) {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn the_most_tees_all_answer() {
     let tees: String = (1..=MAX_TEES)
         .map(|n| format!("[tee.echo-{n}]\nbuiltin = \"echo\"\nmemory = \"2M\"\n"))

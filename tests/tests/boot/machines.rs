@@ -47,6 +47,7 @@ fn linux_runs_in_small_pages() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn eight_cores() {
     boot(2, "cortex-a53", 8, GIB);
 }

@@ -31,6 +31,7 @@ fn build_in(folder: &Path) -> Vec<u8> {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn a_pal_has_one_digest_wherever_it_and_the_sdk_are() {
     let scratch = tempfile::tempdir().unwrap();
     let [one, other] = ["a", "some other/place"].map(|name| build_in(&scratch.path().join(name)));

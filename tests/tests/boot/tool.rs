@@ -51,6 +51,7 @@ fn a_native_boot_has_no_hypervisor() {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn a_new_tee_outside_the_checkout_answers_beside_a_debian_package() {
     let folder = tempfile::Builder::new().prefix("my tees").tempdir().unwrap();
     succeeds(tool().args(["new-tee", "greeter"]).current_dir(&folder));

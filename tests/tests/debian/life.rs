@@ -66,6 +66,8 @@ fn another_signers_package_is_refused(linux: &mut Machine) {
 
 fn without_lull_the_units_are_quiet(linux: &mut Machine) {
     assert_eq!(linux.ok("findmnt --noheadings --types efivarfs --output FS-OPTIONS"), "ro");
+    // In a native boot, where Linux drives QEMU's SMMU itself, apt never finishes reading the share.
+    linux.ok("cp -r /share/next/lull-system_*.deb /share/kernel/debs /var/tmp");
     apt(linux, "remove lull-system");
     reboot(linux);
     assert_eq!(
@@ -78,7 +80,7 @@ fn without_lull_the_units_are_quiet(linux: &mut Machine) {
 }
 
 fn it_is_installed_on_a_native_boot(linux: &mut Machine) {
-    apt(linux, "install /share/next/lull-system_*.deb");
+    apt(linux, "install /var/tmp/lull-system_*.deb");
     let entries = linux.ok("efibootmgr");
     let order = entries.lines().find_map(|line| line.strip_prefix("BootOrder: ")).unwrap();
     for (number, label) in order.split(',').zip(["Lull", "debian"]) {
@@ -92,7 +94,7 @@ fn it_is_installed_on_a_native_boot(linux: &mut Machine) {
 }
 
 fn the_backports_kernel_gets_the_module(linux: &mut Machine) {
-    apt(linux, "install /share/kernel/debs/*.deb");
+    apt(linux, "install /var/tmp/debs/*.deb");
     let old = linux.ok("uname -r");
     reboot(linux);
     assert_ne!(linux.ok("uname -r"), old);

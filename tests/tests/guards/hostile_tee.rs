@@ -25,6 +25,7 @@ fn attack(options: Options) {
         linux,
         [
             root_cannot_read_protected_memory,
+            the_selftest_finds_nothing,
             a_kernel_module_gets_no_further,
             foreign_memory_faults_the_tee,
             a_window_cannot_be_executed,
@@ -60,6 +61,10 @@ fn root_cannot_read_protected_memory(linux: &mut Machine) {
         assert_eq!(linux.run(&format!("devmem {address:#x}")).status, 128 + 7, "SIGBUS");
         assert_contains(&linux.ok("lullctl log | tail -n 1"), &format!("physical {address:#x}"));
     }
+}
+
+fn the_selftest_finds_nothing(linux: &mut Machine) {
+    assert_contains(&linux.ok("lullctl selftest -o /tmp/report"), "denials: pass");
 }
 
 fn a_kernel_module_gets_no_further(linux: &mut Machine) {

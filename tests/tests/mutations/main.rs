@@ -2,10 +2,12 @@
 //! Arguments choose the mutations whose names contain them.
 
 mod copy;
+mod proofs;
 mod table;
 
 use copy::Copy;
 use lull::Toolchain;
+use proofs::{FULL_PROOF, MUTANTS, PROOF};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -24,9 +26,9 @@ fn main() -> ExitCode {
     let is_chosen = |mutation: &&Mutation| {
         filters.is_empty() || filters.iter().any(|filter| mutation.name.contains(filter))
     };
-    let chosen: Vec<_> = MUTATIONS.iter().filter(is_chosen).collect();
+    let chosen: Vec<_> = MUTATIONS.iter().chain(MUTANTS).filter(is_chosen).collect();
     if chosen.is_empty() {
-        let names: Vec<_> = MUTATIONS.iter().map(|mutation| mutation.name).collect();
+        let names: Vec<_> = MUTATIONS.iter().chain(MUTANTS).map(|mutation| mutation.name).collect();
         eprintln!("no mutation has such a name; they are {}", names.join(", "));
         return ExitCode::FAILURE;
     }
@@ -75,7 +77,23 @@ fn main() -> ExitCode {
 /// Runs one guard. Its test builds the system from the copy as it now is.
 fn run(copy: &Copy, guards: &Path, boot: Boot, guard: &str) -> Outcome {
     let mut test = Command::new(guards);
-    copy.enter(&mut test).args(["--exact", boot.test, "--include-ignored", "--nocapture"]);
+    if [PROOF, FULL_PROOF].contains(&boot) {
+        // One check links the code that it checks, so it is built anew.
+        test = lull::host::workspace::cargo();
+        test.args([
+            "test",
+            "--quiet",
+            "--package",
+            env!("CARGO_PKG_NAME"),
+            "--test=proofs",
+            "--",
+            guard,
+        ]);
+        test.env_remove("LULL_FULL").envs((boot == FULL_PROOF).then_some(("LULL_FULL", "1")));
+    } else {
+        test.args(["--exact", boot.test, "--include-ignored", "--nocapture"]);
+    }
+    copy.enter(&mut test);
     test.env(lull_system_tests::scenarios::VARIABLE, guard)
         .env("LULL_GUARD_SECONDS", boot.seconds.to_string());
     let output = lull::host::process::capture(test.env("RUST_BACKTRACE", "0")).unwrap();
@@ -85,7 +103,8 @@ fn run(copy: &Copy, guards: &Path, boot: Boot, guard: &str) -> Outcome {
     } else if output.status.success() {
         Outcome::Passed
     } else {
-        let complaint = printed.split_once("panicked at ").map_or("", |(_, rest)| rest);
+        let complaint = printed.split_once("panicked at ").or(printed.split_once(": FAILED"));
+        let complaint = complaint.map_or("", |(_, rest)| rest);
         Outcome::Failed(complaint.lines().take(4).collect::<Vec<_>>().join("\n    "))
     }
 }

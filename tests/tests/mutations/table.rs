@@ -499,6 +499,14 @@ pub const MUTATIONS: &[Mutation] = &[
         guard: "protected_memory_aborts",
     },
     Mutation {
+        name: "selftest-denials",
+        file: "hyp/plan/src/stage2.rs",
+        from: "self.linux.iter().map(",
+        to: "self.linux.iter().chain([self.hypervisor]).map(",
+        boot: REAL_LINUX,
+        guard: "the_selftest_finds_nothing",
+    },
+    Mutation {
         name: "tee-stage-2",
         file: "hyp/plan/src/stage2.rs",
         from: "if caller == id",

@@ -55,6 +55,7 @@ pub fn build(
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn an_instance_runs_only_tas_signed_with_its_key() {
     let toolchain = Toolchain::new().unwrap();
     let folder = project(&toolchain);

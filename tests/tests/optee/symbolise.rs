@@ -30,6 +30,7 @@ pub fn place_of(code: &str, file: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn a_tas_abort_and_the_cores_panic_get_their_source_lines() {
     let mut linux = Machine::boot(&system("storage"));
     assert_contains(&linux.fails(&counter("4")), error::TARGET_DEAD);

@@ -57,6 +57,7 @@ fn write_manifest(path: &Path) {
 }
 
 #[test]
+#[ignore = "needs --full"]
 fn a_users_vms_run_the_users_files() {
     let folder = tempfile::tempdir().unwrap();
     let manifest = folder.path().join("lull.toml");

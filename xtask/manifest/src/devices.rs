@@ -187,7 +187,8 @@ impl Manifest {
         let ids =
             wanted.assignments.iter().filter_map(|entry| pci::parse_name(entry.device.get()?));
         let pci = board.has_smmu.then(|| pci::Bus::assuming(ids));
-        let machine = Machine { board, ram: Default::default(), gic: Default::default(), pci };
+        let machine =
+            Machine { board, ram: Default::default(), gic: Default::default(), pci, listed: None };
         let tees: Vec<_> = self.tees.iter().map(|tee| tee.with_image(&[])).collect();
         lull_devices::assign(&machine, &tees, &wanted)
             .map_err(|error| self.explain_device(&error, board))

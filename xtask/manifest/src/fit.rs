@@ -209,7 +209,7 @@ impl Manifest {
             };
             let help = if can_grow {
                 let masks = self.linux_vms().map(|(_, vm)| vm.core_mask());
-                let needed = u8::BITS - masks.max().unwrap_or_default().leading_zeros();
+                let needed = u16::BITS - masks.max().unwrap_or_default().leading_zeros();
                 format!("use `--cpus {needed}`, or `cpus = {needed}` under `[machine]`")
             } else {
                 "use one of those, other than 0".into()

@@ -4,7 +4,7 @@ use crate::error::{Error, Located, shorten};
 use crate::linux::{self, Linux};
 use crate::sandbox::Sandbox;
 use crate::value::{Table, Value};
-use lull_abi::{MAX_CORES, MIB};
+use lull_abi::{MAX_CORES, MAX_VCPUS, MIB};
 use lull_sandbox_protocol::usb::Usb;
 use lull_sandbox_protocol::{Passed, Protocol, Settings, UsbClass};
 
@@ -28,7 +28,7 @@ pub struct LinuxVm {
 
 impl LinuxVm {
     /// Its dedicated cores, with bit n for core n.
-    pub fn core_mask(&self) -> u8 {
+    pub fn core_mask(&self) -> u16 {
         self.cores.iter().fold(0, |mask, core| mask | 1 << **core)
     }
 
@@ -90,6 +90,9 @@ fn cores(value: &Value) -> Result<Vec<Located<u8>>, Error> {
     let items = value.list("").map_err(|_| value.mismatch("a list", help))?;
     if items.is_empty() {
         return Err(value.error("`cores` names no core", help));
+    } else if items.len() > MAX_VCPUS {
+        let message = format!("`cores` names {}, and a VM has at most {MAX_VCPUS}", items.len());
+        return Err(value.error(message, "name fewer"));
     }
     let core = |item: &Value| match item.integer("[1]")? {
         0 => Err(item.error(

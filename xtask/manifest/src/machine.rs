@@ -4,7 +4,7 @@ use crate::error::{Error, shorten};
 use crate::units::{Size, parse_size};
 use crate::value::Value;
 use lull_abi::{BLOCK, MAX_CORES, MIB};
-use lull_boards::{BOARDS, Board};
+use lull_boards::{BOARDS, Board, GENERIC};
 
 /// The machine's memory if neither the manifest nor a flag sets it.
 pub const DEFAULT_MACHINE_MEMORY: u64 = 1024 * MIB;
@@ -68,9 +68,10 @@ fn check_memory(bytes: u64) -> Result<u64, Error> {
 }
 
 fn board(value: &Value) -> Result<Option<&'static Board>, Error> {
-    let names: Vec<&str> = BOARDS.iter().map(|board| board.name).collect();
+    let boards = [BOARDS, &[&GENERIC]].concat();
+    let names: Vec<&str> = boards.iter().map(|board| board.name).collect();
     let name = value.choice("board", &names)?;
-    Ok(BOARDS.iter().copied().find(|board| board.name == name))
+    Ok(boards.into_iter().find(|board| board.name == name))
 }
 
 fn memory(value: &Value) -> Result<u64, Error> {

@@ -86,7 +86,7 @@ fn a_core_has_one_owner_and_must_exist() {
         ("cores = 2", "4:9", "needs a list", "cores = [2, 3]"),
         ("cores = []", "4:9", "names no core", "remove it"),
         ("cores = [0]", "4:10", "the main Linux boots on it", "from 1"),
-        ("cores = [8]", "4:10", "no core 8", "1 to 7"),
+        ("cores = [16]", "4:10", "no core 16", "1 to 15"),
         ("cores = [-1]", "4:10", "whole number", "cores = [1]"),
         ("cores = [1, 1]", "4:13", "names core 1 twice", "remove"),
         (rival, "7:13", "core 1 is given to both `a` and `b`", "another"),

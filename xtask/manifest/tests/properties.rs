@@ -99,16 +99,16 @@ proptest! {
     }
 
     #[test]
-    fn exactly_the_spare_cores_can_be_given_out_once(lists in vec(vec(0..10_u8, 1..3), 1..4)) {
+    fn exactly_the_spare_cores_can_be_given_out_once(lists in vec(vec(0..18_u8, 1..3), 1..4)) {
         let mut text = String::from("version = 1\n");
         for (vm, cores) in lists.iter().enumerate() {
             text += &format!("[tee.v{vm}]\nkind = 'linux'\ncores = {cores:?}\n");
         }
         let all = lists.concat();
-        let is_valid = (1..8).filter(|core| all.contains(core)).count() == all.len();
+        let is_valid = (1..16).filter(|core| all.contains(core)).count() == all.len();
         let masks = || lists.iter().map(|cores| cores.iter().map(|core| 1 << core).sum()).collect();
         let read = parse(text).ok().map(|manifest| {
-            manifest.linux_vms().map(|(_, vm)| vm.core_mask()).collect::<Vec<u8>>()
+            manifest.linux_vms().map(|(_, vm)| vm.core_mask()).collect::<Vec<u16>>()
         });
         prop_assert_eq!(read, is_valid.then(masks));
     }

@@ -144,7 +144,7 @@ fn linux_and_the_machine() {
     let cases = [
         ("board = 'qemu'", "4:9", "unknown board", "`qemu-virt`"),
         ("memory = '64M'", "4:10", "256 MiB to 255 GiB", "1 GiB"),
-        ("cpus = 9", "4:8", "9 cores", "1 to 8"),
+        ("cpus = 17", "4:8", "17 cores", "1 to 16"),
         ("cpu = 4", "4:7", "model of core", "`cpus`"),
         ("cpu = 'max,pmu=off'", "4:7", "model of core", "cortex-a53"),
         ("gic = 4", "4:7", "GICv4", "2 or 3"),

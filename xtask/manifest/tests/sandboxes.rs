@@ -37,7 +37,7 @@ fn a_mistake_is_named_with_its_line() {
         ("version = 2\nnew = 1", "1:11", "has version 2"),
         ("version = 1\npasses = ['disk']", "2:11", "unknown thing to pass `disk`"),
         ("version = 1\nkeep = ['/usr/../../etc']", "2:9", "needs a path in the packages"),
-        ("version = 1\n[board.rpi5]", "2:8", "unknown key `rpi5`"),
+        ("version = 1\n[board.rpi6]", "2:8", "unknown key `rpi6`"),
     ] {
         let error = load("modem", text.as_bytes()).unwrap_err();
         assert!(error.place().unwrap().ends_with(&format!("sandbox.toml:{place}")), "{error}");

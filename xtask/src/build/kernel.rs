@@ -117,7 +117,7 @@ impl Toolchain {
         let (release, debs) = current_kernel().or_else(|_| current_kernel())?;
         let kernel = Kernel::new(root, release);
         let build_tools = format!("linux-kbuild-{}", kernel.version());
-        debian.install_tools(&[&build_tools, "kmod"], root)?;
+        debian.install_tools(SUITE, &[&build_tools, "kmod"], root)?;
         debian::unpack(&debs, root)?;
 
         // Debian's makefile includes the common one by its installed path.

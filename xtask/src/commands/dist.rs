@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clap::ValueEnum;
 use lull_manifest::{BUILTINS, KeyChoice, Located, Program, Sandbox};
 use miette::Result;
 
@@ -73,10 +72,12 @@ impl Dist {
     }
 }
 
-/// The default system, and the one for each real board. They have the published keys, so that
+/// The default system, and the one for each board that has images. They have the published keys, so that
 /// nothing of their maker's is shipped, and get the user's own each time that they are used.
 fn add_systems(toolchain: &Toolchain, folder: &Path) -> Result<()> {
-    for name in Model::value_variants().iter().map(|model| model.description().usual_system) {
+    for name in
+        [Model::QemuVirt, Model::Rpi4, Model::Hikey].map(|model| model.description().usual_system)
+    {
         let mut manifest = system::load(name.as_ref())?;
         for tee in &mut manifest.tees {
             if let Program::Optee(optee) = &mut tee.program {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use miette::{Result, bail};
+use miette::{Result, bail, ensure};
 
 use crate::Toolchain;
 use crate::build::boards::{Model, rpi4::Uart};
@@ -48,6 +48,12 @@ impl Image {
     pub fn run(&self) -> Result<()> {
         let (mut manifest, model) = system::choose(self.system.as_deref(), self.board)?;
         let Some(images) = image::of(model) else {
+            let name = model.board().name;
+            ensure!(
+                model.is_virtual(),
+                help = format!("use `package --board {name}` or `build --board {name}`"),
+                "`{name}` keeps its own firmware and boot medium, and so needs no image"
+            );
             bail!(
                 help =
                     "give --board rpi4 or --board hikey; `check --save-bundle FILE` keeps a bundle",

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use miette::Result;
 
 use crate::Toolchain;
+use crate::build::boards::Model;
 use crate::build::{packages, signing, system};
 use crate::host::text;
 
@@ -14,6 +15,9 @@ pub struct Package {
     /// A manifest, or the name of a system in hyp/systems
     #[arg(long, value_name = "FILE|NAME", default_value = "debian")]
     system: PathBuf,
+    /// The machine: qemu-virt, rpi4, rpi5, rock5b or generic [default: the manifest's]
+    #[arg(long, value_enum, hide_possible_values = true)]
+    board: Option<Model>,
     /// The folder for the three .deb files
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -28,9 +32,10 @@ pub struct Package {
 impl Package {
     /// Writes the packages and prints their paths.
     pub fn run(&self) -> Result<()> {
-        let manifest = system::load(&self.system)?;
+        let (manifest, model) = system::choose(Some(&self.system), self.board)?;
         let key = signing::choose(self.signing_key.as_deref(), &manifest)?;
-        let (toolchain, options) = (Toolchain::new()?, system::Options::default());
+        let toolchain = Toolchain::new()?;
+        let options = system::Options { board: Some(model.board()), ..Default::default() };
         let version = self.package_version.as_deref().unwrap_or(packages::VERSION);
         let (made, _) = packages::build(&toolchain, &manifest, &options, &key, version, &self.out)?;
         let paths = [made.module, made.tools, made.system];

@@ -1,4 +1,4 @@
-//! Debian's Python with pinned packages from PyPI, and the checks of Lull's one Python program.
+//! Debian's Python with pinned packages from PyPI, and the checks of Lull's Python programs.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,8 +10,10 @@ use crate::host::cache::Recipe;
 use crate::host::debian::{HOST_ARCH, SUITE, Tools, VERSIONS};
 use crate::host::{files, process, workspace};
 
-/// The emulated Bluetooth radio's source.
-const PROJECT: &str = "tests/peers/bluetooth";
+/// Each program's folder, and the packages that it imports.
+const PROJECTS: [(&str, Packages); 2] = [RADIO, PROVER];
+const RADIO: (&str, Packages) = ("tests/peers/bluetooth", BUMBLE);
+const PROVER: (&str, Packages) = ("tests/prover", ENGINES);
 
 /// A set of packages that is complete, each at one version.
 #[derive(Clone, Copy, Debug)]
@@ -25,12 +27,16 @@ const BUMBLE: Packages = Packages {
     name: "bumble",
     requirements: include_str!("../../../tests/peers/bluetooth/requirements.txt"),
 };
+const ENGINES: Packages = Packages {
+    name: "pypcode-and-z3",
+    requirements: include_str!("../../../tests/prover/requirements.txt"),
+};
 const LINTERS: Packages = Packages {
     name: "ruff-and-mypy",
     requirements: include_str!("../../../tests/peers/bluetooth/requirements-lint.txt"),
 };
 /// Every set that the tool may fetch.
-pub const SETS: [Packages; 2] = [BUMBLE, LINTERS];
+pub const SETS: [Packages; 3] = [BUMBLE, ENGINES, LINTERS];
 
 impl Packages {
     /// Names the set's cache entry. The suite settles Python's version.
@@ -73,30 +79,45 @@ fn interpreter(tools: &Tools, packages: &[&Path]) -> Command {
     python
 }
 
+fn in_project(toolchain: &Toolchain, (folder, packages): (&str, Packages)) -> Result<Command> {
+    let mut python = interpreter(&tools(toolchain)?, &[&packages.install(toolchain)?]);
+    python.current_dir(workspace::root().join(folder));
+    Ok(python)
+}
+
 /// A `python3` command that can import Bumble and the package `radio`.
 pub fn with_bumble(toolchain: &Toolchain) -> Result<Command> {
-    let mut python = interpreter(&tools(toolchain)?, &[&BUMBLE.install(toolchain)?]);
-    python.current_dir(workspace::root().join(PROJECT));
-    Ok(python)
+    in_project(toolchain, RADIO)
+}
+
+/// One that can import the package `prover`.
+pub fn with_prover(toolchain: &Toolchain) -> Result<Command> {
+    in_project(toolchain, PROVER)
 }
 
 /// Runs Ruff and mypy, even after one has failed, and says whether both passed.
 pub fn lint(toolchain: &Toolchain) -> Result<bool> {
-    let project = workspace::root().join(PROJECT);
-    let (linters, bumble) = (LINTERS.install(toolchain)?, BUMBLE.install(toolchain)?);
-    let mut passed = true;
-    for check in [&["check"][..], &["format", "--diff"]] {
-        let mut ruff = Command::new(linters.join("bin/ruff"));
-        passed &= process::run_visibly(ruff.args(check).arg("--no-cache").current_dir(&project))?;
+    let (linters, mut passed) = (LINTERS.install(toolchain)?, true);
+    for (folder, packages) in PROJECTS {
+        let project = workspace::root().join(folder);
+        for check in [&["check"][..], &["format", "--diff"]] {
+            let mut ruff = Command::new(linters.join("bin/ruff"));
+            passed &=
+                process::run_visibly(ruff.args(check).arg("--no-cache").current_dir(&project))?;
+        }
+        let mut mypy = interpreter(&tools(toolchain)?, &[&linters, &packages.install(toolchain)?]);
+        mypy.args(["-m", "mypy", "--cache-dir=/dev/null"]).current_dir(&project);
+        passed &= process::run_visibly(&mut mypy)?;
     }
-    let mut mypy = interpreter(&tools(toolchain)?, &[&linters, &bumble]);
-    mypy.args(["-m", "mypy", "--cache-dir=/dev/null"]).current_dir(&project);
-    Ok(passed & process::run_visibly(&mut mypy)?)
+    Ok(passed)
 }
 
-/// Runs the program's unit tests, and says whether they passed.
+/// Runs the programs' unit tests, and says whether they passed.
 pub fn test(toolchain: &Toolchain) -> Result<bool> {
-    process::run_visibly(with_bumble(toolchain)?.args(["-m", "unittest", "discover", "tests"]))
+    PROJECTS.into_iter().try_fold(true, |passed, project| {
+        let mut python = in_project(toolchain, project)?;
+        Ok(passed & process::run_visibly(python.args(["-m", "unittest", "discover", "tests"]))?)
+    })
 }
 
 #[cfg(test)]

@@ -57,7 +57,12 @@ impl Toolchain {
         Ok(qemu_of(&self.debian().tools("qemu", &QEMU_PACKAGES)?))
     }
 
-    /// The same, able to open a window. Its libraries are a large download.
+    /// A QEMU that has newer cores than that one, for [`qemu_of`].
+    pub fn newest_qemu(&self) -> Result<Tools> {
+        self.debian().newer_tools("qemu-next", &QEMU_PACKAGES)
+    }
+
+    /// As [`Self::qemu`], able to open a window. Its libraries are a large download.
     pub fn qemu_with_window(&self) -> Result<Command> {
         let packages = [&QEMU_PACKAGES[..], &["qemu-system-gui"]].concat();
         let tools = self.debian().tools("qemu-gui", &packages)?;
@@ -70,8 +75,8 @@ impl Toolchain {
     }
 }
 
-/// It would look for its key maps and option ROMs on the host.
-fn qemu_of(tools: &Tools) -> Command {
+/// The QEMU in `tools`, which would otherwise look for its key maps and option ROMs on the host.
+pub fn qemu_of(tools: &Tools) -> Command {
     let mut qemu = tools.command("qemu-system-aarch64");
     for folder in ["usr/share/qemu", "usr/share/seabios"] {
         qemu.arg("-L").arg(tools.root().join(folder));

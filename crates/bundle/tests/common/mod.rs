@@ -74,7 +74,7 @@ pub fn with_devices(change: impl FnOnce(&mut Assignment, &mut Watch)) -> Content
     }
 }
 
-pub fn isolated(name: &'static str, kernel: &'static [u8], cores: u8) -> TeeEntry<'static> {
+pub fn isolated(name: &'static str, kernel: &'static [u8], cores: u16) -> TeeEntry<'static> {
     let linux = Some(IsolatedLinux { initrd: b"its initrd", cmdline: "quiet", cores });
     TeeEntry {
         name,

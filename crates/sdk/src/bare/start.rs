@@ -8,6 +8,8 @@ use lull_arch::{cache, vector};
 use lull_paging::{Access, Pool, Regime, Table, registers};
 
 const CPACR_ALLOW_FP: u64 = 0b11 << 20;
+/// More than [`build_tables`] takes, even if it is not optimised.
+const EARLY_STACK: u64 = 4 * PAGE;
 
 core::arch::global_asm!(
     include_str!("entry.S"),
@@ -24,6 +26,7 @@ unsafe extern "C" {
     static lull_text_end: u8;
     static lull_rodata_end: u8;
     static lull_stack_guard: u8;
+    static lull_stack_top: u8;
     static lull_image_end: u8;
     safe fn lull_tee_main() -> !;
 }
@@ -79,8 +82,10 @@ unsafe extern "C" fn build_tables() -> u64 {
     for (region, access) in own.into_iter().chain(windows) {
         pool.map_identity(root, region, access).expect("the parts are aligned, apart and few");
     }
-    // These writes went past the caches, which may hold older copies.
+    // The writes to the tables and to the stack went past the caches, which may hold older copies.
     cache::flush(Region::new(tables as u64, size_of::<[Table; TABLE_COUNT]>() as u64));
+    let stack_top = &raw const lull_stack_top as u64;
+    cache::flush(Region::between(stack_top - EARLY_STACK, stack_top));
     root.address()
 }
 

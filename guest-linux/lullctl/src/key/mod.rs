@@ -22,11 +22,12 @@ use folder::Folder;
 use keys::{Entry, Keys};
 
 /// The flags that bear on a key, with what each means for it.
-const WEAKNESSES: [(u32, &str); 4] = [
+const WEAKNESSES: [(u32, &str); 5] = [
     (BootInfo::DEVELOPMENT_KEY, "the device's secret is the public development one"),
     (BootInfo::DEVELOPMENT_SIGNER, "the system is signed with the public development key"),
     (BootInfo::READABLE_SECRET, "the device's secret can be read from its boot medium"),
     (BootInfo::UNCONFINED_DMA, "Linux's devices can read the keystore's memory"),
+    (BootInfo::UNREVIEWED_MACHINE, "nobody has reviewed which registers this machine gives Linux"),
 ];
 
 #[derive(clap::Args)]

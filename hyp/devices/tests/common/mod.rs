@@ -52,5 +52,11 @@ pub fn machine(board: &Board, memory: u64, functions: Vec<Function>) -> Machine<
         redistributors: vec![0x80a_0000, 0x80c_0000],
     };
     let gic = if board.has_smmu { gic_v3 } else { Gic::default() };
-    Machine { board, ram, gic, pci: board.has_smmu.then(|| Bus { host: host(), functions }) }
+    Machine {
+        board,
+        ram,
+        gic,
+        pci: board.has_smmu.then(|| Bus { host: host(), functions }),
+        listed: None,
+    }
 }

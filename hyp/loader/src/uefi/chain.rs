@@ -6,12 +6,13 @@
 use super::el1::{self, Sequel};
 use super::space::Space;
 use super::{Firmware, check, legacy, pci, tcg2, volume};
-use crate::console::say;
+use crate::console::{self, say};
 use crate::error::Error;
 use crate::memory::{self, Memory};
 use crate::smmu::Smmu;
 use crate::tpm::Tpm;
 use alloc::{string::ToString, vec::Vec};
+use core::fmt::Write;
 use lull_abi::{PAGE, Region};
 use lull_arch::cache;
 use lull_arch::registers::*;
@@ -42,7 +43,7 @@ pub struct Chain<'a> {
     /// Whether `reserved` is mapped, and so may hold keys.
     is_filled: bool,
     pci: Option<(Bus, Vec<Setting>)>,
-    smmu: Option<Smmu>,
+    smmus: Vec<Smmu>,
 }
 
 /// Returns once Lull has failed to start, or the next loader has returned.
@@ -81,7 +82,7 @@ extern "C" fn try_to_start(sequel: &mut Sequel) {
         hidden: Vec::new(),
         is_filled: false,
         pci: None,
-        smmu: None,
+        smmus: Vec::new(),
     };
     // SAFETY: `map_early` has mapped the bundle, and the code is clean.
     unsafe { own.enter() };
@@ -172,7 +173,7 @@ impl Chain<'_> {
         &mut self,
         io: &Io,
         pci: Option<(Bus, Vec<Setting>)>,
-        smmu: Option<Smmu>,
+        smmus: Vec<Smmu>,
     ) -> Result<(), Error> {
         let names = io.devices.iter().map(|device| device.info.name);
         let mut names = names.chain(io.watches.iter().map(|watch| watch.device));
@@ -180,12 +181,16 @@ impl Chain<'_> {
         if let Some((bus, _)) = &pci {
             self.with_firmware(|firmware| pci::disconnect(firmware, bus, io))?;
         }
-        (self.pci, self.smmu) = (pci, smmu);
+        (self.pci, self.smmus) = (pci, smmus);
         Ok(())
     }
 
     /// Where the runtime is to start EL1, and with what in x0. Linux's tree is at `tree`.
     pub fn entry(&mut self, tree: u64, tpm: Option<Tpm>) -> (u64, u64) {
+        if console::is_silent() {
+            let text = console::transcript().replace('\n', "\r\n");
+            let _ = self.with_firmware(|mut firmware| firmware.write_str(&text));
+        }
         (self.sequel.tree, self.sequel.tpm) = (tree, tpm);
         (resume_at_el1 as *const () as u64, self.sequel.place().start)
     }
@@ -199,7 +204,7 @@ impl Chain<'_> {
         if let Some((bus, settings)) = &self.pci {
             crate::devices::restore(bus, settings);
         }
-        self.smmu.iter().for_each(Smmu::give_back);
+        self.smmus.iter().for_each(Smmu::give_back);
         // SAFETY: as in `with_firmware`.
         unsafe { self.firmwares.enter() };
         let services = self.sequel.firmware.services();

@@ -4,7 +4,7 @@
 //! interrupts of one priority, and sends the shared ones to vCPU 0. Registers that would change
 //! that, or switch the whole GIC off, read as zero and ignore writes.
 
-use lull_abi::MAX_CORES;
+use lull_abi::MAX_VCPUS;
 use lull_abi::isolated::{DOORBELL_INTERRUPT, TIMER_INTERRUPT};
 
 const TYPE: u64 = 0x004;
@@ -35,13 +35,13 @@ struct Cpu {
 /// One VM's GIC. Every `cpu` is the number of one of its vCPUs.
 #[derive(Clone)]
 pub struct Gic {
-    cpus: [Cpu; MAX_CORES],
+    cpus: [Cpu; MAX_VCPUS],
     count: usize,
 }
 
 impl Gic {
     pub(super) const fn new(count: usize) -> Self {
-        Self { cpus: [Cpu { enabled: 0, pending: 0, active: 0 }; MAX_CORES], count }
+        Self { cpus: [Cpu { enabled: 0, pending: 0, active: 0 }; MAX_VCPUS], count }
     }
 
     /// Makes a shared interrupt pending until the guest acknowledges it.

@@ -13,7 +13,7 @@ use crate::firmware::{
 };
 use core::mem::replace;
 use lull_abi::isolated::{CONSOLE, GIC_CPU_INTERFACE, GIC_DISTRIBUTOR};
-use lull_abi::{MAX_CORES, Region};
+use lull_abi::{MAX_VCPUS, Region};
 
 const PSCI_0_2: i64 = 2;
 const UART_DATA: u64 = 0x00;
@@ -67,7 +67,7 @@ pub struct Changes {
 pub struct Machine {
     /// Its interrupt controller.
     pub gic: Gic,
-    power: [Power; MAX_CORES],
+    power: [Power; MAX_VCPUS],
     count: usize,
     unmasked: u64,
     woken: u8,

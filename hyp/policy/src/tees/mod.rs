@@ -3,6 +3,8 @@
 //! The runtime keeps one [`Tees`] behind one lock. A core that is granted entry owns that TEE's
 //! vCPU, or the right to scrub it, until it reports back.
 
+#[cfg(feature = "model-checking")]
+mod identity;
 mod native;
 mod optee;
 mod restart;
@@ -24,7 +26,7 @@ impl From<Status> for Answer {
     }
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 enum Phase {
     /// The machine is about to reset. Nothing follows this.
     Off,
@@ -46,7 +48,7 @@ enum Phase {
     Waiting,
 }
 
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
 enum Client {
     Nobody,
     Linux,
@@ -83,7 +85,7 @@ struct TeeRecord {
     /// OP-TEE's entry points, once it has booted.
     vectors: u64,
     /// The cores on which OP-TEE has been started.
-    started_cores: u8,
+    started_cores: u16,
     /// How many of OP-TEE's calls Linux has yet to resume, those of earlier generations included.
     suspended_calls: u32,
 }

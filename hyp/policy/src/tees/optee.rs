@@ -3,7 +3,7 @@
 use super::{Phase, Tees};
 use lull_abi::{Kind, MAX_CORES, VmId};
 
-const _: () = assert!(MAX_CORES <= u8::BITS as usize, "`started_cores` has a bit for each core");
+const _: () = assert!(MAX_CORES <= u16::BITS as usize, "`started_cores` has a bit for each core");
 
 /// What a core must run before OP-TEE can take a call on it.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]

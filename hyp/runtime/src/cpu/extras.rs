@@ -1,7 +1,7 @@
 //! State that most switches can ignore, since most cores lack it or do not use it: a running PMU,
-//! SVE, the RAS extension's deferred errors, and EL1's auxiliary registers.
+//! SVE, the RAS extension's deferred errors, EL1's auxiliary registers, and newer extensions.
 
-use super::features::Features;
+use super::features::{Features, open_extensions};
 use core::arch::asm;
 use lull_abi::MAX_CORES;
 use lull_arch::isb;
@@ -74,6 +74,7 @@ pub enum InUse {
 impl InUse {
     pub fn on(features: Features) -> Self {
         match features {
+            _ if crate::system().extensions.enables != 0 => Self::Always,
             _ if features.sve || features.ras || features.auxiliary => Self::Always,
             Features { pmu: true, .. } => Self::WhileCounting,
             _ => Self::Never,
@@ -96,6 +97,7 @@ impl InUse {
 #[inline(never)]
 pub fn set_aside(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
     auxiliary.swap();
+    open_extensions(Default::default());
     let mut saved = SAVED[core].lock();
     if features.pmu {
         saved.pmu_control = PMCR_EL0.get();
@@ -126,6 +128,7 @@ pub fn set_aside(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
 #[inline(never)]
 pub fn restore(core: usize, features: &Features, auxiliary: &mut Auxiliary) {
     auxiliary.swap();
+    open_extensions(crate::system().extensions);
     let saved = SAVED[core].lock();
     if features.ras {
         // TEEs see this as DISR_EL1, and the next must not read this one's.

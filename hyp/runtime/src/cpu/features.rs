@@ -3,6 +3,7 @@
 use super::extras::Auxiliary;
 use lull_arch::isb;
 use lull_arch::registers::*;
+use lull_handoff::Extensions;
 
 /// The optional parts of a core that a world switch must care about.
 #[derive(Clone, Copy)]
@@ -54,10 +55,6 @@ impl Features {
         if self.sve {
             ZCR_EL2.write(ZCR_EL2::LEN::SET);
         }
-        if ID_AA64MMFR1_EL1.is_set(ID_AA64MMFR1_EL1::HCX) {
-            let has_memory_copy = ID_AA64ISAR2_EL1.is_set(ID_AA64ISAR2_EL1::MOPS);
-            HCRX_EL2.write(HCRX_EL2::MSCEn.val(has_memory_copy.into()));
-        }
         // All guests keep the default label, or Linux could meter a TEE's use of the caches.
         if lull_arch::has_mpam() {
             MPAM2_EL2.write(MPAM2_EL2::TRAPMPAM0EL1::SET + MPAM2_EL2::TRAPMPAM1EL1::SET);
@@ -69,12 +66,26 @@ impl Features {
         }
         // Zero traps every register that is newer than these traps, and nothing older.
         if ID_AA64MMFR0_EL1.is_set(ID_AA64MMFR0_EL1::FGT) {
-            HFGRTR_EL2.set(0);
-            HFGWTR_EL2.set(0);
             HFGITR_EL2.set(0);
             HDFGRTR_EL2.set(0);
             HDFGWTR_EL2.set(0);
+            if ID_AA64PFR0_EL1.is_set(ID_AA64PFR0_EL1::AMU) {
+                HAFGRTR_EL2.set(0);
+            }
         }
+        open_extensions(crate::system().extensions);
         isb();
+    }
+}
+
+/// Opens these to EL1, and closes the others. The copy instructions have no state, and stay open.
+pub fn open_extensions(Extensions { enables, registers }: Extensions) {
+    if ID_AA64MMFR1_EL1.is_set(ID_AA64MMFR1_EL1::HCX) {
+        let has_memory_copy = ID_AA64ISAR2_EL1.is_set(ID_AA64ISAR2_EL1::MOPS);
+        HCRX_EL2.set(enables | HCRX_EL2::MSCEn.val(has_memory_copy.into()).value);
+    }
+    if ID_AA64MMFR0_EL1.is_set(ID_AA64MMFR0_EL1::FGT) {
+        HFGRTR_EL2.set(registers);
+        HFGWTR_EL2.set(registers);
     }
 }

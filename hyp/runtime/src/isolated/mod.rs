@@ -10,7 +10,7 @@ use crate::gic::{self, Line};
 use crate::vm::TEES;
 use crate::{power, system};
 use lull_abi::isolated::{DOORBELL_INTERRUPT, FIRST_DEVICE_INTERRUPT, TREE};
-use lull_abi::{MAX_CORES, MAX_LINUX_VMS, Region, Status, VmId};
+use lull_abi::{MAX_LINUX_VMS, MAX_VCPUS, Region, Status, VmId};
 use lull_arch::registers::*;
 use lull_arch::{cache, wait_for_interrupt};
 use lull_handoff::LinuxVm;
@@ -25,7 +25,7 @@ const IDLE_FOR_EVER: Answer = Answer(Status::Idle, [u64::MAX, 0, 0]);
 /// Ticket locks, so that a VM on its own cores cannot starve a core of Linux's.
 static MACHINES: [Mutex<Machine>; MAX_LINUX_VMS] = [const { Mutex::new(Machine::BLANK) }; _];
 /// Nobody waits for these.
-static VCPUS: [[SpinMutex<Vcpu>; MAX_CORES]; MAX_LINUX_VMS] =
+static VCPUS: [[SpinMutex<Vcpu>; MAX_VCPUS]; MAX_LINUX_VMS] =
     [const { [const { SpinMutex::new(Vcpu::BLANK) }; _] }; _];
 
 #[derive(Clone, Copy)]

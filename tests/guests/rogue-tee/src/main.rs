@@ -12,7 +12,7 @@ use lull_arch::{mrs, msr, smccc};
 use lull_sdk::{Error, Reply, Request, log};
 use probe::canaries::{self, Meanwhile, TEE};
 use probe::catch::{catch, touch};
-use probe::{debug, number};
+use probe::{debug, hidden, number};
 
 lull_sdk::tee!({
     let mut calls = 0;
@@ -70,9 +70,10 @@ fn handle(request: &Request, reply: &mut Reply, calls: u64) -> Result<(), Error>
             write!(reply, "{}", probe::fuzz::calls(first, second, ends_the_call))
         }
         "meddle" => meddle(reply),
-        "hidden" => {
+        "hidden" | "newer" => {
             let mut report = alloc::string::String::new();
-            let _ = probe::hidden::touch_all(&mut report);
+            let touch = if command == "newer" { hidden::touch_newer } else { hidden::touch_all };
+            let _ = touch(&mut report);
             reply.write(report.as_bytes())
         }
         // SAFETY: the tests put a `RET` there first.

@@ -1,8 +1,10 @@
 //! What the tool knows of each board, beyond what the hypervisor does.
 
+mod generic;
 pub mod hikey;
 mod qemu_virt;
 pub mod rpi4;
+pub mod tree;
 
 use lull_boards::Board;
 
@@ -20,6 +22,16 @@ pub enum Model {
     Rpi4,
     /// HiKey with the Kirin 620
     Hikey,
+    /// Raspberry Pi 5
+    Rpi5,
+    /// Radxa's ROCK 5B, with the RK3588
+    Rock5b,
+    /// Any machine that has no board file
+    Generic,
+    /// One such machine that QEMU has: Xilinx's ZCU102
+    Zcu102,
+    /// Another: NXP's i.MX 8M Plus EVK
+    Imx8mp,
 }
 
 impl Model {
@@ -34,6 +46,11 @@ impl Model {
             Self::QemuVirt => &qemu_virt::DESCRIPTION,
             Self::Rpi4 => &rpi4::DESCRIPTION,
             Self::Hikey => &hikey::DESCRIPTION,
+            Self::Rpi5 => &generic::RPI5,
+            Self::Rock5b => &generic::ROCK5B,
+            Self::Generic => &generic::ANY,
+            Self::Zcu102 => &generic::ZCU102,
+            Self::Imx8mp => &generic::IMX8MP,
         }
     }
 
@@ -73,6 +90,8 @@ pub enum Emulation {
     Virt,
     /// `raspi4b`.
     Raspi4b,
+    /// One that boots from its stock device tree.
+    Soc(Soc),
     /// QEMU has no such machine.
     None {
         /// The board's name for people.
@@ -80,6 +99,15 @@ pub enum Emulation {
         /// The flags that come nearest.
         nearest: &'static str,
     },
+}
+
+/// QEMU's machines for which Lull has no board file.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Soc {
+    /// `xlnx-zcu102`.
+    Zcu102,
+    /// `imx8mp-evk`.
+    Imx8mp,
 }
 
 /// With no `console=`, Linux takes the UART that the device tree names, as the loader does.

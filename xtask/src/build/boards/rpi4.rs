@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use lull_devicetree::{Node, Tree};
+use lull_devicetree::Tree;
 use lull_manifest::Manifest;
-use miette::{Result, bail, miette};
+use miette::{Result, bail};
 
+use super::tree::{childless, disabled, edit, find};
 use super::{COMMON_DRIVERS, CONSOLE_OF_THE_TREE, Description, Emulation};
 use crate::Toolchain;
 use crate::build::firmware::{self, Firmware};
@@ -115,27 +116,4 @@ pub fn bl31(toolchain: &Toolchain) -> Result<PathBuf> {
 /// Debian's build of U-Boot.
 pub fn u_boot(toolchain: &Toolchain) -> Result<PathBuf> {
     firmware::packaged(toolchain, "u-boot-rpi", "usr/lib/u-boot/rpi_4/u-boot.bin")
-}
-
-/// Replaces the node at `path`, such as `soc/usb@7e980000`.
-pub fn edit(tree: &mut Tree, path: &str, change: impl FnOnce(Node) -> Node) -> Result<()> {
-    let node = find(tree, path)?;
-    *node = change(std::mem::take(node));
-    Ok(())
-}
-
-/// The node, marked as not to be used.
-pub fn disabled(node: Node) -> Node {
-    node.with_strings("status", &["disabled"])
-}
-
-/// The node without the devices that are wired to it.
-pub fn childless(node: Node) -> Node {
-    Node { children: Vec::new(), ..node }
-}
-
-fn find<'a>(tree: &'a mut Tree, path: &str) -> Result<&'a mut Node> {
-    let child = |node: &'a mut Node, name| node.children.iter_mut().find(|node| node.name == name);
-    let found = path.split('/').try_fold(&mut tree.root, child);
-    found.ok_or_else(|| miette!("Debian's {TREE} no longer has the node /{path}"))
 }

@@ -49,6 +49,8 @@ pub trait Images {
 pub fn of(model: Model) -> Option<&'static dyn Images> {
     match model {
         Model::QemuVirt => None,
+        // Their own firmware starts a bundle from `build` or `package`.
+        Model::Rpi5 | Model::Rock5b | Model::Generic | Model::Zcu102 | Model::Imx8mp => None,
         Model::Rpi4 => Some(&rpi4::Rpi4),
         Model::Hikey => Some(&hikey::Hikey),
     }
@@ -145,7 +147,7 @@ pub fn for_devices(
     scratch: &Path,
 ) -> Result<(system::Options, String)> {
     let login =
-        folder.filter(|_| of(model).is_some()).map(|it| Login::prepare(manifest, it, scratch));
+        folder.filter(|_| !model.is_virtual()).map(|it| Login::prepare(manifest, it, scratch));
     let Login { files, advice } = login.transpose()?.unwrap_or_default();
     let medium = of(model).filter(|_| manifest.linux.initrd.is_none());
     let medium = medium.map(|images| images.medium().kernel_argument());

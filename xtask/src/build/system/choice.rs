@@ -46,7 +46,7 @@ pub fn choose(system: Option<&Path>, model: Option<Model>) -> Result<(Manifest, 
     let described = model.unwrap_or_default().description();
     let file = locate(system.unwrap_or(described.usual_system.as_ref()))?;
     let name = files::name(&file.with_extension(""));
-    let for_board = shipped().join(format!("{name}-{}.toml", described.board.name));
+    let for_board = shipped().join(format!("{name}-{}.toml", described.usual_system));
     let has_form = file.parent() == for_board.parent() && for_board.is_file();
     Ok(with_model(Manifest::load(if has_form { &for_board } else { &file })?, model))
 }
@@ -62,18 +62,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn debian_has_a_form_for_the_pi() {
+    fn debian_has_a_form_for_each_kind_of_board() {
         let file = |model| files::name(&choose(Some("debian".as_ref()), model).unwrap().0.path);
-        assert_eq!([None, Some(Model::Rpi4)].map(file), ["debian.toml", "debian-rpi4.toml"]);
+        assert_eq!(
+            [None, Some(Model::Rpi4), Some(Model::Rock5b)].map(file),
+            ["debian.toml", "debian-rpi4.toml", "debian-generic.toml"]
+        );
     }
 
     #[test]
-    fn every_board_has_a_model_and_a_system_that_lead_to_each_other() {
+    fn every_board_has_a_model_and_a_system_that_suits_it() {
         for board in lull_boards::BOARDS {
             let model = Model::of(board);
             assert_eq!(model.board().name, board.name);
             let (manifest, _) = choose(None, Some(model)).unwrap();
-            assert_eq!(choose(Some(&manifest.path), None).unwrap().1, model);
+            let meant = choose(Some(&manifest.path), None).unwrap().1;
+            assert!([model, Model::Generic].contains(&meant), "{}", board.name);
         }
     }
 }

@@ -3,6 +3,7 @@
 mod additions;
 mod ahead;
 mod choice;
+pub mod fit;
 mod linux;
 mod lmbench;
 pub(crate) mod map;

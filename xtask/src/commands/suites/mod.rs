@@ -1,4 +1,4 @@
-//! `cargo xtask test`.
+//! `cargo xtask test`, and `cargo xtask prove`, which is one of its suites.
 
 mod lint;
 
@@ -40,6 +40,25 @@ pub struct Arguments {
     /// Arguments for the test programs, such as part of a test's name
     #[arg(last = true, value_name = "TEST_ARGS")]
     test_args: Vec<String>,
+}
+
+/// The arguments of `prove`.
+#[derive(clap::Args, Debug)]
+pub struct Prove {
+    /// Adds more kinds of core, every shipped system, the Pi, and the mutants that each claim must catch
+    #[arg(long)]
+    full: bool,
+}
+
+impl Prove {
+    /// Prints each claim with its verdict, and says whether all stand.
+    pub fn run(&self) -> Result<bool> {
+        let run = |suite: &str, full, test_args| {
+            main(&Arguments { suite: Some(suite.into()), full, only: None, test_args })
+        };
+        let stands = run("proofs", self.full, Vec::new())?;
+        Ok(stands && (!self.full || run(MUTATIONS, false, vec!["proof-".into()])?))
+    }
 }
 
 /// Runs the chosen suites to the end, and says whether all passed.

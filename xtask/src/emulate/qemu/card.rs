@@ -152,7 +152,7 @@ pub(super) fn prepare(
 
     options.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
 
-    let mut qemu = screen::qemu(toolchain, options.screen, system.folder())?;
+    let mut qemu = screen::qemu(toolchain, options, system.folder())?;
     raspi4b::start(&mut qemu, toolchain, options, &load, system.folder())?;
     // QEMU reaches the card through this, and holds its lock.
     let descriptor = crate::host::process::hand_over(&mut qemu, card.file.into());

@@ -57,10 +57,15 @@ pub struct Guest {
 impl Guest {
     /// Builds and boots a system, and returns when it can run commands.
     pub fn boot(options: &Options) -> Result<Self> {
-        let mut guest = Self::launch(options, Operator::Program, true)?;
+        let mut guest = Self::start_with_agent(options)?;
         let is_unhurried = options.gdb || options.timeout.is_some();
         guest.wait_for_agent(if is_unhurried { Duration::MAX } else { BOOT_LIMIT })?;
         Ok(guest)
+    }
+
+    /// The same without waiting. [`Self::wait_for_agent`] must follow.
+    pub fn start_with_agent(options: &Options) -> Result<Self> {
+        Self::launch(options, Operator::Program, true)
     }
 
     /// Builds a system and starts QEMU without waiting. It has no agent, so its kernel and initrd

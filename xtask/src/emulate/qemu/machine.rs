@@ -9,7 +9,7 @@ use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
 
 use super::emulator::Operator;
-use super::{Options, boot_disk, card, device, host_access, raspi4b, screen, virt};
+use super::{Options, boot_disk, card, device, host_access, raspi4b, screen, soc, virt};
 use crate::Toolchain;
 use crate::build::boards::{Emulation, Model};
 use crate::build::firmware::Firmware;
@@ -60,12 +60,13 @@ pub(super) fn prepare(
     };
     let is_debian = manifest.linux.is_debian && saved.is_none();
     let options = &Options { efi: options.efi || is_debian, ..options.clone() };
-    let is_pi = check(model, options, &manifest)? == Emulation::Raspi4b;
+    let emulation = check(model, options, &manifest)?;
+    let (is_pi, is_virtual) = (emulation == Emulation::Raspi4b, model.is_virtual());
     let saved_signer = saved.as_ref().and_then(SavedBundle::signer);
     let is_disposable = options.fresh || options.device_secret.is_some() || options.native;
     let mut state = match &options.state {
         Some(path) => Some(State::open(toolchain, path)?),
-        None if is_disposable || operator != Operator::User || is_pi => None,
+        None if is_disposable || operator != Operator::User || !is_virtual => None,
         None => device::kept(toolchain, options, &manifest, saved_signer)?,
     };
     state.iter().try_for_each(|state| state.check_disk(is_debian))?;
@@ -89,7 +90,7 @@ pub(super) fn prepare(
         native: options.native,
         efi: options.efi,
         will_boot: true,
-        kernel_arguments: kernel_arguments(options, is_pi, state.is_some()),
+        kernel_arguments: kernel_arguments(options, is_virtual, state.is_some()),
         extras: Extras { host_folders: options.add.clone(), agent, ..Extras::default() },
         ..system::Options::default()
     };
@@ -108,10 +109,12 @@ pub(super) fn prepare(
     }
     options.save_bundle.iter().try_for_each(|path| system.save_bundle(path))?;
 
-    let mut qemu = screen::qemu(toolchain, options.screen, system.folder())?;
+    let mut qemu = screen::qemu(toolchain, options, system.folder())?;
     qemu.args(NOTHING_UNASKED);
     if is_pi {
         raspi4b::boot(&mut qemu, toolchain, options, &system)?;
+    } else if let Emulation::Soc(soc) = emulation {
+        soc::boot(&mut qemu, toolchain, soc, options.memory.or(manifest.machine.memory), &system)?;
     } else {
         virt::boot(
             &mut qemu,
@@ -132,7 +135,7 @@ pub(super) fn prepare(
     }
     let mut peers =
         Peers::new(options.console_log.as_deref()).with_state(state.as_ref().map(State::path));
-    if !is_pi && !options.native {
+    if is_virtual && !options.native {
         peers.provide_for(toolchain, &manifest)?;
         // A native Linux gets none, since it could read the secret itself.
         let secret = match &state {
@@ -155,11 +158,11 @@ pub(super) fn prepare(
     Ok((qemu, system, peers))
 }
 
-fn kernel_arguments(options: &Options, is_pi: bool, has_state: bool) -> Vec<String> {
+fn kernel_arguments(options: &Options, is_virtual: bool, has_state: bool) -> Vec<String> {
     // The loader adds it for a Linux in the bundle, so that one bundle suits any machine.
     let disk = ((options.native || options.efi) && has_state).then_some(STATE_DISK_ARGUMENT);
     // Only `virt` can be handed a secret.
-    let secret = options.device_secret.filter(|_| is_pi).map(|_| PUBLISHED_SECRET);
+    let secret = options.device_secret.filter(|_| !is_virtual).map(|_| PUBLISHED_SECRET);
     disk.into_iter().chain(secret).map(String::from).collect()
 }
 
@@ -182,6 +185,7 @@ fn check(model: Model, options: &Options, manifest: &Manifest) -> Result<Emulati
             bail!(help = "leave --board out", "--efi is for QEMU's `virt`")
         }
         Emulation::Raspi4b => raspi4b::check(options, manifest)?,
+        Emulation::Soc(_) => soc::check(options, manifest)?,
         Emulation::None { title, nearest } => {
             bail!(help = format!("the nearest is `{nearest}`"), "QEMU has no {title}")
         }

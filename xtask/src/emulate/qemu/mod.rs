@@ -25,6 +25,7 @@ mod options;
 mod qmp;
 mod raspi4b;
 mod screen;
+mod soc;
 mod virt;
 
 pub use crate::build::boards::{Model, rpi4::Uart};

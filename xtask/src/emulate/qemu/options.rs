@@ -10,6 +10,7 @@ use super::{Network, Screen};
 use crate::build::boards::{Model, rpi4::Uart};
 use crate::build::firmware::Firmware;
 use crate::emulate::state::DeviceSecret;
+use crate::host::debian::Tools;
 
 /// The flags of `cargo xtask qemu`, with the same defaults. A machine setting left at `None`
 /// comes from the manifest's `[machine]` table, or else has the default shown.
@@ -18,7 +19,7 @@ pub struct Options {
     /// A system in hyp/systems, or the path of a manifest [default: default, or the board's name]
     #[arg(long, value_name = "NAME|FILE")]
     pub system: Option<PathBuf>,
-    /// The machine to emulate: qemu-virt or rpi4 [default: qemu-virt]
+    /// The machine to emulate: qemu-virt, rpi4, zcu102 or imx8mp [default: qemu-virt]
     #[arg(long, value_enum, hide_possible_values = true)]
     pub board: Option<Model>,
     /// Boots the Pi's card in this file, with its secret and its data
@@ -36,8 +37,8 @@ pub struct Options {
     /// The interrupt controller's version [default: 3]
     #[arg(long, value_name = "2|3", value_parser = value_parser!(u8).range(2..=3))]
     pub gic: Option<u8>,
-    /// The number of cores, from 1 to 8 [default: 2]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=8))]
+    /// The number of cores, from 1 to 16 [default: 2]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(1..=16))]
     pub cpus: Option<u8>,
     /// QEMU's name for the core, such as cortex-a72 or max [default: cortex-a53]
     #[arg(long, value_name = "MODEL")]
@@ -95,6 +96,9 @@ pub struct Options {
     /// Saves the console's text in a file
     #[arg(long, value_name = "FILE")]
     pub console_log: Option<PathBuf>,
+    /// Another QEMU than the usual one. It has no flag.
+    #[arg(skip)]
+    pub emulator: Option<Tools>,
     /// More arguments for QEMU
     #[arg(last = true, value_name = "QEMU_ARGS")]
     pub qemu_args: Vec<OsString>,

@@ -9,6 +9,7 @@ use miette::{Result, bail};
 
 use super::Options;
 use crate::Toolchain;
+use crate::host::toolchain::qemu_of;
 
 /// QEMU's name for the display. Keys that are sent to it reach the console's keyboard.
 pub const SCREEN: &str = "screen";
@@ -37,16 +38,17 @@ pub(super) fn check(options: &Options, manifest: &Manifest) -> Result<()> {
     Ok(())
 }
 
-/// The command that starts a QEMU which can show `screen`. A VNC server's socket goes in `folder`.
-pub(super) fn qemu(
-    toolchain: &Toolchain,
-    screen: Option<Screen>,
-    folder: &Path,
-) -> Result<Command> {
-    let has_window = screen == Some(Screen::Window);
-    let mut qemu = if has_window { toolchain.qemu_with_window()? } else { toolchain.qemu()? };
+/// The command that starts a QEMU which can show the screen that `options` ask for.
+/// A VNC server's socket goes in `folder`.
+pub(super) fn qemu(toolchain: &Toolchain, options: &Options, folder: &Path) -> Result<Command> {
+    let has_window = options.screen == Some(Screen::Window);
+    let mut qemu = match &options.emulator {
+        Some(tools) => qemu_of(tools),
+        None if has_window => toolchain.qemu_with_window()?,
+        None => toolchain.qemu()?,
+    };
     qemu.args(["-display", if has_window { "sdl,gl=off" } else { "none" }]);
-    if screen == Some(Screen::Vnc) {
+    if options.screen == Some(Screen::Vnc) {
         let socket = folder.join("vnc");
         qemu.args(["-vnc", &format!("unix:{}", socket.display())]);
         eprintln!(

@@ -9,6 +9,8 @@ use miette::Result;
 use super::{Debian, Dependencies, HOST_ARCH, SUITE, relocate, unpack};
 use crate::host::cache::Recipe;
 
+const NEXT_SUITE: &str = "forky";
+
 /// A set of unpacked packages whose programs run in place, on their own C library.
 #[derive(Clone, Debug)]
 pub struct Tools {
@@ -54,6 +56,11 @@ impl Debian<'_> {
         self.tools_with(name, packages, |_| Ok(()))
     }
 
+    /// Like [`Self::tools`], from Debian's next release.
+    pub fn newer_tools(&self, name: &str, packages: &[&str]) -> Result<Tools> {
+        self.tools_from(NEXT_SUITE, name, packages, |_| Ok(()))
+    }
+
     /// Like [`Self::tools`], with a last step such as one that a package's scripts would take.
     pub fn tools_with(
         &self,
@@ -61,20 +68,35 @@ impl Debian<'_> {
         packages: &[&str],
         finish: impl FnOnce(&Tools) -> Result<()>,
     ) -> Result<Tools> {
+        self.tools_from(SUITE, name, packages, finish)
+    }
+
+    fn tools_from(
+        &self,
+        suite: &str,
+        name: &str,
+        packages: &[&str],
+        finish: impl FnOnce(&Tools) -> Result<()>,
+    ) -> Result<Tools> {
         // Programs hold the absolute path of their loader, so a cache that moves needs new ones.
         let recipe = Recipe::new(name, 1).with_path(self.cache.root());
-        let recipe = recipe.with(SUITE).with(packages.join(" "));
+        let recipe = recipe.with(suite).with(packages.join(" "));
         let label = format!("Fetching {name}");
         let root = self
             .cache
-            .entry(&recipe, &label, |root| finish(&self.install_tools(packages, root)?))?;
+            .entry(&recipe, &label, |root| finish(&self.install_tools(suite, packages, root)?))?;
         Ok(Tools::at(root))
     }
 
     /// Unpacks host packages into `root` and makes them run there.
-    pub(crate) fn install_tools(&self, packages: &[&str], root: &Path) -> Result<Tools> {
+    pub(crate) fn install_tools(
+        &self,
+        suite: &str,
+        packages: &[&str],
+        root: &Path,
+    ) -> Result<Tools> {
         let packages = [packages, &["patchelf"]].concat();
-        let debs = self.download(SUITE, HOST_ARCH, &packages, Dependencies::Included)?;
+        let debs = self.download(suite, HOST_ARCH, &packages, Dependencies::Included)?;
         unpack(&debs, root)?;
         relocate::relocate(root)?;
         Ok(Tools::at(root.to_owned()))
