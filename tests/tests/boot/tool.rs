@@ -70,7 +70,7 @@ fn a_new_tee_outside_the_checkout_answers_beside_a_debian_package() {
 fn the_loader_names_why_it_cannot_boot() {
     let cases = [
         (["-m", "192M"], "boot failed: Linux is left with"),
-        (["-smp", "9"], "boot failed: the machine has 9 cores"),
+        (["-smp", "17"], "boot failed: the machine has 17 cores"),
         (["-machine", "virtualization=off"], "boot failed: the firmware did not start Lull at EL2"),
     ];
     for (arguments, reason) in cases {
