@@ -5,6 +5,7 @@ use lull::Toolchain;
 use lull::build::boards::rpi4;
 use lull::commands::bench::build_plugin;
 use lull::emulate::qemu::{Firmware, Guest, Model, Options, Uart};
+use lull_devicetree::Node;
 use lull_system_tests::checks::{check_cores, check_exits, check_hotplug};
 use lull_system_tests::{
     Machine, PATIENCE, assert_contains, cipher, fixture, system, tool, wait_until,
@@ -124,9 +125,9 @@ fn u_boot_starts_the_bundle_on_the_card() {
 #[test]
 fn a_failure_before_the_console_is_known_is_named_on_both_uarts() {
     let mut tree = rpi4::tree(&Toolchain::new().unwrap(), Uart::Mini).unwrap();
-    lull::build::boards::tree::edit(&mut tree, "chosen", |chosen| chosen.without("stdout-path"))
-        .unwrap();
-    tree.root = tree.root.with_strings("compatible", &["another,board"]);
+    // QEMU takes a tree that is nested this deeply, and the loader does not.
+    let nest = |inner, _| Node::new("deep").with_children([inner]);
+    tree.root.children.push((0..70).fold(Node::new("deep"), nest));
     let [tree_file, mini_uart] = [(); 2].map(|()| tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&tree_file, tree.flatten()).unwrap();
     let second_uart = format!("file:{}", mini_uart.path().display());
@@ -134,7 +135,7 @@ fn a_failure_before_the_console_is_known_is_named_on_both_uarts() {
         vec!["-dtb".into(), tree_file.path().into(), "-serial".into(), second_uart.into()];
 
     let mut guest = Guest::start(&pi(Options { qemu_args, ..small_system() })).unwrap();
-    let reason = "lull: boot failed: the firmware has no PSCI, and Lull cannot reset";
+    let reason = "lull: boot failed: the firmware passed no device tree, or a damaged one";
     guest.wait_for_console(reason, PATIENCE).unwrap();
     wait_until("the mini-UART", || std::fs::read_to_string(&mini_uart).unwrap().contains(reason));
 }
