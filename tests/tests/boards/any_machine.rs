@@ -124,7 +124,11 @@ fn a_silent_boot_that_dies_leaves_word_in_ram() {
     let mut tree = without_console();
     edit(&mut tree, "chosen", |chosen| chosen.without("rng-seed")).unwrap();
     let qemu_args = ["-no-shutdown", "-M", "dtb-randomness=off"].map(Into::into).into();
-    let start = |options: &Options| Guest::start(options).unwrap();
+    let start = |options: &Options| {
+        let mut guest = Guest::start(options).unwrap();
+        // Once QEMU answers, it has read the tree's file.
+        guest.monitor("info status").map(|_| guest).unwrap()
+    };
     let mut guest = unreviewed(tree, Options { qemu_args, ..small_system() }, start);
     let record = Region::new(lull_boards::QEMU_VIRT.load_address + 0x8_0000, 256);
     wait_until("the record", || {
