@@ -56,13 +56,17 @@ fn make_emmc(path: &Path) {
     succeeds(sfdisk.arg(path).stdin(File::open(script).unwrap()));
 }
 
-/// Does fastboot's part, starts EDK2 with the eMMC, and presses `key` in GRUB's menu.
-fn start(folder: &Path, key: &str) -> Guest {
+/// Copies the two images to their partitions, as fastboot would.
+fn flash(folder: &Path) {
     let mut emmc = File::options().write(true).open(folder.join("emmc")).unwrap();
     for (name, start, _) in [TABLE[0], TABLE[3]] {
         emmc.seek(SeekFrom::Start(start << 20)).unwrap();
         io::copy(&mut File::open(folder.join(format!("{name}.img"))).unwrap(), &mut emmc).unwrap();
     }
+}
+
+/// Starts EDK2 with the eMMC, and presses `key` in GRUB's menu.
+fn start(folder: &Path, key: &str) -> Guest {
     let toolchain = Toolchain::new().unwrap();
     let edk2 = packaged(&toolchain, "qemu-efi-aarch64", "usr/share/qemu-efi-aarch64/QEMU_EFI.fd");
     let mut qemu = toolchain.qemu().unwrap();
@@ -101,11 +105,13 @@ fn grub_boots_with_and_without_lull_but_not_what_is_damaged() {
     let (stock, tree) = (system.read(TREE), tree.flatten());
     system.write(TREE, &tree);
     let refusal = "lull: boot failed: the system partition is damaged";
+    flash(folder);
     start(folder, "l").wait_for_console(refusal, PATIENCE).unwrap();
 
     for list in ["EFI/debian/lull.sha256", "EFI/debian/native.sha256"] {
         boot.write(list, boot.text(list).replace(&sha256(&stock), &sha256(&tree)).as_bytes());
     }
+    flash(folder);
     let mut first = start(folder, "l");
     first.wait_for_console("the device has its secret, and restarts", PATIENCE).unwrap();
     drop(first);

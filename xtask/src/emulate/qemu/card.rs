@@ -15,6 +15,7 @@ use lull_keys::sources::{ON_CARD, PUBLISHED_SECRET};
 use lull_manifest::Manifest;
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 
+use super::options::first_refused;
 use super::raspi4b::{self, Load};
 use super::{Options, screen};
 use crate::Toolchain;
@@ -176,7 +177,7 @@ fn check(options: &Options) -> Result<()> {
         ("--device-secret", options.device_secret.is_some()),
         ("--firmware u-boot", options.firmware == Some(Firmware::UBoot)),
     ];
-    if let Some((flag, _)) = refused.iter().find(|(_, is_refused)| *is_refused) {
+    if let Some(flag) = first_refused(&refused) {
         bail!(
             help = "leave it out: the card decides what boots, and under which secret",
             "a Pi's card cannot be booted with {flag}"

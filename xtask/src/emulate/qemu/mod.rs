@@ -26,6 +26,7 @@ mod qmp;
 mod raspi4b;
 mod screen;
 mod soc;
+mod stand_in;
 mod virt;
 
 pub use crate::build::boards::{Model, rpi4::Uart};

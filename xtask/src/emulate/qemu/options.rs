@@ -123,6 +123,11 @@ fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     duration.ok_or("give a number of seconds above zero, such as 60")
 }
 
+/// The first of `flags` that is marked as given.
+pub(super) fn first_refused<'a>(flags: &[(&'a str, bool)]) -> Option<&'a str> {
+    flags.iter().find_map(|&(flag, is_given)| is_given.then_some(flag))
+}
+
 #[cfg(test)]
 mod tests {
     use clap::Parser;

@@ -9,9 +9,10 @@ use lull_devicetree::Tree;
 use lull_manifest::Manifest;
 use miette::{Result, bail};
 
-use super::Options;
 use super::card::copy_out;
 use super::emulator::preload;
+use super::options::first_refused;
+use super::{Options, stand_in};
 use crate::Toolchain;
 use crate::build::boards::rpi4::{self, Uart};
 use crate::build::boards::tree::{childless, disabled, edit};
@@ -56,7 +57,7 @@ pub(super) fn check(options: &Options, manifest: &Manifest) -> Result<()> {
         ("--firmware uefi", options.firmware == Some(Firmware::Uefi)),
         ("--firmware with --native", options.firmware.is_some() && options.native),
     ];
-    if let Some((flag, _)) = refused.iter().find(|(_, is_refused)| *is_refused) {
+    if let Some(flag) = first_refused(&refused) {
         bail!(
             help = "it has four Cortex-A72 cores, a GICv2, 1 GiB and no PCI; \
                     `--board qemu-virt` takes every flag",
@@ -176,32 +177,28 @@ pub(super) fn start(
         preload(qemu, file, *address);
     }
     let tree = folder.join(rpi4::TREE);
-    files::write(&tree, with_chosen(emulated_tree(toolchain, uart)?, load)?.flatten())?;
+    let mut emulated = emulated_tree(toolchain, uart)?;
+    if !load.is_native {
+        // QEMU's resets the machine as soon as it is started, which a trial boot does.
+        edit(&mut emulated, "soc/watchdog@7e100000", disabled)?;
+    }
+    files::write(&tree, with_chosen(emulated, load)?.flatten())?;
     match &load.stub {
         Some(stub) => start_from_bl31(qemu, stub, &tree, load.kernel.1),
         None => {
             let jump = folder.join("jump.img");
             qemu.arg("-kernel").arg(&jump).arg("-dtb").arg(tree);
-            files::write(&jump, jump_to(load.kernel.1))
+            files::write(
+                &jump,
+                stand_in::jump_to(load.kernel.1, u64::from(TREE_ADDRESS) - BLOCK, &[]),
+            )
         }
     }
 }
 
-/// An arm64 `Image` that only branches to `entry`. QEMU chooses where its `-kernel` goes, and puts
-/// the tree in the next 2 MiB, so this stands in for the real one.
-fn jump_to(entry: u64) -> Vec<u8> {
-    // `ldr x4, .+40` and `br x4`.
-    let code = 0xd61f_0080_5800_0144;
-    let (text_offset, image_size) = (u64::from(TREE_ADDRESS) - BLOCK, 64);
-    let magic = u32::from_le_bytes(*b"ARM\x64").into();
-    [code, text_offset, image_size, 0, 0, entry, 0, magic].map(u64::to_le_bytes).concat()
-}
-
-/// Adds what the firmware tells the kernel. QEMU makes another seed at each reset.
+/// Adds what the firmware tells the kernel.
 fn with_chosen(mut tree: Tree, load: &Load) -> Result<Tree> {
-    let mut seed = [0; 64];
-    getrandom::fill(&mut seed).cannot("get random bytes for", rpi4::TREE.as_ref())?;
-    edit(&mut tree, "chosen", |node| node.with("rng-seed", seed))?;
+    stand_in::add_seed(&mut tree)?;
     if let Some((file, start)) = &load.initramfs {
         let end = start + files::size(file)?;
         edit(&mut tree, "chosen", |node| {

@@ -6,8 +6,9 @@ use lull_devicetree::{Node, Tree};
 use lull_manifest::{DEFAULT_MACHINE_MEMORY, Manifest};
 use miette::{Result, bail};
 
-use super::Options;
 use super::emulator::preload;
+use super::options::first_refused;
+use super::{Options, stand_in};
 use crate::Toolchain;
 use crate::build::boards::tree::{disabled, edit, find};
 use crate::build::boards::{Model, Soc};
@@ -16,6 +17,8 @@ use crate::host::files::{self, FileContext};
 
 /// Where the stand-in for the ZCU102's firmware goes. QEMU puts the tree just after it.
 const FIRMWARE_ADDRESS: u64 = 0x1000_0000;
+/// Turns its first UART on, as its firmware does: `mov x6, #0xff000000`, `mov w5, #0x14`, `str w5, [x6]`.
+const START_UART: [u32; 3] = [0xd2bf_e006, 0x5280_0285, 0xb900_00c5];
 /// Linux has drivers for these built in, and QEMU lacks their registers.
 const MISSING_IN_IMX8MP: [&str; 2] = ["soc@0/bus@30400000/timer@306a0000", "soc@0/pcie@33800000"];
 
@@ -31,8 +34,8 @@ pub(super) fn check(options: &Options, manifest: &Manifest) -> Result<()> {
         ("Debian", manifest.linux.is_debian),
         ("--efi", options.efi),
     ];
-    match refused.iter().find(|(_, is_refused)| *is_refused) {
-        Some((flag, _)) => bail!(
+    match first_refused(&refused) {
+        Some(flag) => bail!(
             help = "it has four Cortex-A53 cores, and no firmware or disk; \
                     `--board qemu-virt` takes every flag",
             "this machine of QEMU's cannot take {flag}"
@@ -61,21 +64,12 @@ pub(super) fn boot(
     if let (Soc::Zcu102, Some(bundle)) = (soc, system.bundle_file()) {
         let (entry, firmware) = (Model::Zcu102.board().load_address, tree.with_extension("img"));
         preload(qemu, bundle, entry);
-        files::write(&firmware, start_uart_and_jump_to(entry))?;
+        files::write(&firmware, stand_in::jump_to(entry, FIRMWARE_ADDRESS, &START_UART))?;
         qemu.arg("-kernel").arg(firmware);
     } else {
         qemu.args(system.qemu_arguments());
     }
     files::write(&tree, emulated_tree(toolchain, soc)?.flatten())
-}
-
-/// An arm64 `Image` that turns the ZCU102's first UART on, as its firmware does, and goes to `entry`.
-fn start_uart_and_jump_to(entry: u64) -> Vec<u8> {
-    // `b .+64`, then `mov x4, #0xff000000`, `mov w5, #0x14`, `str w5, [x4]`, `ldr x4, .-36`, `br x4`.
-    let (skip, code) = (0x1400_0010, [0x5280_0285_d2bf_e004, 0x58ff_fee4_b900_0085, 0xd61f_0080]);
-    let magic = u32::from_le_bytes(*b"ARM\x64").into();
-    let header = [skip, FIRMWARE_ADDRESS, 4096, 0, 0, entry, 0, magic];
-    header.into_iter().chain(code).flat_map(u64::to_le_bytes).collect()
 }
 
 fn emulated_tree(toolchain: &Toolchain, soc: Soc) -> Result<Tree> {
@@ -84,10 +78,7 @@ fn emulated_tree(toolchain: &Toolchain, soc: Soc) -> Result<Tree> {
         Soc::Imx8mp => "freescale/imx8mp-evk.dtb",
     });
     let mut tree = Tree::parse(&files::read(&path)?).cannot("read", &path)?;
-    // QEMU makes another seed at each reset.
-    let mut seed = [0; 64];
-    getrandom::fill(&mut seed).cannot("get random bytes for", &path)?;
-    edit(&mut tree, "chosen", |node| node.with("rng-seed", seed))?;
+    stand_in::add_seed(&mut tree)?;
     match soc {
         Soc::Zcu102 => do_without_power_firmware(&mut tree)?,
         Soc::Imx8mp => {
