@@ -23,7 +23,7 @@ pub use console::find_console;
 pub use hardware::{Gic, Hardware, Start, find_board, find_initrd, has_psci};
 pub use isolated::isolated_tree;
 pub use linux::{Chosen, linux_tree};
-pub use protection::{unconfined_devices, withheld_devices};
+pub use protection::{Dma, withheld_devices};
 pub use this_boot::ThisBoot;
 pub use tree::{Node, Tree};
 

@@ -15,13 +15,30 @@ const PASSIVE: &[&str] = &[
     "shmem", "sram", "syscon", "thermal", "timer", "tmu", "tsadc", "uart", "usb-phy", "watchdog",
 ];
 
-/// The enabled devices of Linux's that may do DMA around the SMMUs at `confining`.
-pub fn unconfined_devices(tree: &Tree, io: &Io, confining: &[Region]) -> Vec<String> {
-    let smmus = pci::smmus(&tree.root).into_iter().filter(|(_, place)| confining.contains(place));
-    let phandles = Vec::from_iter(smmus.map(|(phandle, _)| phandle));
-    let mut names = Vec::new();
-    find_unconfined(&tree.root, &Bus::root(&tree.root), io, &phandles, &mut names);
-    names
+/// How far SMMUs stand between Linux's devices and the TEEs.
+#[derive(Debug)]
+pub struct Dma {
+    /// Whether Lull drives any.
+    pub has_smmu: bool,
+    /// The enabled devices of Linux's that may do DMA around them all.
+    pub unconfined: Vec<String>,
+}
+
+impl Dma {
+    /// For a machine on which Lull drives the SMMUs at `confining`.
+    pub fn of(tree: &Tree, io: &Io, confining: &[Region]) -> Self {
+        let smmus =
+            pci::smmus(&tree.root).into_iter().filter(|(_, place)| confining.contains(place));
+        let phandles = Vec::from_iter(smmus.map(|(phandle, _)| phandle));
+        let mut unconfined = Vec::new();
+        find_unconfined(&tree.root, &Bus::root(&tree.root), io, &phandles, &mut unconfined);
+        Self { has_smmu: !confining.is_empty(), unconfined }
+    }
+
+    /// Whether no device of Linux's can reach a TEE.
+    pub fn is_confined(&self) -> bool {
+        self.has_smmu && self.unconfined.is_empty()
+    }
 }
 
 fn find_unconfined(parent: &Node, bus: &Bus, io: &Io, smmus: &[u32], names: &mut Vec<String>) {

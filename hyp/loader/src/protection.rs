@@ -5,7 +5,7 @@ use crate::smmu::Smmu;
 use alloc::{format, string::String, vec::Vec};
 use lull_abi::BootInfo;
 use lull_boards::Board;
-use lull_devicetree::Tree;
+use lull_devicetree::{Dma, Tree};
 use lull_plan::Io;
 
 /// How many devices the console hears of. `lullctl machine` lists them all.
@@ -23,10 +23,10 @@ pub struct Protection {
 impl Protection {
     pub fn announce(firmware: &Tree, board: &Board, io: &Io, smmus: &[Smmu]) -> Self {
         let places = Vec::from_iter(smmus.iter().map(|smmu| smmu.place));
-        let unconfined = lull_devicetree::unconfined_devices(firmware, io, &places);
-        let is_confined = !smmus.is_empty() && unconfined.is_empty();
+        let dma = Dma::of(firmware, io, &places);
+        let (is_confined, unconfined) = (dma.is_confined(), dma.unconfined);
         let mut flags = if is_confined { 0 } else { BootInfo::UNCONFINED_DMA };
-        if smmus.is_empty() {
+        if !dma.has_smmu {
             say!("warning: DMA is not confined, so Linux's devices can reach the TEEs' memory");
         } else if !is_confined {
             let (named, rest) = unconfined.split_at(unconfined.len().min(NAMED));

@@ -5,7 +5,7 @@ use std::path::Path;
 use lull_abi::{BLOCK, MIB, PAGE, Region, Uart, VmId};
 use lull_bundle::TeeEntry;
 use lull_devices::pci::{self, Host};
-use lull_devicetree::{Bus, Chosen, Hardware, Tree};
+use lull_devicetree::{Bus, Chosen, Dma, Hardware, Tree};
 use lull_manifest::{DEFAULT_MACHINE_MEMORY, Manifest, Size};
 use lull_paging::{Pool, Regime, Table};
 use lull_plan::{Io, Machine, Plan, RegionSet};
@@ -36,8 +36,8 @@ pub struct Fit {
     pub linux: Tree,
     /// The devices that it lacks.
     pub withheld: Vec<String>,
-    /// Those of Linux's that may do DMA around every SMMU.
-    pub unconfined: Vec<String>,
+    /// What Linux's devices could reach.
+    pub dma: Dma,
 }
 
 /// Reads a flattened device tree.
@@ -90,19 +90,13 @@ impl Fit {
                 .first()
                 .copied()),
             withheld: lull_devicetree::withheld_devices(&tree.root, &linux.root),
-            unconfined: lull_devicetree::unconfined_devices(tree, &io, &smmus),
+            dma: Dma::of(tree, &io, &smmus),
             hardware,
             is_ram_assumed,
             plan,
             io,
             linux,
         })
-    }
-
-    /// Whether an SMMU stands between all of Linux's devices and the TEEs.
-    pub fn is_dma_confined(&self) -> bool {
-        let has_smmu = self.hardware.smmu.is_some() || !self.hardware.other_smmus.is_empty();
-        has_smmu && self.unconfined.is_empty()
     }
 }
 

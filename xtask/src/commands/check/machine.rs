@@ -22,10 +22,10 @@ pub(super) fn describe(manifest: &Manifest, tree: &Tree, fit: &Fit) -> String {
     } else {
         ("none", "NOT REVIEWED: all that the tree lists, less debug, trace and IOMMUs")
     };
-    let dma = if fit.is_dma_confined() {
+    let dma = if fit.dma.is_confined() {
         "confined by an SMMU, if that has stage 2".into()
     } else {
-        format!("NOT CONFINED: these may reach every TEE: {}", list(&fit.unconfined))
+        format!("NOT CONFINED: these may reach every TEE: {}", list(&fit.dma.unconfined))
     };
     let rows = [
         ("Board file", board.into()),
