@@ -11,14 +11,14 @@ from . import secrets
 from . import terms as t
 from .failure import Failure
 from .memory import Memory
-from .state import State
+from .state import GENERAL, State
 from .terms import Value
 
 _CONTEXT = pypcode.Context("AARCH64:LE:64:v8A")
 _FLAGS = ["NG", "ZR", "CY", "OV", "tmpNG", "tmpZR", "tmpCY", "tmpOV", "shift_carry"]
 VECTORS = [f"v{number}.{half}" for number in range(32) for half in range(2)]
 _WORDS = {
-    **{_CONTEXT.registers[name].offset: name for name in [*secrets.GENERAL, "sp", "pc"]},
+    **{_CONTEXT.registers[name].offset: name for name in [*GENERAL, "sp", "pc"]},
     **{_CONTEXT.registers[f"q{n // 2}"].offset + n % 2 * 8: it for n, it in enumerate(VECTORS)},
 }
 _SCRATCH = {_CONTEXT.registers[name].offset: name for name in _FLAGS}

@@ -7,10 +7,10 @@ from . import pcode, secrets, terms
 from .binary import Binary
 from .failure import Failure
 from .memory import Memory
-from .state import State
+from .state import GENERAL, State
 from .terms import Value
 
-_CALLER_SAVED = secrets.GENERAL[:19]
+_CALLER_SAVED = GENERAL[:19]
 # `cache::zero` needs both ends of its region to be multiples of this.
 _ZERO_STEP = 8192
 

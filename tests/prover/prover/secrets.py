@@ -5,13 +5,12 @@ the TEE's vCPU. `stale...` is whatever was left somewhere, by anybody. All other
 """
 
 from .failure import Leak
-from .state import State
+from .state import GENERAL, State
 from .terms import Value, names
 
 LINUX, TEE = "linux", "tee"
 # Where Linux's own tables say that its store goes.
 TRANSLATION = "linux.translation"
-GENERAL = [f"x{number}" for number in range(31)]
 
 _FAULT = {"esr", "pc", "pstate", "sctlr_el1"}
 # What each kind of exit hands to EL2. The PC is among them since a fault's log line has it.

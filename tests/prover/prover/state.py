@@ -13,7 +13,7 @@ from .terms import Term, Value, equal, is_set, is_zero, unknown
 Place = int | str
 # More than any table that the runtime indexes.
 _MOST_CHOICES = 300
-_GENERAL = [f"x{number}" for number in range(31)]
+GENERAL = [f"x{number}" for number in range(31)]
 
 
 def _are_tests(values: tuple[Value, ...]) -> bool:
@@ -118,7 +118,7 @@ class State:
 
     def _use_if_known(self, name: str) -> None:
         """Puts numbers in the registers that depend on this unknown alone. It saves time."""
-        for register in _GENERAL:
+        for register in GENERAL:
             value = self.words.get(register)
             if isinstance(value, Term) and value.names == {name}:
                 numbers = self.values(self.get(register), 2)

@@ -10,11 +10,11 @@ from . import pcode, secrets, terms
 from .failure import Failure
 from .memory import Memory
 from .paths import Paths
-from .state import Place, State
+from .state import GENERAL, Place, State
 from .terms import Term, unknown
 
-_ARGUMENTS, _CALLER_SAVED = secrets.GENERAL[:8], secrets.GENERAL[:19]
-_CALLEE_SAVED = secrets.GENERAL[19:30]
+_ARGUMENTS, _CALLER_SAVED = GENERAL[:8], GENERAL[:19]
+_CALLEE_SAVED = GENERAL[19:30]
 _RETURN = 0
 _NOTE, _LOG_EVENT, _ALLOWS = "2vm4note", "3dma9log_event", "3pci6allows"
 

@@ -6,9 +6,9 @@ from . import pcode, secrets, terms
 from .architecture import WRITABLE, Core
 from .failure import Failure, Leak
 from .invariant import View, is_below_el2
-from .secrets import GENERAL, LINUX, TEE
+from .secrets import LINUX, TEE
 from .shared import Lock, Shared, words_of
-from .state import State
+from .state import GENERAL, State
 from .terms import Term, Value, unknown
 
 _FROM_BELOW = 0x400

@@ -4,7 +4,7 @@ from . import pcode, secrets
 from .architecture import CHANGING, OF_EL2, WRITABLE, Core
 from .failure import Failure
 from .memory import Memory
-from .state import State
+from .state import GENERAL, State
 from .terms import Value
 
 ERET = 0xD69F_03E0
@@ -82,7 +82,7 @@ class System:
 
     def _call_firmware(self, state: State) -> None:
         """By SMCCC 1.1, the firmware changes x0-x3 alone."""
-        results = secrets.GENERAL[:4]
+        results = GENERAL[:4]
         if self._memory.is_booting:
             answer = 0x1_0001 if state.get("x0") == _SMCCC_VERSION else 0
             state.set("x0", answer if self._core.has_workaround else 0xFFFF_FFFF)
