@@ -126,10 +126,10 @@ impl Model {
         for line in pending.flushes {
             let (time, state) = (self.time, self.lines.at(line));
             state.stale = 0;
-            if state.dirty.is_some() {
+            if state.dirty.is_some_and(|writer| writer != Writer::Firmware) {
                 state.clean_at = time;
-                self.lines.set_dirty(line, None);
             }
+            self.lines.set_dirty(line, None);
             // It may be EL2's barrier that completes what a TEE has begun.
             if self.core(actor).vm != 0 {
                 self.tee(actor).fresh_for_dma.insert(line);

@@ -23,6 +23,17 @@ pub struct Layout {
     pub mailbox: u64,
     /// The one that resets the Pi.
     pub reset: u64,
+    /// Set if UEFI starts the loader. `loader` then counts from a start that the firmware chooses.
+    pub uefi: Option<Entry>,
+}
+
+/// The way to know the loader among all that UEFI runs.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Entry {
+    /// The distance of its entry point from its start.
+    pub offset: u64,
+    /// The instructions there.
+    pub code: Vec<u32>,
 }
 
 /// A part of a TEE's address space.

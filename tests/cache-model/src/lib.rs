@@ -11,9 +11,10 @@ mod instruction;
 mod layout;
 mod lines;
 mod memory;
+mod uefi;
 
 pub use instruction::Instruction;
-pub use layout::{Layout, Purpose, Space};
+pub use layout::{Entry, Layout, Purpose, Space};
 
 use lines::Lines;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

@@ -13,6 +13,8 @@ pub enum Writer {
     /// EL2 on this core, to memory that is for somebody else.
     El2(u8),
     Tee,
+    /// UEFI, which has cleaned code only as far as a fetch with the MMU on needs.
+    Firmware,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,16 +30,23 @@ pub struct Line {
 pub struct Lines {
     blocks: Vec<Vec<Line>>,
     dirty: BTreeMap<Writer, usize>,
+    /// A line that nothing has been seen to touch.
+    untouched: Line,
 }
 
 impl Lines {
+    pub fn all_left_by_firmware() -> Self {
+        let untouched = Line { dirty: Some(Writer::Firmware), ..Line::default() };
+        Self { untouched, dirty: [(Writer::Firmware, usize::MAX)].into(), ..Self::default() }
+    }
+
     pub fn at(&mut self, address: u64) -> &mut Line {
         let number = (address / LINE) as usize;
         if self.blocks.len() <= number / PER_BLOCK {
             self.blocks.resize(number / PER_BLOCK + 1, Vec::new());
         }
         let block = &mut self.blocks[number / PER_BLOCK];
-        block.resize(PER_BLOCK, Line::default());
+        block.resize(PER_BLOCK, self.untouched);
         &mut block[number % PER_BLOCK]
     }
 

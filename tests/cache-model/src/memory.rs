@@ -1,7 +1,7 @@
 //! The rules for loads, stores and fetches.
 
 use crate::lines::Writer;
-use crate::{Actor, CACHED, LINE, Model, Purpose, Rule};
+use crate::{Actor, CACHED, LINE, MMU, Model, Purpose, Rule};
 
 const MAILBOX_ADDRESS: u64 = 0x3fff_fff0;
 /// Two concatenated pages.
@@ -33,7 +33,12 @@ impl Model {
             (self.core(actor).invalidated_at, self.core(actor).needs_isb);
         for (line, _) in pieces(start, size) {
             let state = *self.lines.at(line);
-            if state.dirty.is_some() || state.clean_at != 0 {
+            if state.dirty == Some(Writer::Firmware) {
+                let holds = self.has(actor, MMU);
+                self.require(actor, Rule::UncachedAccess, holds, || {
+                    format!("fetches past the dirty line {line:#x}")
+                });
+            } else if state.dirty.is_some() || state.clean_at != 0 {
                 let is_newest = state.clean_at + 1 == invalidated_at;
                 let is_ready = state.dirty.is_none()
                     && state.clean_at < invalidated_at
@@ -79,6 +84,8 @@ impl Model {
             return self.store_to_device(actor, start, value);
         }
         let writer = match purpose {
+            // There the loader also uses the firmware's stack, and ends at EL1.
+            _ if self.is_under_uefi() => Writer::ItsOwn,
             _ if !actor.is_el2 => Writer::Tee,
             Purpose::Runtime => Writer::ItsOwn,
             _ if self.layout.loader.contains(&start) => Writer::ItsOwn,

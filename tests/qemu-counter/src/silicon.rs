@@ -31,7 +31,11 @@ pub extern "C" fn instrument(_: qemu::Id, block: Block) {
     GENERAL.get_or_init(|| (0..31).flat_map(|number| find(format!("x{number}"))).collect());
     let sctlr = *SCTLR_EL1.get_or_init(|| find("SCTLR".into()).expect("QEMU calls it so"));
     let vttbr = block.read(registers.vttbr_el2.expect("the machine has EL2"));
-    match (block.read(registers.status) >> 2) & 0b11 {
+    let level = (block.read(registers.status) >> 2) & 0b11;
+    if model().is_under_uefi() {
+        return watch_loader(&block, level);
+    }
+    match level {
         2 => watch::<true>(&block),
         1 if model().watches(vttbr) => watch::<false>(&block),
         // What Linux runs before its MMU is on is as the loader has left it.
@@ -42,8 +46,30 @@ pub extern "C" fn instrument(_: qemu::Id, block: Block) {
     }
 }
 
+/// Of all other code, only EL2's call to reset the machine is of interest.
+fn watch_loader(block: &Block, level: u64) {
+    let code = Vec::from_iter(block.instructions().map(|instruction| instruction.encoding()));
+    let is_loader = model().finds_loader(start_of(block), &code);
+    match (level, is_loader) {
+        (2, true) => watch::<true>(block),
+        (1, true) => watch::<false>(block),
+        (2, false) => {
+            for instruction in block.instructions() {
+                if let Some((Instruction::Smc, _)) = Instruction::decode(instruction.encoding()) {
+                    instruction.inspect_with(run::<true>, instruction.encoding() as usize);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn start_of(block: &Block) -> u64 {
+    block.instructions().next().map_or(0, |first| first.address())
+}
+
 fn watch_fetch<const IS_EL2: bool>(block: &Block) {
-    let start = block.instructions().next().map_or(0, |first| first.address() as usize);
+    let start = start_of(block) as usize;
     block.on_execution(fetch::<IS_EL2>, block.instructions().count() << LENGTH_SHIFT | start);
 }
 

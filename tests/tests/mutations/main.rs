@@ -7,7 +7,7 @@ mod table;
 
 use copy::Copy;
 use lull::Toolchain;
-use proofs::{FULL_PROOF, MUTANTS, PROOF};
+use proofs::{MUTANTS, PROOF};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::{Command, ExitCode};
@@ -77,7 +77,7 @@ fn main() -> ExitCode {
 /// Runs one guard. Its test builds the system from the copy as it now is.
 fn run(copy: &Copy, guards: &Path, boot: Boot, guard: &str) -> Outcome {
     let mut test = Command::new(guards);
-    if [PROOF, FULL_PROOF].contains(&boot) {
+    if boot == PROOF {
         // One check links the code that it checks, so it is built anew.
         test = lull::host::workspace::cargo();
         test.args([
@@ -89,7 +89,7 @@ fn run(copy: &Copy, guards: &Path, boot: Boot, guard: &str) -> Outcome {
             "--",
             guard,
         ]);
-        test.env_remove("LULL_FULL").envs((boot == FULL_PROOF).then_some(("LULL_FULL", "1")));
+        test.env_remove("LULL_FULL");
     } else {
         test.args(["--exact", boot.test, "--include-ignored", "--nocapture"]);
     }

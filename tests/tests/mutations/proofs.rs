@@ -2,9 +2,9 @@
 
 use super::table::{Boot, Mutation};
 
-/// These are no tests of the `guards` suite. Their guard is a check of the `proofs` suite.
+/// These are no tests of the `guards` suite. Their guard is a check of the `proofs` suite, and
+/// after a colon the run of it that is meant.
 pub const PROOF: Boot = Boot { test: "proofs", seconds: 0 };
-pub const FULL_PROOF: Boot = Boot { test: "proofs --full", seconds: 0 };
 
 const fn mutant(
     name: &'static str,
@@ -206,14 +206,46 @@ pub const MUTANTS: &[Mutation] = &[
         "        };\n        cache::flush(part);\n",
         "        };\n",
     ),
-    Mutation {
-        boot: FULL_PROOF,
-        ..mutant(
-            "proof-spin-table-clean",
-            "caches_and_tlbs",
-            "hyp/loader/src/spin_table.rs",
-            "        lull_arch::cache::flush(Region::new(slot, size_of::<u64>() as u64));\n",
-            "",
-        )
-    },
+    mutant(
+        "proof-spin-table-clean",
+        "caches_and_tlbs:raspi4b",
+        "hyp/loader/src/spin_table.rs",
+        "        lull_arch::cache::flush(Region::new(slot, size_of::<u64>() as u64));\n",
+        "",
+    ),
+    mutant(
+        "proof-mailbox-clean",
+        "caches_and_tlbs:raspi4b",
+        "hyp/loader/src/secrets/mailbox.rs",
+        "        cache::flush(place);\n\n",
+        "\n",
+    ),
+    mutant(
+        "proof-uefi-image-clean",
+        "caches_and_tlbs:uefi",
+        "hyp/loader/src/entry.S",
+        "\tflush\tx1, x2\n\tmrs",
+        "\tmrs",
+    ),
+    mutant(
+        "proof-uefi-tree-clean",
+        "caches_and_tlbs:uefi",
+        "hyp/loader/src/uefi/mod.rs",
+        "            cache::flush(memory::firmware_tree(tree as u64));\n",
+        "",
+    ),
+    mutant(
+        "proof-uefi-sequel-clean",
+        "caches_and_tlbs:lull.efi",
+        "hyp/loader/src/uefi/chain.rs",
+        "    cache::flush(sequel.place());\n",
+        "",
+    ),
+    mutant(
+        "proof-uefi-code-clean",
+        "caches_and_tlbs:lull.efi",
+        "hyp/loader/src/uefi/chain.rs",
+        "    cache::flush(memory::code());\n",
+        "",
+    ),
 ];

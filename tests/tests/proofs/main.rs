@@ -54,15 +54,18 @@ fn interleavings() -> Vec<Verdict> {
 
 /// Tells `cargo xtask test mutations` that the system has been built, and the check is under way.
 fn begin(check: &str) {
-    if std::env::var(lull_system_tests::scenarios::VARIABLE).is_ok_and(|chosen| chosen == check) {
-        println!("scenario: {check}");
+    let chosen = std::env::var(lull_system_tests::scenarios::VARIABLE).unwrap_or_default();
+    if chosen.starts_with(check) {
+        println!("scenario: {chosen}");
     }
 }
 
 fn main() -> ExitCode {
     let filters: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let is_chosen =
-        |check: &&Check| filters.is_empty() || filters.iter().any(|it| check.name.contains(it));
+    let is_chosen = |check: &&Check| {
+        filters.is_empty()
+            || filters.iter().any(|it| check.name.contains(it) || it.starts_with(check.name))
+    };
     let mut stands = CHECKS.iter().any(|check| is_chosen(&check));
     if !stands {
         eprintln!("the checks are {}", CHECKS.map(|check| check.name).join(", "));

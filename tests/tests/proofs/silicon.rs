@@ -1,40 +1,72 @@
 //! Runs whole systems under the plugin that holds them to `lull-cache-model`'s rules.
 
 use crate::Verdict;
+use lull::build::firmware::Firmware;
 use lull::build::system;
 use lull::commands::bench::build_plugin;
 use lull::emulate::qemu::{Guest, Model, Options};
 use lull::host::{files, process};
 use lull_abi::{Kind, VmId, layout};
-use lull_cache_model::{Layout, Purpose, Rule, Space};
+use lull_cache_model::{Entry, Layout, Purpose, Rule, Space};
 use lull_system_tests::checks::check_hotplug;
-use lull_system_tests::{Machine, PATIENCE, fixture, is_full, tool};
+use lull_system_tests::{Machine, PATIENCE, fixture, is_full, scenarios, tool};
 use serde_json::Value;
 use std::path::Path;
 
-pub fn caches_and_tlbs() -> Vec<Verdict> {
-    let on_virt =
-        Layout { ram: 1 << 30..2 << 30, smmu: 0x905_0000..0x907_0000, ..Layout::default() };
+/// One boot under the plugin.
+struct Run {
+    name: &'static str,
+    system: &'static str,
+    options: Options,
+    machine: Layout,
+    /// The rules that it must put to the test are those up to this one.
+    last_rule: Rule,
+}
+
+fn runs() -> [Run; 4] {
+    let virt = Layout { ram: 1 << 30..2 << 30, smmu: 0x905_0000..0x907_0000, ..Layout::default() };
+    let pi =
+        Layout { ram: 0..1 << 30, mailbox: 0xfe00_b8a0, reset: 0xfe10_001c, ..Layout::default() };
+    let whole = |name, system, options, machine| Run {
+        name,
+        system,
+        options,
+        machine,
+        last_rule: Rule::Exclusives,
+    };
+    let under_uefi = |name, efi| Run {
+        name,
+        system: "echo",
+        options: Options { firmware: Some(Firmware::Uefi), efi, ..Options::default() },
+        machine: virt.clone(),
+        last_rule: Rule::CachedRead,
+    };
     let qemu_args = ["-device", "edu,addr=3"].map(Into::into).into();
-    let mut runs = vec![("silicon", Options { qemu_args, ..Options::default() }, on_virt)];
-    if is_full() {
-        let on_pi = Layout {
-            ram: 0..1 << 30,
-            mailbox: 0xfe00_b8a0,
-            reset: 0xfe10_001c,
-            ..Layout::default()
-        };
-        runs.push((
+    [
+        whole("virt", "silicon", Options { qemu_args, ..Options::default() }, virt.clone()),
+        whole(
+            "raspi4b",
             "silicon-rpi4",
             Options { board: Some(Model::Rpi4), ..Options::default() },
-            on_pi,
-        ));
-    }
-    let verdicts = runs.into_iter().map(|(name, options, machine)| check(name, options, machine));
+            pi,
+        ),
+        under_uefi("uefi", false),
+        under_uefi("lull.efi", true),
+    ]
+}
+
+pub fn caches_and_tlbs() -> Vec<Verdict> {
+    // A mutant names the one run that is to catch it.
+    let chosen = std::env::var(scenarios::VARIABLE).unwrap_or_default();
+    let is_chosen = |run: &Run| match chosen.split_once(':') {
+        Some((_, name)) => run.name == name,
+        None => is_full() || run.name == "virt",
+    };
+    let verdicts = runs().into_iter().filter(is_chosen).map(check);
     vec![verdicts.collect::<Result<Vec<_>, _>>().map(|lines| lines.join("\n"))]
 }
 
-fn check(name: &str, mut options: Options, machine: Layout) -> Verdict {
+fn check(Run { name, system, mut options, machine, last_rule }: Run) -> Verdict {
     let [host, scratch] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let pal = host.path().join("echo.pal");
     process::run(tool().arg("pal").arg(fixture("../tee-vms/examples/echo")).arg("-o").arg(pal))
@@ -43,19 +75,27 @@ fn check(name: &str, mut options: Options, machine: Layout) -> Verdict {
     let plugin = build_plugin(scratch.path()).unwrap();
     let plugin = format!("{},silicon={},log={}", plugin.display(), layout.display(), log.display());
     options.qemu_args.extend(["-plugin", &plugin, "-S", "-no-reboot"].map(Into::into));
-    let manifest = fixture(&format!("systems/{name}.toml"));
+    let manifest = fixture(&format!("systems/{system}.toml"));
     let options =
         Options { system: Some(manifest.clone()), add: vec![host.path().into()], ..options };
 
     let mut guest = Guest::start_with_agent(&options).unwrap();
-    files::write(&layout, serde_json::to_vec(&complete(machine, &guest, &manifest)).unwrap())
-        .unwrap();
+    let bundle = files::read(&guest.system().bundle.as_ref().unwrap().path).unwrap();
+    let machine =
+        Layout { loader: 0..lull_bundle::table_offset(&bundle).unwrap() as u64, ..machine };
+    let machine = match options.firmware {
+        Some(_) => Layout { uefi: Some(entry_for_uefi(&bundle)), ..machine },
+        None => complete(machine, &guest, &manifest),
+    };
+    files::write(&layout, serde_json::to_vec(&machine).unwrap()).unwrap();
     guest.monitor("cont").unwrap();
     guest.wait_for_agent(PATIENCE).unwrap();
     crate::begin("caches_and_tlbs");
     let linux = &mut Machine { guest };
-    work(linux);
-    if options.board.is_none() {
+    if options.firmware.is_none() {
+        work(linux);
+    }
+    if name == "virt" {
         lend_a_device(linux);
     }
     linux.ok("reboot");
@@ -64,14 +104,23 @@ fn check(name: &str, mut options: Options, machine: Layout) -> Verdict {
     let verdict: Value = serde_json::from_str(&files::read_text(&log).unwrap()).unwrap();
     let breaches: Vec<String> = serde_json::from_value(verdict["breaches"].clone()).unwrap();
     let checks: Vec<u64> = serde_json::from_value(verdict["checks"].clone()).unwrap();
-    let checks = &checks[1..Rule::Modelled as usize];
     if !breaches.is_empty() {
         Err(format!("{name}: {}", breaches.join("\n")))
-    } else if checks.contains(&0) {
-        Err(format!("{name}: a rule was never put to the test: {checks:?}"))
+    } else if checks[1..=last_rule as usize].contains(&0) {
+        Err(format!("{name}: a rule was never put to the test: {:?}", &checks[1..]))
     } else {
+        let checks = &checks[1..Rule::Modelled as usize];
         Ok(format!("{name}: the eight rules were applied {checks:?} times"))
     }
+}
+
+/// Reads the bundle's PE header.
+fn entry_for_uefi(bundle: &[u8]) -> Entry {
+    const HEADER_POINTER: usize = 0x3c;
+    const ENTRY_POINT: usize = 0x28;
+    let word = |at: usize| u32::from_le_bytes(bundle[at..at + 4].try_into().unwrap());
+    let offset = word(word(HEADER_POINTER) as usize + ENTRY_POINT) as usize;
+    Entry { offset: offset as u64, code: (offset..).step_by(4).take(16).map(word).collect() }
 }
 
 /// Calls from both cores, sealing, a restart, two PALs in one slot, and a core's second start.
@@ -116,8 +165,8 @@ fn complete(machine: Layout, guest: &Guest, manifest: &Path) -> Layout {
             ));
         }
     }
-    // Both machines put the bundle 2 MiB into their RAM. The loader ends where its table starts.
+    // Both machines put the bundle 2 MiB into their RAM.
     let start = machine.ram.start + (2 << 20);
-    let size = lull_bundle::table_offset(&files::read(&bundle.path).unwrap()).unwrap() as u64;
-    Layout { loader: start..start + size, runtime: bundle.plan.hypervisor.start, spaces, ..machine }
+    let loader = start..start + machine.loader.end;
+    Layout { loader, runtime: bundle.plan.hypervisor.start, spaces, ..machine }
 }
