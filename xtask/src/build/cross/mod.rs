@@ -5,20 +5,22 @@ pub mod sysroot;
 use std::cell::RefCell;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::str::FromStr;
 
 use miette::{Report, Result, bail, miette};
 use serde_json::Value;
 
 use crate::Toolchain;
-use crate::build::libtpms;
+use crate::build::{libtpms, optee};
 use crate::host::cache::Recipe;
 use crate::host::workspace::{self, Workspace};
 use crate::host::{files, process, progress, text};
 use sysroot::Rustc;
 
 const WRAPPER: &str = include_str!("rustc.sh");
+/// Where Cargo builds for the Arm machine, in its target folder.
+const FOLDER: &str = "cross";
 
 /// A Rust target on the Arm machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +95,12 @@ impl FromStr for Target {
 /// The packages that run at EL2.
 const AT_EL2: [&str; 2] = ["lull-loader", "lull-runtime"];
 
+/// Lull's usual programs for Linux. Cargo builds them all at once, so that they share one build of
+/// each dependency, and every core has work.
+const COMPANIONS: [&str; 5] = ["lullctl", "lull-agent", optee::PLUGIN, optee::KEEPER, optee::SHIM];
+/// The lock that is held while that may replace any of their files.
+pub(crate) const COMPANIONS_LOCK: &str = "companions";
+
 /// A package and the target to build it for.
 #[derive(Clone, Debug)]
 pub struct Build {
@@ -156,16 +164,30 @@ impl Build {
         cargo
     }
 
+    /// The package, if it is Lull's and is built in the usual way.
+    fn plain_package(&self) -> Option<&str> {
+        let is_plain = self.arguments.is_empty() && self.rustc_arguments.is_empty();
+        self.package.as_deref().filter(|_| is_plain)
+    }
+
     /// The program, if `dist` has shipped it built in this way.
     fn prebuilt(&self) -> Option<PathBuf> {
-        let is_plain = self.arguments.is_empty() && self.rustc_arguments.is_empty();
-        crate::host::prebuilt::program(self.package.as_deref().filter(|_| is_plain)?)
+        crate::host::prebuilt::program(self.plain_package()?)
+    }
+
+    fn has_companions(&self) -> bool {
+        self.plain_package().is_some_and(|package| COMPANIONS.contains(&package))
     }
 
     fn name(&self) -> String {
         let package = self.package.clone();
         package.unwrap_or_else(|| files::name(&self.folder))
     }
+}
+
+/// Whether nothing of Lull's workspace has been built for the Arm machine yet.
+pub(crate) fn has_built_nothing() -> bool {
+    Workspace::of(workspace::root()).is_ok_and(|it| !it.target_folder.join(FOLDER).exists())
 }
 
 thread_local! {
@@ -186,7 +208,29 @@ impl Toolchain {
         if let Some(program) = build.prebuilt() {
             return Ok(program);
         }
-        let name = build.name();
+        let (name, output) = (build.name(), self.run_cargo(build)?);
+        if !output.status.success() {
+            let diagnostics = text::tail(&output.stderr, usize::MAX);
+            progress::suspend(|| eprintln!("{diagnostics}"));
+            bail!("cannot build `{name}`; Cargo's errors are above");
+        }
+        let messages = String::from_utf8_lossy(&output.stdout);
+        match programs(&messages, build.has_companions().then_some(&name)).as_slice() {
+            [program] => Ok(program.clone()),
+            programs => bail!(
+                help = "give the crate one binary target, such as src/main.rs",
+                "`{name}` builds {} programs, and exactly one is needed",
+                programs.len()
+            ),
+        }
+    }
+
+    /// Builds a program for a later [`build`](Self::build), which is the one to report its errors.
+    pub(crate) fn build_ahead(&self, build: &Build) -> Result<()> {
+        self.run_cargo(build).map(drop)
+    }
+
+    fn run_cargo(&self, build: &Build) -> Result<Output> {
         let mut rustc_arguments = build.rustc_arguments.clone();
         if build.package.as_deref().is_some_and(|package| AT_EL2.contains(&package)) {
             // Of the Cortex-A53's two errata, Rust's own linker works around only one.
@@ -201,24 +245,16 @@ impl Toolchain {
         let subcommand = if rustc_arguments.is_empty() { "build" } else { "rustc" };
         let mut cargo = self.cargo_for(build, subcommand)?;
         cargo.arg("--message-format=json-render-diagnostics");
+        if build.has_companions() {
+            cargo.args(COMPANIONS.iter().flat_map(|package| ["--package", package]));
+        }
         if !rustc_arguments.is_empty() {
             cargo.arg("--").args(rustc_arguments);
         }
-        let _step = progress::step(format!("Building {name}"));
-        let output = process::capture(&mut cargo)?;
-        if !output.status.success() {
-            let diagnostics = text::tail(&output.stderr, usize::MAX);
-            progress::suspend(|| eprintln!("{diagnostics}"));
-            bail!("cannot build `{name}`; Cargo's errors are above");
-        }
-        match programs(&String::from_utf8_lossy(&output.stdout)).as_slice() {
-            [program] => Ok(program.clone()),
-            programs => bail!(
-                help = "give the crate one binary target, such as src/main.rs",
-                "`{name}` builds {} programs, and exactly one is needed",
-                programs.len()
-            ),
-        }
+        let _step = progress::step(format!("Building {}", build.name()));
+        let _lock =
+            build.has_companions().then(|| self.cache().lock(COMPANIONS_LOCK)).transpose()?;
+        process::capture(&mut cargo)
     }
 
     /// Runs Clippy with warnings denied, showing its output, and says whether it passed.
@@ -234,7 +270,7 @@ impl Toolchain {
     /// A `cargo` command for `target`, which builds apart from the host's files of the workspace
     /// around `folder`. The caller adds the subcommand.
     pub fn cross_cargo(&self, target: Target, folder: &Path) -> Result<Command> {
-        let target_folder = Workspace::of(folder)?.target_folder.join("cross");
+        let target_folder = Workspace::of(folder)?.target_folder.join(FOLDER);
         let mut flags = vec![format!("-Clink-arg={}", target.erratum_fix())];
         flags.extend(target.code_flags());
         let rustc = Rustc::find()?;
@@ -293,8 +329,13 @@ impl Toolchain {
 }
 
 /// The executables that Cargo's JSON messages announce or, if there are none, the plug-ins.
-fn programs(messages: &str) -> Vec<PathBuf> {
-    let messages = || messages.lines().flat_map(serde_json::from_str::<Value>);
+/// With a `package`, only its own count.
+fn programs(messages: &str, package: Option<&str>) -> Vec<PathBuf> {
+    let is_wanted = |built: &Value| {
+        let name = built["target"]["name"].as_str().unwrap_or_default();
+        package.is_none_or(|package| name.replace('_', "-") == package)
+    };
+    let messages = || messages.lines().flat_map(serde_json::from_str::<Value>).filter(is_wanted);
     let path = |value: &Value| value.as_str().map(PathBuf::from);
     let executables: Vec<_> = messages().filter_map(|built| path(&built["executable"])).collect();
     if !executables.is_empty() {
@@ -314,6 +355,6 @@ mod tests {
 printed by a macro
 {"reason":"compiler-artifact","executable":"/out/echo"}
 {"reason":"build-finished","success":true}"#;
-        assert_eq!(programs(messages), [Path::new("/out/echo")]);
+        assert_eq!(programs(messages, None), [Path::new("/out/echo")]);
     }
 }

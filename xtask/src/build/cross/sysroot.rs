@@ -27,6 +27,12 @@ path = "lib.rs"
 [profile.release.package.panic_abort]
 rustflags = ["-Cpanic=abort"]
 
+# These are there only so that Clippy can check tests.
+[profile.release.package]
+test.opt-level = 0
+proc_macro.opt-level = 0
+getopts.opt-level = 0
+
 [workspace]
 "#;
 

@@ -82,6 +82,20 @@ pub fn check(tee: &TeeSpec, optee: &Optee) -> Result<()> {
     optee.clients.iter().try_for_each(|path| Language::of(path, "client").map(drop))
 }
 
+/// Puts in the cache what takes longest of an instance with `memory` bytes of private memory.
+pub(crate) fn prepare(
+    toolchain: &Toolchain,
+    optee: &Optee,
+    board: &Board,
+    memory: u64,
+) -> Result<()> {
+    // The user's own tree takes long to look through.
+    if optee.source.is_none() && optee.early_tas.is_empty() {
+        Os::new(toolchain, Some(optee))?.core(board, memory, &[])?;
+    }
+    Packages::get(toolchain).map(drop)
+}
+
 /// Builds the instance `tee`. Files that a later build could replace are copied into `scratch`.
 pub fn build(
     toolchain: &Toolchain,

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use miette::{Result, bail};
 
 use crate::Toolchain;
-use crate::build::cross::{Build, Target};
+use crate::build::cross::{Build, COMPANIONS_LOCK, Target};
 use crate::host::debian::{Dependencies, SUITE};
 use crate::host::{files, workspace};
 use archive::Archive;
@@ -116,6 +116,8 @@ impl Toolchain {
         }
         // Cargo puts both kinds of build at one path, and another run may want the other kind.
         let _lock = self.cache().lock(package)?;
+        let _others =
+            rootfs.own_initrd.as_ref().map(|_| self.cache().lock(COMPANIONS_LOCK)).transpose()?;
         let copy = folder.join(package);
         files::copy(&self.build(&build)?, &copy).map(|()| copy)
     }

@@ -3,29 +3,48 @@
 use std::thread;
 
 use lull_manifest::Manifest;
+use miette::Result;
 
 use super::Options;
 use crate::Toolchain;
-use crate::build::cross::{Target, sysroot};
+use crate::build::cross::{self, Build, Target, sysroot};
+use crate::build::optee;
 use crate::host::prebuilt;
 
 /// Nothing waits for these threads. The main work waits at the cache's lock for an entry that one
 /// of them is making, and makes it again, with the error, if that has failed.
 pub(super) fn start(toolchain: &Toolchain, manifest: &Manifest, options: &Options) {
+    let (is_native, will_boot) = (options.native, options.will_boot);
     if prebuilt::program("lullctl").is_none() {
-        let (toolchain, is_native) = (toolchain.clone(), options.native);
-        thread::spawn(move || {
-            let rustc = sysroot::Rustc::find()?;
-            sysroot::provide(&toolchain, &rustc, Target::Linux)?;
-            (!is_native)
-                .then(|| sysroot::provide(&toolchain, &rustc, Target::SoftFloat))
-                .transpose()
+        // After the first build, asking Cargo twice would cost more than it saves.
+        let is_first = cross::has_built_nothing();
+        beside(toolchain, move |toolchain| {
+            provide_library(toolchain, Target::Linux)?;
+            let lullctl = Build::package("lullctl", Target::Linux);
+            is_first.then(|| toolchain.build_ahead(&lullctl)).transpose().map(drop)
         });
+        if !is_native {
+            beside(toolchain, |toolchain| provide_library(toolchain, Target::SoftFloat));
+        }
     }
-    let (toolchain, will_boot) = (toolchain.clone(), options.will_boot);
     let has_stock_kernel = manifest.linux.kernel.is_none();
-    thread::spawn(move || {
+    beside(toolchain, move |toolchain| {
         has_stock_kernel.then(|| toolchain.kernel()).transpose()?;
-        will_boot.then(|| toolchain.qemu()).transpose()
+        will_boot.then(|| toolchain.qemu()).transpose().map(drop)
     });
+    let first_optee =
+        manifest.tees.iter().find_map(|tee| Some((*tee.memory, tee.optee()?.clone())));
+    if let Some((memory, settings)) = first_optee.filter(|_| !is_native) {
+        let board = options.board_for(manifest);
+        beside(toolchain, move |toolchain| optee::prepare(toolchain, &settings, board, memory));
+    }
+}
+
+fn beside(toolchain: &Toolchain, work: impl FnOnce(&Toolchain) -> Result<()> + Send + 'static) {
+    let toolchain = toolchain.clone();
+    thread::spawn(move || work(&toolchain));
+}
+
+fn provide_library(toolchain: &Toolchain, target: Target) -> Result<()> {
+    sysroot::provide(toolchain, &sysroot::Rustc::find()?, target).map(drop)
 }
