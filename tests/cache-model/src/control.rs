@@ -53,6 +53,8 @@ impl Model {
                 let begun = (self.time, is_broadcast || self.is_forced_to_broadcast(actor));
                 self.core(actor).pending.instruction_cache = Some(begun);
             }
+            // A TEE may have run on any core, so one that stays on this core is of no use.
+            Instruction::TlbiOfVm if !self.is_forced_to_broadcast(actor) => {}
             Instruction::TlbiOfEl2 | Instruction::TlbiOfGuests { .. } | Instruction::TlbiOfVm => {
                 self.core(actor).pending.tlbs.push(instruction);
             }
@@ -157,10 +159,8 @@ impl Model {
                     }
                 }
             }
-            // A TEE may have run on any core.
-            Instruction::TlbiOfVm if self.is_forced_to_broadcast(actor) => {
-                self.tee(actor).has_old_stage1 = false;
-            }
+            // After a preemption, the barrier is EL2's.
+            Instruction::TlbiOfVm => self.tee(actor).has_old_stage1 = false,
             Instruction::TlbiOfEl2 => self.core(actor).has_flushed_own_tlb = true,
             _ => {}
         }

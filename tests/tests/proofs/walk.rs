@@ -2,6 +2,7 @@
 
 use lull::emulate::qemu::Guest;
 use lull_system_tests::debugger::Debugger;
+use lull_system_tests::wait_until;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -59,10 +60,18 @@ fn words(guest: &mut Guest, place: &Range<u64>) -> Vec<u64> {
 }
 
 impl Tables {
-    /// Stops the machine, whose first core must be in Linux or in a TEE.
+    /// Stops the machine at a moment when its first core has Linux's stage 2.
     pub fn of(guest: &mut Guest, has_smmu: bool) -> Self {
         let names = ["TTBR0_EL2", "TCR_EL2", "MAIR_EL2", "VTCR_EL2", "VTTBR_EL2"];
         let mut debugger = Debugger::attach(guest);
+        wait_until("Linux's turn", || {
+            guest.monitor("stop").unwrap();
+            let is_linuxs = debugger.read(["VTTBR_EL2"])[0] >> 48 == 0;
+            if !is_linuxs {
+                guest.monitor("cont").unwrap();
+            }
+            is_linuxs
+        });
         let [ttbr, tcr, mair, vtcr, vttbr] = debugger.read(names);
         let mut tables = Self::default();
         let input_bits = 64 - bits(tcr, 0, 6) as u32;
@@ -81,8 +90,8 @@ impl Tables {
         let is_root =
             |word: &&u64| **word >> 56 == 0 && word.is_multiple_of(PAGE) && is_near(**word);
         for &root in candidates.iter().filter(is_root) {
-            // Linux's comes first. Other addresses with no VMID are of other things.
-            if root >> 48 != 0 || vttbr >> 48 != 0 || root == vttbr {
+            // All addresses with no VMID but Linux's are of other things.
+            if root >> 48 != 0 || root == vttbr {
                 let mappings = tables.walk_stage2(guest, root, vtcr);
                 tables.vms.entry(root >> 48).or_default().extend(mappings);
             }
