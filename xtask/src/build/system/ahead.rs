@@ -20,8 +20,13 @@ pub(super) fn start(toolchain: &Toolchain, manifest: &Manifest, options: &Option
         let is_first = cross::has_built_nothing();
         beside(toolchain, move |toolchain| {
             provide_library(toolchain, Target::Linux)?;
-            let lullctl = Build::package("lullctl", Target::Linux);
-            is_first.then(|| toolchain.build_ahead(&lullctl)).transpose().map(drop)
+            let hypervisor =
+                [("lull-loader", Target::BareMetal), ("lull-runtime", Target::SoftFloat)];
+            let programs = [("lullctl", Target::Linux)].into_iter();
+            programs
+                .chain(hypervisor.into_iter().filter(|_| !is_native))
+                .filter(|_| is_first)
+                .try_for_each(|(name, target)| toolchain.build_ahead(&Build::package(name, target)))
         });
         if !is_native {
             beside(toolchain, |toolchain| provide_library(toolchain, Target::SoftFloat));
