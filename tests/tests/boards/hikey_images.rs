@@ -129,9 +129,9 @@ fn grub_boots_with_and_without_lull_but_not_what_is_damaged() {
 
     let system = Volume(folder.join("emmc"), TABLE[3].1 << 20);
     crate::updates::offer_a_cut_one(&system);
-    start(folder, "l")
-        .wait_for_console("lull: the update failed: the bundle is truncated", PATIENCE)
-        .unwrap();
+    let mut trial = start(folder, "l");
+    trial.wait_for_console("lull: the update failed: GRUB cannot start it", PATIENCE).unwrap();
+    trial.wait_for_exit(PATIENCE).unwrap();
     assert_eq!(system.read(lull_bundle::trial::TICKET), lull_bundle::trial::ticket(false));
     start(folder, "l").wait_for_console("lull: verified the bundle", PATIENCE).unwrap();
 }
