@@ -357,4 +357,12 @@ printed by a macro
 {"reason":"build-finished","success":true}"#;
         assert_eq!(programs(messages, None), [Path::new("/out/echo")]);
     }
+
+    #[test]
+    fn a_plug_in_is_found_among_its_companions() {
+        let messages = r#"{"target":{"name":"lullctl","kind":["bin"]},"executable":"/out/lullctl"}
+{"target":{"name":"lull_teed_shim","kind":["cdylib"]},"filenames":["/out/shim.so"]}"#;
+        assert_eq!(programs(messages, Some("lull-teed-shim")), [Path::new("/out/shim.so")]);
+        assert_eq!(programs(messages, Some("lullctl")), [Path::new("/out/lullctl")]);
+    }
 }
