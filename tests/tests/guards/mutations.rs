@@ -20,6 +20,9 @@ fn each_applies_to_one_place_and_names_a_guard() {
     {
         let source = files::read_text(&workspace::root().join(file)).unwrap();
         assert_eq!(source.matches(from).count(), 1, "{name}: places with {from:?} in {file}");
-        assert!(guards.contains(&format!("fn {guard}(")), "{name}: there is no guard {guard}");
+        let mut parts = guard.split(':');
+        let function = format!("fn {}(", parts.next().unwrap());
+        let mut wanted = parts.map(|run| format!("{run:?}")).chain([function]);
+        assert!(wanted.all(|it| guards.contains(&it)), "{name}: there is no guard {guard}");
     }
 }

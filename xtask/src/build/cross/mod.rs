@@ -12,7 +12,7 @@ use miette::{Report, Result, bail, miette};
 use serde_json::Value;
 
 use crate::Toolchain;
-use crate::build::{libtpms, optee};
+use crate::build::libtpms;
 use crate::host::cache::Recipe;
 use crate::host::workspace::{self, Workspace};
 use crate::host::{files, process, progress, text};
@@ -97,7 +97,8 @@ const AT_EL2: [&str; 2] = ["lull-loader", "lull-runtime"];
 
 /// Lull's usual programs for Linux. Cargo builds them all at once, so that they share one build of
 /// each dependency, and every core has work.
-const COMPANIONS: [&str; 5] = ["lullctl", "lull-agent", optee::PLUGIN, optee::KEEPER, optee::SHIM];
+const COMPANIONS: [&str; 5] =
+    ["lullctl", "lull-agent", "lull-optee-plugin", "lull-teed", "lull-teed-shim"];
 /// The lock that is held while that may replace any of their files.
 pub(crate) const COMPANIONS_LOCK: &str = "companions";
 
