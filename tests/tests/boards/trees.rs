@@ -103,9 +103,21 @@ impl Outcome {
         self.mapped.iter().any(|mapped| mapped.overlaps(region))
     }
 
-    /// The devices that Linux's tree lacks.
+    /// The names of the enabled nodes that Linux's tree lacks, but not of those below them.
+    /// The loader's own list would agree with its mistakes, and leaves out nodes with no driver.
     pub fn withheld(&self) -> Vec<String> {
-        lull_devicetree::withheld_devices(&self.firmware.root, &self.linux.root)
+        fn compare(firmware: &Node, linux: &Node, names: &mut Vec<String>) {
+            for node in firmware.children.iter().filter(|node| node.is_enabled()) {
+                match linux.child(&node.name) {
+                    Some(copy) => compare(node, copy, names),
+                    None => names.push(node.name.clone()),
+                }
+            }
+        }
+        let mut names = Vec::new();
+        compare(&self.firmware.root, &self.linux.root, &mut names);
+        names.retain(|name| !name.starts_with("memory@") && name != "__symbols__");
+        names
     }
 }
 
