@@ -15,31 +15,35 @@ use crate::host::prebuilt;
 /// of them is making, and makes it again, with the error, if that has failed.
 pub(super) fn start(toolchain: &Toolchain, manifest: &Manifest, options: &Options) {
     let (is_native, will_boot) = (options.native, options.will_boot);
-    if prebuilt::program("lullctl").is_none() {
-        // After the first build, asking Cargo twice would cost more than it saves.
-        let is_first = cross::has_built_nothing();
-        beside(toolchain, move |toolchain| {
-            provide_library(toolchain, Target::Linux)?;
-            let hypervisor =
-                [("lull-loader", Target::BareMetal), ("lull-runtime", Target::SoftFloat)];
-            let programs = [("lullctl", Target::Linux)].into_iter();
-            programs
-                .chain(hypervisor.into_iter().filter(|_| !is_native))
-                .filter(|_| is_first)
-                .try_for_each(|(name, target)| toolchain.build_ahead(&Build::package(name, target)))
-        });
-        if !is_native {
-            beside(toolchain, |toolchain| provide_library(toolchain, Target::SoftFloat));
-        }
-    }
     let has_stock_kernel = manifest.linux.kernel.is_none();
     beside(toolchain, move |toolchain| {
         has_stock_kernel.then(|| toolchain.kernel()).transpose()?;
         will_boot.then(|| toolchain.qemu()).transpose().map(drop)
     });
+    if prebuilt::program("lullctl").is_some() {
+        return;
+    }
+    beside(toolchain, |toolchain| provide_library(toolchain, Target::Linux));
+    if !is_native {
+        beside(toolchain, |toolchain| provide_library(toolchain, Target::SoftFloat));
+    }
+    // After the first build, asking for everything twice would cost more than it saves.
+    if cross::has_built_nothing() {
+        start_first_build(toolchain, manifest, options);
+    }
+}
+
+fn start_first_build(toolchain: &Toolchain, manifest: &Manifest, options: &Options) {
+    let mut builds = vec![Build::package("lullctl", Target::Linux)];
+    if !options.native {
+        builds.push(Build::package("lull-loader", Target::BareMetal));
+        builds.push(Build::package("lull-runtime", Target::SoftFloat));
+    }
+    beside(toolchain, move |toolchain| builds.iter().try_for_each(|it| toolchain.build_ahead(it)));
+
     let first_optee =
         manifest.tees.iter().find_map(|tee| Some((*tee.memory, tee.optee()?.clone())));
-    if let Some((memory, settings)) = first_optee.filter(|_| !is_native) {
+    if let Some((memory, settings)) = first_optee.filter(|_| !options.native) {
         let board = options.board_for(manifest);
         beside(toolchain, move |toolchain| optee::prepare(toolchain, &settings, board, memory));
     }
