@@ -19,8 +19,6 @@ use crate::host::{files, process, progress, text};
 use sysroot::Rustc;
 
 const WRAPPER: &str = include_str!("rustc.sh");
-/// Where Cargo builds for the Arm machine, in its target folder.
-const FOLDER: &str = "cross";
 
 /// A Rust target on the Arm machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -186,9 +184,14 @@ impl Build {
     }
 }
 
+/// Where Cargo builds for the Arm machine, for the workspace around `folder`.
+pub(crate) fn target_folder(folder: &Path) -> Result<PathBuf> {
+    Ok(Workspace::of(folder)?.target_folder.join("cross"))
+}
+
 /// Whether nothing of Lull's workspace has been built for the Arm machine yet.
 pub(crate) fn has_built_nothing() -> bool {
-    Workspace::of(workspace::root()).is_ok_and(|it| !it.target_folder.join(FOLDER).exists())
+    target_folder(workspace::root()).is_ok_and(|folder| !folder.exists())
 }
 
 thread_local! {
@@ -271,7 +274,7 @@ impl Toolchain {
     /// A `cargo` command for `target`, which builds apart from the host's files of the workspace
     /// around `folder`. The caller adds the subcommand.
     pub fn cross_cargo(&self, target: Target, folder: &Path) -> Result<Command> {
-        let target_folder = Workspace::of(folder)?.target_folder.join(FOLDER);
+        let target_folder = target_folder(folder)?;
         let mut flags = vec![format!("-Clink-arg={}", target.erratum_fix())];
         flags.extend(target.code_flags());
         let rustc = Rustc::find()?;

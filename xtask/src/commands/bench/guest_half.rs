@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use miette::Result;
 
 use crate::Toolchain;
-use crate::build::cross::{Build, Target};
+use crate::build::cross::{self, Build, Target};
 use crate::build::program;
 use crate::host::debian::{Dependencies, GUEST_ARCH, SUITE, VERSIONS};
-use crate::host::workspace::{self, Workspace};
+use crate::host::workspace;
 use crate::host::{files, process};
 
 pub const PROGRAM: &str = "lull-bench";
@@ -36,7 +36,7 @@ pub fn install_program(toolchain: &Toolchain, folder: &Path) -> Result<PathBuf> 
 pub fn install_fast_clock(toolchain: &Toolchain, folder: &Path) -> Result<()> {
     let mut cargo = toolchain.cross_cargo(Target::Linux, workspace::root())?;
     process::run(cargo.args(["build", "--release", "--package=lull-fast-clock"]))?;
-    let cross = Workspace::of(workspace::root())?.target_folder.join("cross");
+    let cross = cross::target_folder(workspace::root())?;
     let built = cross.join(Target::Linux.triple()).join("release").join(FAST_CLOCK);
     files::copy(&built, &folder.join(FAST_CLOCK))
 }
